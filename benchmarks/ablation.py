@@ -1,0 +1,43 @@
+"""The tuned search with one part taken out at a time, and the paper's search on the same targets."""
+
+from dataclasses import replace
+
+import common
+import torch
+
+from seqreach import targets
+from seqreach.measure.engine import Engine
+from seqreach.measure.searches import Paper, Tuned
+
+WITHOUT = {
+    "tuned": {},
+    "small start": {"start_scale": 1},
+    "small steps": {"step_size": 1},
+    "no step decay": {"final_step_share": 1},
+    "no sharpening": {"temperature": 1},
+    "no boost": {"boost": 0},
+    "no damping": {"history": 1, "damping": 1e9},
+    "rivals every step": {"refresh_every": 1},
+}
+
+parser = common.parser(__doc__, "EleutherAI/pythia-70m")
+parser.add_argument("-n", type=int, default=64)
+parser.add_argument("-m", type=int, default=1)
+parser.add_argument("--steps", type=int, default=250)
+parser.add_argument("--random", type=int, help="this many random targets, in place of the texts")
+parser.add_argument("--only", nargs="+", choices=[*WITHOUT, "paper"])
+args = parser.parse_args()
+
+model, tokenizer, tokens = common.load(args)
+if args.random:
+    tokens = torch.tensor(targets.random(targets.ordinary_tokens(tokenizer), args.random, seed=0))
+searches = {name: replace(Tuned(args.steps), **change) for name, change in WITHOUT.items()}
+searches["paper"] = Paper(args.steps)
+
+print("| search | solved | mean steps | tokens right | seconds |\n|---|---|---|---|---|")
+for name in args.only or searches:
+    engine = Engine(model, searches[name])
+    seconds, results = common.timed(lambda: engine.run(tokens[:, : args.n], args.m))  # noqa: B023
+    solved, steps = int(results["success"].sum()), results["steps"].float().mean()
+    right = results["accuracy"].mean()
+    print(f"| {name} | {solved} of {len(tokens)} | {steps:.0f} | {right:.1%} | {seconds:.0f} |", flush=True)

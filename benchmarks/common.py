@@ -1,0 +1,57 @@
+"""What the benchmarks share: their inputs, and this machine's matrix-product rate."""
+
+import argparse
+import time
+from pathlib import Path
+
+import torch
+
+from seqreach import hub, readers, targets
+from seqreach.bundle import CONFIG
+from seqreach.measure import devices, kernels
+from seqreach.measure import model as models
+
+
+def parser(description, model):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--model", default=model)
+    parser.add_argument("--text", nargs="+", type=Path, default=sorted(CONFIG.glob("prose/*.txt")))
+    parser.add_argument("--device")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    return parser
+
+
+def load(args):
+    """The model, its tokenizer, and the texts as tokens [targets, length]."""
+    torch.set_num_threads(args.threads)
+    files, device = hub.fetch(args.model), devices.choose(args.device)
+    print(f"{args.model} on {devices.describe(device)}, {args.threads} threads", flush=True)
+    tokenizer = models.load_tokenizer(files)
+    texts = [targets.encode(tokenizer, targets.clean(readers.read_text(f))) for f in args.text]
+    return models.LanguageModel.load(files, device), tokenizer, torch.tensor(targets.stack(texts, []))
+
+
+def timed(work):
+    """(seconds, result)"""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    wait()
+    started = time.perf_counter()
+    result = work()
+    wait()
+    return time.perf_counter() - started, result
+
+
+def product_rates(device, size=2048):
+    """fp32 operations a second in a large product: stock, and with the kernel that we use."""
+    a, b = torch.randn(2, size, size, device=device)
+    ours = kernels.FrozenLinear(b, None, pack=True)
+    products = {"torch.mm": lambda: a @ b, "our kernel": lambda: ours.forward(a)}
+    return {
+        name: 2 * size**3 / sorted(timed(product)[0] for _ in range(11))[5]
+        for name, product in products.items()
+    }
+
+
+def shares(operations_a_second, rates):
+    parts = (f"{operations_a_second / r:.0%} of {name} ({r / 1e9:.0f})" for name, r in rates.items())
+    return f"{operations_a_second / 1e9:.0f} GFLOP/s: " + ", ".join(parts)

@@ -1,0 +1,24 @@
+# The paper's smallest model and its full search recipe, in hours on a CPU.
+stages: [cramming, support, cells]
+models: [pythia-160m]
+sources: [pg19]
+
+cramming:
+  targets: 5
+  m: [1]
+  lengths:
+    paper: [64, 88, 112]
+    tuned: [144, 192, 240]
+
+support:
+  prompts:
+    - {length: 4, count: 7000}
+    - {length: 16, count: 2700}
+    - {length: 128, count: 280}
+    - {length: 1024, count: 20}
+
+cells:
+  points: 200000
+  shards: 2
+  sampled_tokens: 700
+  points_per_token: 128

@@ -1,0 +1,25 @@
+# The jobs' environment under `--sdm conda`. Snakemake copies this file elsewhere, so it cannot
+# refer to requirements.txt; a test keeps the two in step. The rules add seqreach itself.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - datasets==5.2.0
+      - filelock==4.7.0
+      - httpx2==2.18.2
+      - huggingface_hub==2.8.0
+      - jsonschema==4.26.0
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - pyarrow==27.0.0
+      - PyYAML==6.0.5
+      - safetensors==0.8.0
+      - scipy==1.17.1
+      - torch==2.13.0
+      - tqdm==4.70.2
+      - transformers==5.27.1
+      - typst==0.15.2

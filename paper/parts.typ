@@ -1,0 +1,47 @@
+// Everything about the run comes from facts.json, as strings that Typst never reads as markup.
+#let facts = json("facts.json")
+#let settings = facts.settings
+#let ran(stage) = stage in settings.stages
+#let listed(items) = items.map(str).join(", ", last: " and ")
+
+#let missing(stage) = if not ran(stage) {
+  block(fill: luma(240), inset: 8pt, width: 100%)[
+    *Missing from this run.* The #raw(stage) stage was switched off, so the figures and tables that
+    need it are left out.
+  ]
+}
+
+// Figures and tables keep the paper's numbers. Our additions carry their file's name.
+#let title-of(name) = {
+  let numbered = name.match(regex("^(figure|table)(\d+)$"))
+  if numbered == none { name.replace("_", " ").replace(regex("^[a-m,o-z]"), m => upper(m.text)) } else {
+    (figure: "Figure ", table: "Table ").at(numbered.captures.first()) + numbered.captures.last()
+  }
+}
+
+#let caption(title, words) = text(9pt)[*#title.* #words]
+
+#let picture(path, title, words) = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
+  #align(center, image(path))
+  #caption(title, words)
+]
+
+#let show-figure(name) = if name in facts.figures {
+  picture("figures/" + name + ".pdf", title-of(name), facts.figures.at(name))
+}
+
+#let show-table(name, columns: auto) = if name in facts.tables {
+  let (header, ..rows) = facts.tables.at(name).grid
+  block(breakable: rows.len() > 20, width: 100%, above: 1.4em, below: 1.4em, {
+    block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
+    set text(8.5pt, hyphenate: false)
+    set par(justify: false)
+    table(
+      columns: if columns == auto { header.len() } else { columns },
+      stroke: (x, y) => (bottom: if y == 0 { 0.6pt } else { 0.3pt + luma(210) }),
+      inset: (x: 4pt, y: 3.5pt),
+      table.header(..header.map(strong)),
+      ..rows.flatten(),
+    )
+  })
+}

@@ -1,0 +1,3 @@
+from seqreach.cli import main
+
+raise SystemExit(main())

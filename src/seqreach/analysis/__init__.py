@@ -1,0 +1,1 @@
+"""From tidy tables to fits, bounds and verdicts."""

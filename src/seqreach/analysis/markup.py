@@ -1,0 +1,102 @@
+"""A table for people to read, and its Markdown and LaTeX forms. Every cell stays text."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from seqreach import formats, labels
+from seqreach.formats import Json
+
+MISSING = "–"
+LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "'": r"\textquotesingle{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "-": "{-}",
+    "“": "``",
+    "”": "''",
+    "–": "--",
+    "×": r"$\times$",
+    "±": r"$\pm$",
+    "²": r"$^2$",
+    "ε": r"$\varepsilon$",
+    "θ": r"$\theta$",
+    "∞": r"$\infty$",
+}
+
+
+def number(value: float) -> str:
+    """Three significant digits, and every digit before the point."""
+    if pd.isna(value):
+        return MISSING
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    return f"{value:.0f}" if abs(value) >= 99.95 or value == 0 else f"{value:#.3g}"
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    return number(value) + ("" if pd.isna(low) else f" [{number(low)}, {number(high)}]")
+
+
+def n50_text(row: Json) -> str:
+    """An n50 with its interval, or the side of the measured range that it lies on."""
+    above, below = f"above {row['longest']}", f"below {row['shortest']}"
+    if row["status"] != "crossed":
+        return above if row["status"] == "above" else below
+    text = with_interval(row["n50"], row["n50_low"], row["n50_high"])
+    return text.replace("-∞", below).replace("∞", above)
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|$&~]", lambda match: "\\" + match[0], text)
+
+
+def latex_text(text: str) -> str:
+    """ASCII, so that any engine sets it with no package."""
+    return "".join(
+        LATEX.get(character)
+        or (character if character.isascii() else latex_text(labels.code_point(character)))
+        for character in text
+    )
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    data: list[Json]  # the numbers, unrounded, for the CSV file
+    shown: list[dict[str, str]]  # the same for people
+
+    def grid(self) -> list[list[str]]:
+        header = list(dict.fromkeys(name for row in self.shown for name in row))
+        return [header, *([row.get(name, MISSING) for name in header] for row in self.shown)]
+
+    def markdown(self) -> str:
+        header, *rows = [[markdown_text(cell) for cell in row] for row in self.grid()]
+        lines = [f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]]
+        return "\n".join([markdown_text(self.caption), "", *lines, ""])
+
+    def latex(self) -> str:
+        header, *rows = [" & ".join(map(latex_text, row)) + r" \\" for row in self.grid()]
+        begin = rf"\begin{{tabular}}{{{'l' * len(self.grid()[0])}}}"
+        body = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        return "\n".join([f"% {latex_text(self.caption)}", *body, ""])
+
+    def save(self, csv: Path) -> None:
+        """Write the CSV file, and beside it the Markdown, the LaTeX and the report's JSON."""
+        formats.write_table(csv, pd.DataFrame(self.data))
+        formats.write_text(csv.with_suffix(".md"), self.markdown())
+        formats.write_text(csv.with_suffix(".tex"), self.latex())
+        formats.write_json(csv.with_suffix(".json"), {"caption": self.caption, "grid": self.grid()})

@@ -1,0 +1,1 @@
+"""Measurements on models. The only subpackage that imports torch."""

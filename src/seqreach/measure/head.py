@@ -1,0 +1,119 @@
+"""The output matrix, taken a tile of the vocabulary at a time.
+
+No method holds the logits of every position and token at once, so memory does not grow with n·V,
+and on a CPU a tile stays in the cache.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seqreach.measure.kernels import FrozenLinear
+
+TILE = 2048
+
+
+class Score(NamedTuple):
+    loss: Tensor  # [positions]
+    gradient: Tensor  # [positions, d], of each loss with respect to its state
+    correct: Tensor  # [positions], whether the target has the largest logit
+
+
+class Head:
+    """Logits are `cap * tanh(scale * (state @ weight.T + bias) / cap)`, or the same uncapped."""
+
+    def __init__(
+        self,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        scale: float = 1.0,
+        cap: float | None = None,
+        pack: bool = True,
+    ) -> None:
+        self.weight = weight if scale == 1 else weight * scale  # [V, d]
+        self.bias = bias if bias is None else bias * scale
+        self.cap = cap
+        self.tiles = [
+            FrozenLinear(
+                self.weight[start : start + TILE],
+                None if self.bias is None else self.bias[start : start + TILE],
+                pack,
+            )
+            for start in range(0, len(weight), TILE)
+        ]
+
+    def capped(self, logits: Tensor) -> Tensor:
+        return logits if self.cap is None else self.cap * torch.tanh(logits / self.cap)
+
+    def _tile_logits(self, states: Tensor) -> Iterator[tuple[int, FrozenLinear, Tensor]]:
+        for index, tile in enumerate(self.tiles):
+            yield index * TILE, tile, tile.forward(states).to(self.weight.dtype)
+
+    def cross_entropy(self, states: Tensor, targets: Tensor) -> Score:
+        """Exact, over the full vocabulary, by a running softmax. `states` is [positions, d]."""
+        top = states.new_full((len(states), 1), -torch.inf)
+        total, own = torch.zeros_like(top), torch.zeros_like(top)
+        expected_row = torch.zeros_like(states)
+        for start, tile, logits in self._tile_logits(states):
+            logits = self.capped(logits)
+            column = (targets[:, None] - start).clamp(0, logits.shape[1] - 1)
+            own = torch.where(column + start == targets[:, None], logits.gather(1, column), own)
+            slope = None if self.cap is None else 1 - (logits / self.cap) ** 2
+            new_top = torch.maximum(top, logits.amax(1, keepdim=True))
+            shrink, top = (top - new_top).exp(), new_top
+            odds = logits.sub_(top).exp_()
+            total = total * shrink + odds.sum(1, keepdim=True)
+            expected_row.mul_(shrink).add_(tile.backward(odds if slope is None else odds * slope))
+        own_row = self.weight[targets]
+        if self.cap is not None:
+            own_row = own_row * (1 - (own / self.cap) ** 2)
+        loss = top + total.log() - own
+        return Score(loss[:, 0], expected_row / total - own_row, (own >= top)[:, 0])
+
+    def winners(self, states: Tensor, excluded: Tensor | None = None) -> Tensor:
+        """The argmax token of each state, leaving out its `excluded` token if there is one."""
+        top = states.new_full((len(states),), -torch.inf)
+        winner = torch.zeros(len(states), dtype=torch.long, device=states.device)
+        for start, _, logits in self._tile_logits(states):
+            if excluded is not None:
+                column = (excluded[:, None] - start).clamp(0, logits.shape[1] - 1)
+                penalty = torch.where(column + start == excluded[:, None], -torch.inf, 0.0)
+                logits.scatter_add_(1, column, penalty.to(logits))
+            if states.is_cuda:
+                value, column = logits.max(1)
+                winner = torch.where(value > top, column + start, winner)
+            else:  # argmax is slow on a CPU, and few rows improve in any one tile
+                value = logits.amax(1)
+                rows = (value > top).nonzero()[:, 0]
+                winner[rows] = logits[rows].argmax(1) + start
+            top = torch.maximum(top, value)
+        return winner
+
+    def rivals(self, states: Tensor, targets: Tensor, count: int) -> Tensor:
+        """[positions, count]: the strongest tokens other than each target, best first."""
+        chunk = max(1, 2 ** (27 if states.is_cuda else 22) // len(self.weight))
+        strongest = []
+        for some, own in zip(states.split(chunk), targets.split(chunk), strict=True):
+            logits = torch.cat([tile for _, _, tile in self._tile_logits(some)], dim=1)
+            strongest.append(logits.scatter_(1, own[:, None], -torch.inf).topk(count).indices)
+        return torch.cat(strongest)
+
+    def logits_of(self, states: Tensor, tokens: Tensor) -> Tensor:
+        """[positions, k]: the uncapped logits of `tokens`, which is [positions, k]."""
+        rows_at_once = max(1, 2 ** (26 if states.is_cuda else 20) // self.weight.shape[1])
+        chunk = max(1, rows_at_once // tokens.shape[1])
+        logits = torch.cat(
+            [
+                torch.nn.functional.embedding(some_tokens, self.weight).mul_(some[:, None]).sum(2)
+                for some, some_tokens in zip(states.split(chunk), tokens.split(chunk), strict=True)
+            ]
+        )
+        return logits if self.bias is None else logits + self.bias[tokens]
+
+    def mix_rows(self, tokens: Tensor, shares: Tensor) -> Tensor:
+        """[positions, d]: the sum of the rows of `tokens`, weighted by `shares`."""
+        return torch.nn.functional.embedding_bag(
+            tokens, self.weight, per_sample_weights=shares, mode="sum"
+        )

@@ -1,0 +1,1 @@
+"""What the workflow needs to know: its configuration, its jobs and their cost."""

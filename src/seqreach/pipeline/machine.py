@@ -1,0 +1,34 @@
+"""What the machine that runs Snakemake has, found without importing torch."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from seqreach.bundle import PACKAGE
+
+
+def count_gpus() -> int:
+    if shutil.which("nvidia-smi") is None:
+        return 0
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
+    lines = listing.stdout.splitlines() if listing.returncode == 0 else []
+    found = sum(line.startswith("GPU ") for line in lines)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return found
+    return min(found, sum(name.strip() not in ("", "-1") for name in visible.split(",")))
+
+
+def memory_mb() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
+
+
+def library_folder() -> Path:
+    """A folder that holds only seqreach, for the PYTHONPATH of jobs in a conda environment."""
+    link = Path(".snakemake/library/seqreach")
+    if link.resolve() != PACKAGE:
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(PACKAGE)
+    return link.parent.absolute()

@@ -1,0 +1,40 @@
+import os
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads anything
+os.environ["HF_DATASETS_OFFLINE"] = "1"
+
+import hypothesis
+import pytest
+import tiny
+import torch
+
+from seqreach import cli
+
+torch.set_num_threads(1)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory):
+    return tiny.save(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process: (exit status, standard output, standard error)."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = cli.main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run

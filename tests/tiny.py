@@ -1,0 +1,150 @@
+"""Tiny, randomly initialised models, and a workflow config that fits them."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+import transformers
+import yaml
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from seqreach.measure.model import LanguageModel
+
+ROOT = Path(__file__).parents[1]
+PROSE = sorted((ROOT / "config/prose").glob("*.txt"))
+VOCAB, DIM, WINDOW = 320, 32, 64
+ARCHITECTURES = ["gpt_neox", "qwen2", "llama", "gemma3_text", "gpt2"]
+CPU = torch.device("cpu")
+
+
+def tokenizer():
+    core = Tokenizer(models.BPE())
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=VOCAB - 8,  # like Pythia, the model has more rows than its tokenizer
+        special_tokens=["<eos>", "<bos>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    core.train([str(PROSE[0])], trainer)
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token="<eos>", bos_token="<bos>"
+    )
+
+
+def network(architecture="gpt_neox", **overrides):
+    settings = {
+        "vocab_size": VOCAB,
+        "hidden_size": DIM,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "max_position_embeddings": WINDOW,
+        "initializer_range": 0.2,
+        "bos_token_id": 1,
+        "eos_token_id": 0,
+    }
+    if architecture != "gpt2":
+        settings["intermediate_size"] = 64
+    if architecture in ("qwen2", "llama", "gemma3_text"):
+        settings["num_key_value_heads"] = 2
+    if architecture == "gemma3_text":
+        settings |= {"head_dim": 8, "sliding_window": 4, "final_logit_softcapping": 3.0}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(architecture, **settings | overrides)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def language_model(net=None, device=CPU):
+    return LanguageModel(net or network(), device, "tiny", "test")
+
+
+def save(folder, net=None):
+    (net or network()).save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return folder
+
+
+def random_tokens(count, n, seed=0):
+    return torch.randint(2, VOCAB - 8, (count, n), generator=torch.Generator().manual_seed(seed))
+
+
+def plain_greedy(net, prompt, n, cue=()):
+    """Decoding with nothing of ours in it, and no cache."""
+    embed, emitted = net.get_input_embeddings(), list(cue)
+    with torch.no_grad():
+        while len(emitted) < n:
+            so_far = embed(torch.tensor(emitted, dtype=torch.long))
+            logits = net(inputs_embeds=torch.cat([prompt, so_far])[None]).logits
+            emitted.append(int(logits[0, -1].argmax()))
+    return emitted
+
+
+def config(model_folder, **overrides):
+    base = {
+        "run": "tiny",
+        "models": [{"name": "tiny", "path": str(model_folder)}],
+        "sources": ["prose"],
+        "cramming": {
+            "targets": 4,
+            "m": [1],
+            "steps": {"paper": 40, "tuned": 60},
+            "lengths": {"paper": [1, 12], "tuned": "auto"},
+            "auto": {"cells": 2, "spread": 3},
+        },
+        "support": {"prompts": [{"length": 16, "count": 100}]},
+        "cells": {"points": 4000, "shards": 1, "sampled_tokens": 16, "points_per_token": 32},
+        "copying": {
+            "min_length": 2,
+            "max_length": 4,
+            "steps": 20,
+            "check_every": 10,
+            "lengths": [2, 4, 100],
+            "strings": 8,
+        },
+        "compute": {"device": "cpu"},
+    }
+    return base | {
+        key: base[key] | value if isinstance(base.get(key), dict) else value
+        for key, value in overrides.items()
+    }
+
+
+def workflow_command(folder, settings, *arguments):
+    (folder / "mine.yaml").write_text(yaml.safe_dump(settings))
+    options = ["--cores", "2", "--configfile", "mine.yaml"]
+    return [sys.executable, "-m", "seqreach", "run", *arguments, *options]
+
+
+def run_workflow(folder, settings, *arguments, status=0, env=None):
+    """Run `seqreach run` offline in `folder`, and return all that it printed."""
+    done = subprocess.run(
+        workflow_command(folder, settings, *arguments),
+        cwd=folder,
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def fake_gpus(folder, count):
+    """A PATH on which `nvidia-smi -L` lists this many GPUs."""
+    listing = "".join(f"echo 'GPU {index}: Fake (UUID: GPU-{index})'\n" for index in range(count))
+    (folder / "nvidia-smi").write_text("#!/bin/sh\n" + listing)
+    (folder / "nvidia-smi").chmod(0o755)
+    return f"{folder}:{os.environ['PATH']}"
+
+
+def wait_for(condition, what, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return found
