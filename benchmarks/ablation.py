@@ -11,9 +11,9 @@ from seqreach.measure.searches import Paper, Tuned
 
 WITHOUT = {
     "tuned": {},
-    "small start": {"start_scale": 1},
     "small steps": {"step_size": 1},
     "no step decay": {"final_step_share": 1},
+    "no weight decay": {"weight_decay": 0},
     "no sharpening": {"temperature": 1},
     "no boost": {"boost": 0},
     "no damping": {"history": 1, "damping": 1e9},
@@ -34,10 +34,15 @@ if args.random:
 searches = {name: replace(Tuned(args.steps), **change) for name, change in WITHOUT.items()}
 searches["paper"] = Paper(args.steps)
 
-print("| search | solved | mean steps | tokens right | seconds |\n|---|---|---|---|---|")
+print(
+    "| search | solved | mean steps | tokens right | largest norm | seconds |\n|---|---|---|---|---|---|"
+)
 for name in args.only or searches:
     engine = Engine(model, searches[name])
     seconds, results = common.timed(lambda: engine.run(tokens[:, : args.n], args.m))  # noqa: B023
     solved, steps = int(results["success"].sum()), results["steps"].float().mean()
-    right = results["accuracy"].mean()
-    print(f"| {name} | {solved} of {len(tokens)} | {steps:.0f} | {right:.1%} | {seconds:.0f} |", flush=True)
+    right, norm = results["accuracy"].mean(), results["prompts"].abs().max()
+    print(
+        f"| {name} | {solved} of {len(tokens)} | {steps:.0f} | {right:.1%} | {norm:.0f} | {seconds:.0f} |",
+        flush=True,
+    )

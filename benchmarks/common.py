@@ -28,7 +28,11 @@ def load(args):
     print(f"{args.model} on {devices.describe(device)}, {args.threads} threads", flush=True)
     tokenizer = models.load_tokenizer(files)
     texts = [targets.encode(tokenizer, targets.clean(readers.read_text(f))) for f in args.text]
-    return models.LanguageModel.load(files, device), tokenizer, torch.tensor(targets.stack(texts, []))
+    return (
+        models.LanguageModel.load(files, device),
+        tokenizer,
+        torch.tensor(targets.stack(texts, [])),
+    )
 
 
 def timed(work):
@@ -53,5 +57,7 @@ def product_rates(device, size=2048):
 
 
 def shares(operations_a_second, rates):
-    parts = (f"{operations_a_second / r:.0%} of {name} ({r / 1e9:.0f})" for name, r in rates.items())
+    parts = (
+        f"{operations_a_second / r:.0%} of {name} ({r / 1e9:.0f})" for name, r in rates.items()
+    )
     return f"{operations_a_second / 1e9:.0f} GFLOP/s: " + ", ".join(parts)

@@ -48,7 +48,7 @@ the truth may lie anywhere between the two.
 For each target we optimise a prompt by gradient descent. A success counts only if the prompt,
 rounded to fp16, decodes to the target token by token. That prompt is kept as a _witness_, which
 anyone can check. The `paper` search is the published optimiser. The `tuned` search is ours: it
-starts from a larger prompt, sharpens the loss so that effort goes to wrong tokens, and damps the
+takes far larger steps, shapes the loss so that effort goes to wrong tokens, and damps the
 directions that recent gradients share.
 
 We fit $1 slash (1 + e^(k (n - n_50)))$ to the success rates for each $m$, and a line to $n_50$

@@ -64,13 +64,13 @@ rule bootstrap:
         f"{RUN}/{layout.RESAMPLES}",
     log:
         f"{RUN}/logs/bootstrap.log",
-    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
         mem_mb=1500,
         runtime=60,
+        **ON_CPU,
     script:
         "../workflow/scripts/bootstrap.py"
 

@@ -89,3 +89,8 @@ def test_the_threshold_matches_enumeration():
 def test_censored_cells_count_at_the_floor():
     mean = volumes.MeanLogShare.of(np.array([-10, -20, -np.inf, -90]), floor=-30)
     assert (mean.mean, mean.censored) == (-22.5, 0.5)
+
+
+def test_binomial_intervals_match_their_closed_forms():
+    assert volumes.binomial_interval(0, 20) == pytest.approx((0, 1 - 0.025 ** (1 / 20)))
+    assert volumes.binomial_interval(20, 20) == pytest.approx((0.025 ** (1 / 20), 1))

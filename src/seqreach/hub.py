@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 from huggingface_hub import HfApi, constants, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from tqdm import tqdm
+from tqdm.asyncio import tqdm_asyncio
 
 from seqreach.errors import SeqreachError, first_line
 from seqreach.fingerprints import folder_fingerprint
@@ -70,9 +70,10 @@ def _download(path: str, revision: str | None, cache: str | None, weights: bool)
     return Path(folder)
 
 
-class _NoBar(tqdm):
+class _NoBar(tqdm_asyncio):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"disable": True})
+        options["disable"] = True
+        super().__init__(*arguments, **options)
 
 
 def _unavailable(path: str, revision: str | None, error: Exception) -> SeqreachError:

@@ -24,7 +24,10 @@ def clean(text: str) -> str:
 def encode(tokenizer: Any, text: str) -> Tokens:
     """The first tokens of a text. The name of a special token in it stays text."""
     encoded = tokenizer(
-        text[: 2 * SPAN_CHARACTERS], add_special_tokens=False, split_special_tokens=True, verbose=False
+        text[: 2 * SPAN_CHARACTERS],
+        add_special_tokens=False,
+        split_special_tokens=True,
+        verbose=False,
     )
     return encoded["input_ids"][:MAX_TOKENS]
 

@@ -58,7 +58,8 @@ def slopes(results: Results) -> Table:
 
 
 def table1(results: Results) -> Table:
-    data, shown = [], {}
+    data: list[Json] = []
+    shown: dict[tuple[str, str, str], dict[str, str]] = {}
     for model, source, search in product(results.models, results.sources, results.searches):
         basis = results.families[model, source, search].basis
         family = {"model": model, "source": source, "search": search}
@@ -105,7 +106,7 @@ def table2(results: Results) -> Table:
 
 
 def table3(results: Results) -> Table:
-    data = []
+    data: list[Json] = []
     for model in results.models:
         counts = results.table("counts.parquet", model)
         points = counts["count"].sum()
@@ -152,7 +153,7 @@ def upper_bounds(results: Results) -> Table:
 
 
 def cell_volumes(results: Results) -> Table:
-    data = []
+    data: list[Json] = []
     for model in results.models:
         counts, mean = (
             results.table("counts.parquet", model)["count"],
@@ -195,7 +196,7 @@ def cell_volumes(results: Results) -> Table:
 
 
 def precision(results: Results) -> Table:
-    data = []
+    data: list[Json] = []
     for model, search in product(results.models, results.searches):
         found = results.table("cramming.csv", model).query("success and search == @search")
         support, packings = results.support(model), results.packings(model)
@@ -229,7 +230,7 @@ def _bits(row: Json) -> str:
 
 
 def copying(results: Results) -> Table:
-    data = []
+    data: list[Json] = []
     for model in results.models:
         outcome = results.copying(model)
         data.append(

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import betaincinv
 
 GRID = 2**16
 DEFAULT_FLOOR = -60.0
@@ -65,6 +65,7 @@ def threshold(log_shares: np.ndarray, log_packing: float, m: int = 1) -> int | N
 
 
 def binomial_interval(hits: int, trials: int) -> tuple[float, float]:
-    """Wilson's 95% interval."""
-    interval = stats.binomtest(int(hits), int(trials)).proportion_ci(method="wilson")
-    return float(interval.low), float(interval.high)
+    """Clopper and Pearson's 95% interval."""
+    low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0
+    high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1
+    return float(low), float(high)

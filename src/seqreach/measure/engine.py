@@ -60,7 +60,8 @@ class Engine:
         budget = self.batch_tokens or devices.default_batch_tokens(self.model.device)
         size = min(max(1, budget // (m + n)), MAX_BATCH_TARGETS)
 
-        results, queue, started = self._empty_results(count, m), [], 0
+        queue: list[Batch] = []
+        results, started = self._empty_results(count, m), 0
         if resumed:
             results, queue, started = _unpack(resumed, self.model.device)
         done = started - sum(map(len, queue))

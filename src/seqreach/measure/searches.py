@@ -75,9 +75,8 @@ class Tuned:
 
     steps: int = 1000
     patience: int = 1000
-    # The start and the step are in standard deviations of the embedding matrix.
-    start_scale: float = 30
-    step_size: float = 10
+    step_size: float = 10  # for each coordinate, in standard deviations of the embedding matrix
+    weight_decay: float = 0.01  # a step; it keeps the prompt's norm from drifting up
     final_step_share: float = 0.05
     momentum: float = 0.9
     temperature: float = 0.25
@@ -91,7 +90,7 @@ class Tuned:
 
     def start(self, model: LanguageModel, noise: Tensor) -> State:
         return {
-            "prompts": noise * model.embedding_std * self.start_scale,
+            "prompts": noise * model.embedding_std,
             "mean": torch.zeros_like(noise).flatten(1),  # [batch, m·d]
             "history": noise.flatten(1)[:, None][:, :0],  # [batch, steps kept, m·d]
         }
@@ -149,7 +148,8 @@ class Tuned:
         remaining = 1 - (1 - self.final_step_share) * step / self.steps
         length = self.step_size * remaining * model.embedding_std * direction.shape[1] ** 0.5
         move = length * torch.nn.functional.normalize(direction, eps=1e-30).view_as(gradient)
-        return {"prompts": state["prompts"] - move, "mean": mean, "history": history}
+        decayed = state["prompts"] * (1 - self.weight_decay * remaining)
+        return {"prompts": decayed - move, "mean": mean, "history": history}
 
 
 SEARCHES: dict[str, Callable[..., Search]] = {"paper": Paper, "tuned": Tuned}

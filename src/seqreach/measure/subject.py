@@ -108,7 +108,8 @@ class Subject:
         found = {name: values[-1] for name, values in arrays.items()}
         found |= {"dim": model.dim, "vocab": model.vocab, "box": (found["low"], found["high"])}
         if with_cells:
-            decoder = cells.cube_decoder(model.head, *map(torch.tensor, found["box"]))
+            low, high = map(torch.tensor, found["box"])
+            decoder = cells.cube_decoder(model.head, low, high)
             tokens = cells.draw_tokens(model.vocab, CELL_TOKENS, seed)
             found["log_shares"] = cells.sample(decoder, tokens, CELL_POINTS, seed, progress)[
                 "log_share"
