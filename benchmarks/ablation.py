@@ -1,6 +1,7 @@
-"""The tuned search with one part taken out at a time, and the paper's search on the same targets."""
+"""The tuned search with one part taken out at a time, and the paper's search beside it."""
 
 from dataclasses import replace
+from functools import partial
 
 import common
 import torch
@@ -34,15 +35,17 @@ if args.random:
 searches = {name: replace(Tuned(args.steps), **change) for name, change in WITHOUT.items()}
 searches["paper"] = Paper(args.steps)
 
-print(
-    "| search | solved | mean steps | tokens right | largest norm | seconds |\n|---|---|---|---|---|---|"
-)
+print("| search | solved | mean steps | tokens right | largest norm | seconds |")
 for name in args.only or searches:
-    engine = Engine(model, searches[name])
-    seconds, results = common.timed(lambda: engine.run(tokens[:, : args.n], args.m))  # noqa: B023
-    solved, steps = int(results["success"].sum()), results["steps"].float().mean()
-    right, norm = results["accuracy"].mean(), results["prompts"].abs().max()
-    print(
-        f"| {name} | {solved} of {len(tokens)} | {steps:.0f} | {right:.1%} | {norm:.0f} | {seconds:.0f} |",
-        flush=True,
+    seconds, results = common.timed(
+        partial(Engine(model, searches[name]).run, tokens[:, : args.n], args.m)
     )
+    cells = [
+        name,
+        f"{results['success'].sum()} of {len(tokens)}",
+        f"{results['steps'].float().mean():.0f}",
+        f"{results['accuracy'].mean():.1%}",
+        f"{results['prompts'].abs().max():.0f}",
+        f"{seconds:.0f}",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
