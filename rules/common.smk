@@ -34,9 +34,12 @@ else:
     EXPORT = f'PATH={shlex.quote(os.path.dirname(sys.executable))}:"$PATH"'
 shell.prefix(f"set -euo pipefail; export {EXPORT}; ".replace("{", "{{").replace("}", "}}"))
 
-# `--resources gpu=N`, which the SLURM profile sets, wins over counting this machine's GPUs.
+# A local run shares this machine's GPUs and memory, unless --resources says otherwise.
+# Which executor runs is not known yet, but every cluster executor needs --jobs.
 if "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", machine.count_gpus() or None)
+if "mem_mb" not in workflow.global_resources and workflow.resource_settings.nodes is None:
+    workflow.register_resource("mem_mb", machine.memory_mb())
 GPUS = workflow.global_resources["gpu"].value
 
 # Only GPU rules may name a GPU model: the SLURM plugin gives a GPU to any job that does.
@@ -141,8 +144,6 @@ onstart:
         preflight.check(
             PLAN, [job for job in PLAN.jobs.values() if job.path in outputs], uses_gpu()
         )
-    if workflow.local_exec and "mem_mb" not in workflow.global_resources:
-        workflow.register_resource("mem_mb", machine.memory_mb())
 
 
 onsuccess:

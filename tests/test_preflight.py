@@ -89,5 +89,5 @@ def test_a_workstations_gpus_are_found_and_a_job_without_its_gpu_fails(model_fol
     settings = tiny.config(model_folder, stages=["support"], compute={"device": "auto"})
     env = {"PATH": tiny.fake_gpus(tmp_path, 2), "CUDA_VISIBLE_DEVICES": "98,99"}
     printed = tiny.run_workflow(tmp_path, settings, "table2", status=1, env=env)
-    assert re.search("Provided resources:.*gpu=2", printed) and "gpu=1" in printed
+    assert re.search(r"Provided resources: gpu=\D*2\b", printed) and "gpu=1" in printed
     assert "this job was promised a GPU" in printed
