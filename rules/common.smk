@@ -147,9 +147,10 @@ onstart:
 
 
 onsuccess:
-    print(f"\nResults are in results/, this run's in {RUN}/.", file=sys.stderr)
-    if (RUN / "paper.pdf").exists():
-        print(f"Start with {RUN}/paper.pdf.", file=sys.stderr)
+    made = {str(path) for job in workflow.dag.jobs for path in job.output}
+    folder = "results/published" if "results/published/n50.pdf" in made else RUN
+    start = " Start with paper.pdf." if f"{RUN}/paper.pdf" in made else ""
+    print(f"\nResults are in {folder}/.{start}", file=sys.stderr)
     if SETTINGS["preset"] != "paper":
         print(
             "For the paper's size (GPUs): snakemake --cores all --config preset=paper",

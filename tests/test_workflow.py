@@ -54,7 +54,7 @@ def test_every_figure_and_table_is_made_and_reported(finished):
     assert all(f"Figure {number}." in text for number in (1, 2, 3, 4, 5, 7, 8, 9, 10, 11))
     radius = pd.read_csv(run / "tables/table2.csv")["radius"][0]
     assert f"{radius:.2f}" in text
-    assert "results/tiny/paper.pdf" in finished[2] and "preset=paper" in finished[2]
+    assert "results/tiny/. Start with paper.pdf" in finished[2] and "preset=paper" in finished[2]
 
 
 def test_the_tables_count_witnesses_that_verify(finished, monkeypatch):

@@ -8,7 +8,7 @@ cramming:
   m: [1]
   lengths:
     paper: [64, 88, 112]
-    tuned: [144, 192, 240]
+    tuned: [128, 178, 240]
 
 support:
   prompts:

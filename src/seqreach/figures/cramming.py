@@ -1,5 +1,6 @@
 """Accessibility against length, and n50 against the number of prompt vectors."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -46,12 +47,13 @@ def figure8(results: Results) -> Figure:
 
 
 def _compare(results: Results, models: list[str]) -> Figure:
-    figure, axes = style.grid(len(results.searches), len(results.sources))
-    for search, row in zip(results.searches, axes, strict=True):
-        for source, ax in zip(results.sources, row, strict=True):
-            for index, model in enumerate(models):
-                draw_line(ax, results.families[model, source, search], index, model)
-            _finish_lines(ax, f"{_label(results, source)}, {search} search")
+    panels = list(product(results.searches, results.sources))
+    rows = 1 if len(panels) <= 2 else len(results.searches)
+    figure, axes = style.grid(rows, len(panels) // rows, row_height=2.0)
+    for (search, source), ax in zip(panels, axes.flat, strict=True):
+        for index, model in enumerate(models):
+            draw_line(ax, results.families[model, source, search], index, model)
+        _finish_lines(ax, f"{_label(results, source)}, {search} search")
     handles, names = axes[0, 0].get_legend_handles_labels()
     figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 6))
     return figure

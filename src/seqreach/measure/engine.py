@@ -113,7 +113,8 @@ class Engine:
         prompts = state["prompts"].detach().requires_grad_()  # [batch, m, d]
         with torch.enable_grad(), devices.autocast(model.device, self.autocast):
             states = model.forced_states(prompts, tokens)[:, self.given :]  # [batch, n, d]
-            score, learned = self.search.score(model, states.detach(), targets, state, step)
+        # The head stays in fp32: Pythia's logits are too large for half precision to rank.
+        score, learned = self.search.score(model, states.detach(), targets, state, step)
         # Summed first and averaged last, so that fp16 gradients do not underflow.
         (gradient,) = torch.autograd.grad(states, prompts, score.gradient.view_as(states))
         gradient = gradient / targets.shape[1]

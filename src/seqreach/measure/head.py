@@ -49,7 +49,7 @@ class Head:
 
     def _tile_logits(self, states: Tensor) -> Iterator[tuple[int, FrozenLinear, Tensor]]:
         for index, tile in enumerate(self.tiles):
-            yield index * TILE, tile, tile.forward(states).to(self.weight.dtype)
+            yield index * TILE, tile, tile.forward(states)
 
     def cross_entropy(self, states: Tensor, targets: Tensor) -> Score:
         """Exact, over the full vocabulary, by a running softmax. `states` is [positions, d]."""

@@ -74,7 +74,6 @@ class Tuned:
     """Ours. docs/search.md has the ablation of each part."""
 
     steps: int = 1000
-    patience: int = 1000
     step_size: float = 10  # for each coordinate, in standard deviations of the embedding matrix
     weight_decay: float = 0.01  # a step; it keeps the prompt's norm from drifting up
     final_step_share: float = 0.05
@@ -87,6 +86,10 @@ class Tuned:
     history: int = 100
     history_decay: float = 0.99
     damping: float = 0.5
+
+    @property
+    def patience(self) -> int:
+        return self.steps  # the last, small steps often decide a target
 
     def start(self, model: LanguageModel, noise: Tensor) -> State:
         return {
