@@ -96,7 +96,7 @@ number, but that threshold is astronomical, and we have its formula at second ha
 
 = Unequal cells
 
-The _cell_ of a token is the part of the box in which its logit is the largest. Cells differ
+The _cell_ of a token is the part of the box in which its logit is the largest. Cells can differ
 enormously in volume. If successive tokens were independent, the volume that leads to a sequence
 would be a product of $n$ cell volumes, and half the sequences would be out of reach once the median
 product fell below $1 slash P^m$. They are not independent, so the "ellipsoid + cells" row is a heuristic.
@@ -118,8 +118,8 @@ cells far too small to count. The bound uses the second.
 
 A model that could copy any string could reach any output, so copying must fail at some length. We
 fine-tune all weights to copy random letters, with the loss on the copy alone, and then test fresh,
-longer strings. Failure comes far below the theorem's threshold and may simply be a failure to
-generalise: this illustrates the theorem and does not test it.
+longer strings. Any failure that we can observe comes far below the theorem's threshold, and may
+simply be a failure to generalise: this illustrates the theorem and does not test it.
 #if ran("copying") [
   Training used strings of #copying.min_length to #copying.max_length letters, a learning rate of
   #copying.learning_rate and at most #copying.steps steps. Each point has #copying.strings strings.

@@ -68,9 +68,9 @@ rule bootstrap:
         ENVIRONMENT
     threads: 1
     resources:
+        **ON_CPU,
         mem_mb=1500,
         runtime=60,
-        **ON_CPU,
     script:
         "../workflow/scripts/bootstrap.py"
 

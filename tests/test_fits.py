@@ -71,12 +71,17 @@ def test_a_resampled_target_keeps_its_cells_at_every_m():
     capacities = [80, 90, 95, 105, 110, 120]
     family = family_of(capacities, {m: [m * n for n in range(72, 133, 10)] for m in (1, 2)})
     one, two = (curve.n50.resampled for curve in family.curves.values())
-    assert np.corrcoef(one, two)[0, 1] > 0.98
+    assert np.corrcoef(one, two)[0, 1] > 0.9
 
 
 def test_the_interval_of_a_clean_step_spans_its_gap():
     low, high = family_of([15] * 5, {1: [10, 20]}).curves[1].n50.interval
     assert 10 <= low < 11 and 19 < high <= 20
+
+
+def test_one_fractional_rate_does_not_pin_n50_to_its_length():
+    low, high = family_of([15] * 10 + [25] * 10, {1: [10, 20, 30]}).curves[1].n50.interval
+    assert low < 13 and high > 27
 
 
 @given(capacity=st.integers(0, 3000), longest=st.integers(8, 2047), cells=st.integers(2, 8))

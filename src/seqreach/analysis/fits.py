@@ -22,16 +22,24 @@ class Sigmoid:
     n50: float
     steepness: float = math.nan
     r2: float = math.nan
-    gap: float = math.nan  # between the two measured lengths around n50
-    is_step: bool = False
+    between: tuple[float, float] = (math.nan, math.nan)  # the measured lengths around n50
 
     @property
     def status(self) -> str:
         return {math.inf: "above", -math.inf: "below"}.get(self.n50, "crossed")
 
     @property
+    def gap(self) -> float:
+        return self.between[1] - self.between[0]
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it falls faster than the lengths resolve, leaving n50 open within its gap."""
+        return NINETY_TO_TEN / self.steepness < self.gap
+
+    @property
     def width(self) -> float:
-        """The fall from 90% to 10%, relative to n50. The lengths resolve no less than `gap`."""
+        """The fall from 90% to 10%, relative to n50, and no less than the lengths resolve."""
         return max(NINETY_TO_TEN / self.steepness, self.gap) / self.n50
 
 
@@ -51,7 +59,7 @@ def _fit_sigmoid(lengths: tuple[float, ...], values: tuple[float, ...]) -> Sigmo
     if np.isin(rates, (0, 1)).all() and (np.diff(rates) <= 0).all():
         last = int(rates.sum()) - 1
         steepness = 2 * NINETY_TO_TEN / gaps[last]
-        return Sigmoid(n[last] + gaps[last] / 2, steepness, 1.0, gaps[last], is_step=True)
+        return Sigmoid(n[last] + gaps[last] / 2, steepness, 1.0, (n[last], n[last + 1]))
 
     # The error has local minima, so a coarse grid picks the start.
     steepest, flattest = 2 * NINETY_TO_TEN / gaps.min(), 0.01 / np.ptp(n)
@@ -66,8 +74,8 @@ def _fit_sigmoid(lengths: tuple[float, ...], values: tuple[float, ...]) -> Sigmo
         x_scale=[np.ptp(n), slopes[row]],
     )
     n50, steepness = map(float, result.x)
-    gap = gaps[np.clip(np.searchsorted(n, n50) - 1, 0, len(gaps) - 1)]
-    return Sigmoid(n50, steepness, _r2(rates, sigmoid(n, n50, steepness)), gap)
+    last = int(np.clip(np.searchsorted(n, n50) - 1, 0, len(gaps) - 1))
+    return Sigmoid(n50, steepness, _r2(rates, sigmoid(n, n50, steepness)), (n[last], n[last + 1]))
 
 
 @dataclass(frozen=True)
@@ -92,10 +100,8 @@ def _r2(observed: np.ndarray, fitted: np.ndarray) -> float:
 
 
 def resampled_n50(fits: list[Sigmoid], generator: np.random.Generator) -> np.ndarray:
-    """A clean step could lie anywhere in its gap, and its interval must say so."""
-    return np.array(
-        [fit.n50 + (generator.uniform(-0.5, 0.5) * fit.gap if fit.is_step else 0) for fit in fits]
-    )
+    """A step could lie anywhere in its gap, and its interval must say so."""
+    return np.array([generator.uniform(*fit.between) if fit.is_step else fit.n50 for fit in fits])
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:

@@ -41,13 +41,14 @@ def _label_cells(ax: Axes, plane: pd.DataFrame, tokens: pd.DataFrame, most: int)
     for token, label in shares[shares >= SMALLEST_LABELLED_SHARE].index:
         depth = ndimage.distance_transform_edt(np.pad(tokens.to_numpy() == token, 1))[1:-1, 1:-1]
         row, column = map(int, np.unravel_index(depth.argmax(), depth.shape))
-        reach = 2 * len(label)  # about half the label's width, in grid points
+        lines = label.replace("><", ">\n<").split("\n")
+        reach = 2 * max(map(len, lines))  # about half the label's width, in grid points
         if any(abs(row - r) < 8 and abs(column - c) < reach + other for r, c, other in taken):
             continue
         taken.append((row, column, reach))
         side = "left" if column < reach else "right" if column > len(tokens) - reach else "center"
         x, y = tokens.columns[column], tokens.index[row]
-        ax.text(x, y, label, ha=side, va="center", fontsize=7, clip_on=True)
+        ax.text(x, y, "\n".join(lines), ha=side, va="center", fontsize=7, clip_on=True)
 
 
 def figure3(results: Results) -> Figure:
