@@ -116,6 +116,7 @@ use rule draw as draw_model with:
         ),
     log:
         f"{RUN}/logs/models/{{model}}.log",
+    localrule: True
     params:
         run=lambda wildcards: RUN,
         stages=["cramming"],

@@ -24,12 +24,13 @@ def git_url(folder):
 @pytest.mark.parametrize("package", [built_wheel, git_url])
 def test_seqreach_run_makes_the_report_in_an_empty_folder(package, model_folder, tmp_path):
     venv, empty = tmp_path / "venv", tmp_path / "a folder with spaces"
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "--no-deps", package(tmp_path)], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    subprocess.run([*pip, "install", "--no-deps", package(tmp_path)], check=True)
     # Borrow the pinned dependencies. This does not bring in the editable seqreach beside them.
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    subprocess.run([venv / "bin/pip", "check"], check=True)
+    subprocess.run([*pip, "check"], check=True)
 
     empty.mkdir()
     settings = tiny.config(model_folder, cramming={"searches": ["tuned"]})
