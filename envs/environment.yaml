@@ -2,7 +2,6 @@
 # refer to requirements.txt; a test keeps the two in step. The rules add seqreach itself.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

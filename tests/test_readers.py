@@ -1,6 +1,7 @@
 import hashlib
 import json
 import threading
+import unicodedata
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -31,6 +32,7 @@ def fit_of(folder, content):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace("é", "e\u0301", 1),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";").replace(".", ","),
@@ -79,7 +81,7 @@ def test_any_text_survives_each_unicode_encoding(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "text.txt"
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         path.write_bytes(text.encode(encoding))
-        assert readers.read_text(path) == text
+        assert readers.read_text(path) == unicodedata.normalize("NFC", text)
 
 
 @given(st.text('0123456789.,;"\n\t e%-mn', max_size=60))

@@ -110,5 +110,7 @@ def main(arguments: list[str] | None = None) -> int:
             answer = getattr(api, command)(**options)
     except KeyboardInterrupt:
         return 130
-    print(json.dumps(answer, indent=1) if as_json else getattr(display, command)(answer))
+    text = json.dumps(answer, indent=1) if as_json else getattr(display, command)(answer)
+    encoding = sys.stdout.encoding or "utf-8"  # it may lack a character of a name
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
     return 0 if answer.get("verified", True) else 1

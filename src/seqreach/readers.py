@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
@@ -21,14 +22,16 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """UTF-8, UTF-16 with its byte-order mark, or else Windows-1252."""
     _check_size(path, limit)
     data = path.read_bytes()
-    marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if marked else ["utf-8-sig", "cp1252"]:
+    encodings = ["utf-8", "cp1252"]
+    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-16"]
+    for encoding in encodings:
         try:
             text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
         if "\0" not in text:
-            return text
+            return unicodedata.normalize("NFC", text)
     raise SeqreachError(f"{path} is not text in a known encoding: save it as UTF-8")
 
 
