@@ -13,6 +13,8 @@ from torch import Tensor
 from seqreach.measure.kernels import FrozenLinear
 
 TILE = 2048
+# Odds of e^-60 add nothing to a sum even in fp64, and an `exp` that underflows is 7 times slower.
+LEAST_LOG_ODDS = -60
 
 
 class Score(NamedTuple):
@@ -63,7 +65,7 @@ class Head:
             slope = None if self.cap is None else 1 - (logits / self.cap) ** 2
             new_top = torch.maximum(top, logits.amax(1, keepdim=True))
             shrink, top = (top - new_top).exp(), new_top
-            odds = logits.sub_(top).exp_()
+            odds = logits.sub_(top).clamp_(min=LEAST_LOG_ODDS).exp_()
             total = total * shrink + odds.sum(1, keepdim=True)
             expected_row.mul_(shrink).add_(tile.backward(odds if slope is None else odds * slope))
         own_row = self.weight[targets]

@@ -24,6 +24,7 @@ LABELLED_TOKENS = 200
 
 
 def run(job: Job, threads: int = 1, gpus: int = 0, batch_tokens: int | None = None) -> None:
+    torch.set_flush_denormal(True)  # they stall Intel's processors; new threads inherit this
     torch.set_num_threads(threads)
     checkpoint = Checkpoint(Path(job.path).with_suffix(".progress"), job.key)
     with devices.claim(gpus) as device:
