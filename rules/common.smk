@@ -55,7 +55,9 @@ if SETTINGS["compute"]["device"] != "cpu":
 
 def uses_gpu():
     device = SETTINGS["compute"]["device"]
-    return device == "cuda" or (device == "auto" and bool(GPUS or workflow.non_local_exec))
+    # A compute node reads these rules again, and must not fall back to its CPU.
+    on_cluster = workflow.non_local_exec or workflow.remote_exec
+    return device == "cuda" or (device == "auto" and bool(GPUS or on_cluster))
 
 
 def gpu(wildcards):
