@@ -96,7 +96,9 @@ def test_too_few_targets_or_a_missing_stage_is_too_little_data(tmp_path):
 
 
 def test_a_single_m_is_judged_on_n50_and_says_so(tmp_path):
-    table = tables.table1(invent(tmp_path, natural=(100,), random=(50,)))
+    results = invent(tmp_path, natural=(100,), random=(50,))
+    table = tables.table1(results)
+    assert "n50 / m" in verdicts.claims(results).caption
     ball = 500 * np.log(1 + 64 * 1024) / np.log(50_000)
     assert table.data[0]["ratio"] == pytest.approx(ball / 100, rel=0.03)
     assert "n50 / m" in table.shown[0]["paper search"]

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import seqreach
 from seqreach.analysis import curves, fits, published
+from seqreach.analysis.markup import n50_text
 from seqreach.errors import SeqreachError
 from seqreach.measure import lengths
 
@@ -77,6 +79,35 @@ def test_a_resampled_target_keeps_its_cells_at_every_m():
 def test_the_interval_of_a_clean_step_spans_its_gap():
     low, high = family_of([15] * 5, {1: [10, 20]}).curves[1].n50.interval
     assert 10 <= low < 11 and 19 < high <= 20
+
+
+def test_steps_on_shared_lengths_leave_the_slope_open_by_their_gaps():
+    family = family_of([60] * 5, dict.fromkeys((1, 2, 3), (50, 100, 150, 200)))
+    low, high = family.slope.interval  # the outer n50 lie in 50..100 and 150..200
+    assert 25 <= low < 35 and 65 < high <= 75
+
+
+def test_a_step_is_at_most_as_wide_as_its_gap():
+    low, high = family_of([40] * 5, {1: [16, 32, 128]}).curves[1].width.interval
+    assert low < 0.1 and 1.1 < high <= 96 / 80
+
+
+def test_a_curve_that_may_not_cross_leaves_the_slope_open():
+    family = family_of([10, 10, 10, 30, 30], {1: [5, 15, 40], 2: [10, 30, 80], 3: [15, 25, 45]})
+    assert math.isfinite(family.slope.value) and family.slope.interval[1] == math.inf
+
+
+def test_a_curve_above_its_range_shows_how_far_down_its_interval_reaches():
+    unsure, sure = (family_of([n, n, 200, 200, 200], {1: [64, 88, 112]}) for n in (100, 200))
+    assert re.fullmatch(r"above 112 \[\S+, above 112\]", n50_text(unsure.curves[1].columns()))
+    assert n50_text(sure.curves[1].columns()) == "above 112"
+
+
+@pytest.mark.parametrize(
+    ("rates", "status"), [([0.8, 0.4, 0.8], "above"), ([0, 0.6, 0.4], "below")]
+)
+def test_a_fit_pressed_against_its_range_is_no_crossing(rates, status):
+    assert fits.fit_sigmoid(np.array([64, 88, 112]), np.array(rates)).status == status
 
 
 def test_one_fractional_rate_does_not_pin_n50_to_its_length():

@@ -44,6 +44,8 @@ def limit(answer: Json) -> str:
         low = _cell(answer["n50_low"] or f"below {answer['shortest']}")
         high = _cell(answer["n50_high"] or f"above {answer['longest']}")
         summary += f", 95% interval {low} to {high}"
+    elif inside := answer["n50_low" if answer["status"] == "above" else "n50_high"]:
+        summary += f", but its 95% interval reaches {_cell(inside)}"
     setting = f"m = {answer['m']}, {answer['search']} search, {answer['targets']} targets"
     return f"{_table(answer['cells'])}\n\n{summary}\n{setting}: {answer['source']}"
 

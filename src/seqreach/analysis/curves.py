@@ -1,6 +1,7 @@
 """Accessibility curves: n50 for each m, and the slope across m, with intervals."""
 
 import math
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,11 +56,12 @@ class Family:
     @classmethod
     def of(cls, curves: dict[int, Curve]) -> "Family":
         m = np.array(list(curves))
-        line = fits.fit_line(m, np.array([curve.fit.n50 for curve in curves.values()]))
+        n50 = np.array([curve.fit.n50 for curve in curves.values()])
+        line, used = fits.fit_line(m, n50), np.isfinite(n50)
         resampled = np.stack([curve.n50.resampled for curve in curves.values()], axis=1)
-        lines = [fits.fit_line(m, row) for row in resampled]
-        slope = Estimate(line.slope, np.array([each.slope for each in lines]))
-        return cls(curves, line, slope, Estimate(line.r2, np.array([each.r2 for each in lines])))
+        slope = Estimate(line.slope, fits.resampled_slope(m[used], resampled[:, used]))
+        r2 = Estimate(line.r2, np.array([fits.fit_line(m, row).r2 for row in resampled]))
+        return cls(curves, line, slope, r2)
 
     @property
     def crossing(self) -> dict[int, Curve]:
@@ -81,11 +83,14 @@ class Family:
 Families = dict[tuple[str, ...], Family]
 
 
-def refit(lengths: np.ndarray, resampled_rates: np.ndarray) -> pd.DataFrame:
+def refit(lengths: np.ndarray, resampled_rates: np.ndarray, seed: int = 0) -> pd.DataFrame:
     """n50 and width for each row of rates."""
     refits = [fits.fit_sigmoid(lengths, rates) for rates in resampled_rates]
-    n50 = fits.resampled_n50(refits, np.random.default_rng(lengths))
-    return pd.DataFrame({"n50": n50, "width": [fit.width for fit in refits]})
+    # Each curve has its own draws for n50, or they would cancel in a slope. All share those for
+    # the width, or they would average out in a median.
+    n50 = fits.resampled_n50(refits, np.random.default_rng(seed))
+    width = fits.resampled_width(refits, np.random.default_rng(1))
+    return pd.DataFrame({"n50": n50, "width": width})
 
 
 def bootstrap(outcomes: pd.DataFrame) -> pd.DataFrame:
@@ -96,7 +101,8 @@ def bootstrap(outcomes: pd.DataFrame) -> pd.DataFrame:
         count = len(solved)
         resamples = fits.RESAMPLES if count > 1 else 0  # one target shows no variation
         picks = np.random.default_rng(0).integers(count, size=(resamples, count))  # same for each m
-        refits = refit(solved.columns.to_numpy(), solved.to_numpy()[picks].mean(1))
+        seed = zlib.crc32(" ".join(map(str, key)).encode())
+        refits = refit(solved.columns.to_numpy(), solved.to_numpy()[picks].mean(1), seed)
         parts.append(refits.assign(**dict(zip([*FAMILY, "m"], key, strict=True))))
     return pd.concat(parts, ignore_index=True)
 

@@ -39,8 +39,8 @@ class Sigmoid:
 
     @property
     def width(self) -> float:
-        """The fall from 90% to 10%, relative to n50, and no less than the lengths resolve."""
-        return max(NINETY_TO_TEN / self.steepness, self.gap) / self.n50
+        """The fall from 90% to 10%, relative to n50."""
+        return NINETY_TO_TEN / self.steepness / self.n50
 
 
 def fit_sigmoid(lengths: np.ndarray, rates: np.ndarray) -> Sigmoid:
@@ -74,6 +74,11 @@ def _fit_sigmoid(lengths: tuple[float, ...], values: tuple[float, ...]) -> Sigmo
         x_scale=[np.ptp(n), slopes[row]],
     )
     n50, steepness = map(float, result.x)
+    # A fit that presses against an end of the range has found no crossing inside it.
+    if np.isclose(n50, n[-1], rtol=1e-4) and rates[-1] > 0.5:
+        return Sigmoid(math.inf)
+    if np.isclose(n50, n[0], rtol=1e-4) and rates[0] < 0.5:
+        return Sigmoid(-math.inf)
     last = int(np.clip(np.searchsorted(n, n50) - 1, 0, len(gaps) - 1))
     return Sigmoid(n50, steepness, _r2(rates, sigmoid(n, n50, steepness)), (n[last], n[last + 1]))
 
@@ -102,6 +107,21 @@ def _r2(observed: np.ndarray, fitted: np.ndarray) -> float:
 def resampled_n50(fits: list[Sigmoid], generator: np.random.Generator) -> np.ndarray:
     """A step could lie anywhere in its gap, and its interval must say so."""
     return np.array([generator.uniform(*fit.between) if fit.is_step else fit.n50 for fit in fits])
+
+
+def resampled_width(fits: list[Sigmoid], generator: np.random.Generator) -> np.ndarray:
+    """A step could have any width up to its gap."""
+    pairs = zip(fits, generator.random(len(fits)), strict=True)
+    return np.array([part * fit.gap / fit.n50 if fit.is_step else fit.width for fit, part in pairs])
+
+
+def resampled_slope(m: np.ndarray, n50: np.ndarray) -> np.ndarray:
+    """For `n50` [resamples, m]. An n50 beyond its range makes the slope infinite, not absent."""
+    if len(m) < 2:
+        return np.full(len(n50), math.nan)
+    leverage = m - m.mean()
+    with np.errstate(invalid="ignore"):  # infinities of both signs give NaN
+        return (n50[:, leverage != 0] * leverage[leverage != 0]).sum(1) / (leverage**2).sum()
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import pandas as pd
 from seqreach import formats, labels
 from seqreach.formats import Json
 
+OPEN_ENDS = "An interval that ends at 0 or ∞ is open there: the measured lengths do not limit it."
 MISSING = "–"
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -54,9 +55,8 @@ def with_interval(value: float, low: float, high: float) -> str:
 def n50_text(row: Json) -> str:
     """An n50 with its interval, or the side of the measured range that it lies on."""
     above, below = f"above {row['longest']}", f"below {row['shortest']}"
-    if row["status"] != "crossed":
-        return above if row["status"] == "above" else below
-    text = with_interval(row["n50"], row["n50_low"], row["n50_high"])
+    all_beyond = row["n50_low"] == row["n50_high"] == row["n50"]
+    text = with_interval(row["n50"], math.nan if all_beyond else row["n50_low"], row["n50_high"])
     return text.replace("-∞", below).replace("∞", above)
 
 

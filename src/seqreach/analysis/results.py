@@ -12,6 +12,8 @@ from seqreach import formats
 from seqreach.analysis import bounds, curves, fits, layout, volumes
 from seqreach.formats import Json
 
+WHOLE_VOCABULARY = 0.95  # the ordinary tokens fall a little short of the output matrix's rows
+
 
 @dataclass(frozen=True)
 class Copying:
@@ -90,7 +92,8 @@ class Results:
             cells = self.table("cramming.csv", model)
             choices = cells.loc[cells["source"] == source, "choices"].iloc[0]
         slopes = {name: bounds.slope(value, choices) for name, value in packings.items()}
-        if "cells" in self.stages:
+        # The cell volumes are those of the whole vocabulary, which says nothing of a subset.
+        if "cells" in self.stages and choices > WHOLE_VOCABULARY * self.support(model)["vocab"]:
             slopes["ellipsoid_cells"] = self.mean_log_share(model).slopes(packings["ellipsoid"])[0]
         return {name: slopes[name] for name in bounds.NAMES if name in slopes}
 

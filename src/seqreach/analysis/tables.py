@@ -5,11 +5,12 @@ from itertools import product
 import numpy as np
 
 from seqreach.analysis import bounds, curves, published, volumes
-from seqreach.analysis.markup import MISSING, Table, n50_text, number, with_interval
+from seqreach.analysis.markup import MISSING, OPEN_ENDS, Table, n50_text, number, with_interval
 from seqreach.analysis.results import Results
 from seqreach.formats import MAX_BITS, Json
 
 LARGEST_CELLS = 5
+PUBLISHED_TEXT = "Published values for natural text are for PG19."
 PAYING_BOUNDS = ("ball", "cone", "ellipsoid", "variable_epsilon", "bit_count")
 
 
@@ -39,7 +40,7 @@ def n50(results: Results) -> Table:
         for row in data
     ]
     caption = "The length at which half the targets are reached, with its 95% interval."
-    return Table(caption, data, shown)
+    return Table(f"{caption} {PUBLISHED_TEXT}", data, shown)
 
 
 def slopes(results: Results) -> Table:
@@ -54,7 +55,7 @@ def slopes(results: Results) -> Table:
         for row in data
     ]
     caption = "Tokens gained for each prompt vector. A slope needs two curves that cross one half."
-    return Table(caption, data, shown)
+    return Table(f"{caption} {OPEN_ENDS} {PUBLISHED_TEXT}", data, shown)
 
 
 def table1(results: Results) -> Table:
@@ -79,7 +80,7 @@ def table1(results: Results) -> Table:
     caption = (
         "Each bound over the measured slope, with the slope's 95% interval. Where only one m has "
         "an n50, n50 / m stands in for the slope. The bounds limit only uniformly random tokens. "
-        "Published ratios are for PG19 and the paper's search."
+        f"Published ratios are for PG19 and the paper's search. {OPEN_ENDS}"
     )
     return Table(caption, data, list(shown.values()))
 

@@ -1,7 +1,7 @@
 """The tables of claims: one verdict for the run, and one for each model."""
 
 from seqreach.analysis.claims import CLAIMS, Claim, Judgement, least_favourable
-from seqreach.analysis.markup import Table, number, with_interval
+from seqreach.analysis.markup import OPEN_ENDS, Table, number, with_interval
 from seqreach.analysis.results import Results
 
 
@@ -24,6 +24,12 @@ def claims(results: Results) -> Table:
         "models the least favourable one decides. Published values are the paper's, or computed "
         "from its numbers; a range spans its models."
     )
+    if any(cell in row["ours"] for row in shown for cell in ("[0,", "∞")):
+        caption += f" {OPEN_ENDS}"
+    if "cramming" in results.stages and any(
+        f.basis == "n50 / m" for f in results.families.values()
+    ):
+        caption += " Where only one m has an n50, n50 / m stands in for the slope."
     return Table(caption, data, shown)
 
 
