@@ -5,7 +5,7 @@ SOURCES := Snakefile rules
 .PHONY: reproduce setup test lint test-slurm test-install format
 
 reproduce: setup
-	$(BIN)/snakemake --cores all
+	$(BIN)/seqreach run --cores all
 
 setup: .venv/installed
 

@@ -1,10 +1,14 @@
-# Settings come from config/default.yaml, then the preset, then --configfile and --config.
+# Settings are the defaults of docs/configuration.md, then the preset, --configfile and --config.
 include: "rules/common.smk"
-include: "rules/targets.smk"
-include: "rules/cramming.smk"
-include: "rules/support.smk"
-include: "rules/cells.smk"
-include: "rules/copying.smk"
+include: "rules/measure.smk"
+
+
+for stage in STAGES.values():
+    if stage.kinds:
+
+        include: f"rules/{stage.name}.smk"
+
+
 include: "rules/analysis.smk"
 include: "rules/paper.smk"
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import common
 import torch
-
-from seqreach import targets
-from seqreach.measure.engine import Engine
 from seqreach.measure.searches import Paper, Tuned
+
+from seqreach.search.engine import Engine
+from seqreach.texts import targets
 
 WITHOUT = {
     "tuned": {},

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
-from seqreach import hub, readers, targets
 from seqreach.bundle import CONFIG
-from seqreach.measure import devices, kernels
-from seqreach.measure import model as models
+from seqreach.lm import devices, hub, kernels
+from seqreach.lm import model as models
+from seqreach.texts import readers, targets
 
 
 def parser(description, model):

@@ -2,7 +2,6 @@
 
 import common
 import torch
-
 from seqreach.measure import cells
 
 parser = common.parser(__doc__, "EleutherAI/pythia-160m")

@@ -5,11 +5,11 @@ import resource
 
 import common
 import torch
-
-from seqreach import targets
 from seqreach.measure import cells
-from seqreach.measure.engine import Engine
 from seqreach.measure.searches import SEARCHES
+
+from seqreach.search.engine import Engine
+from seqreach.texts import targets
 
 SIZES = {"paper": (8, "targets"), "tuned": (8, "targets"), "counting": (20_480, "points")}
 

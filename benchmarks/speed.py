@@ -2,10 +2,10 @@
 
 import common
 import torch
-
-from seqreach.measure import seeds
-from seqreach.measure.engine import Engine
 from seqreach.measure.searches import Paper, Tuned
+
+from seqreach.lm import seeds
+from seqreach.search.engine import Engine
 
 
 def baseline(model, tokens, index, steps):

@@ -6,15 +6,17 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - chardet==7.7.0
       - datasets==5.2.0
       - filelock==4.7.0
-      - httpx2==2.18.2
       - huggingface_hub==2.8.0
-      - jsonschema==4.26.0
       - matplotlib==3.11.2
       - numpy==2.4.6
       - pandas==3.1.2
+      - peft==0.22.0
+      - psutil==7.2.2
       - pyarrow==27.0.0
+      - pydantic==2.14.4
       - PyYAML==6.0.5
       - safetensors==0.8.0
       - scipy==1.17.1

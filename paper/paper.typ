@@ -9,27 +9,55 @@
 #let cramming = settings.cramming
 #let copying = settings.copying
 
+#let found = facts.findings
+#let partial = facts.unfinished != none
+#set page(header: if partial { align(right, text(9pt, weight: "bold")[PARTIAL REPORT]) })
+
 #text(19pt, weight: "bold")[Which outputs can a transformer reach?]
 
-A reproduction, made by seqreach, of Meyer, Michelessa, Chaux and Tan, "How Many Different Outputs
-Can a Transformer Generate?" (ICML 2026, arXiv 2605.22223). The text of this report is
-model-written. Its measurements and verdicts are computed from the run.
+#text(9pt)[
+  A reproduction, made by seqreach, of Meyer, Michelessa, Chaux and Tan, "How Many Different Outputs
+  Can a Transformer Generate?" (ICML 2026, arXiv 2605.22223). The text is model-written. The run's
+  results choose its findings and supply their numbers.
+]
 
-#block(stroke: 0.5pt + luma(160), inset: 8pt, width: 100%, text(9.5pt)[
+#if partial {
+  notice[
+    *This report is partial:* it holds what had finished.
+    #if facts.unfinished.len() > 0 [
+      Missing, and not counted as failures:
+      #set text(8.5pt)
+      #list(..facts.unfinished)
+    ] else [Every measurement had.]
+  ]
+}
+
+*Abstract.* #found.abstract
+
+#points("What reproduces", found.reproduces, [Nothing is settled in the paper's favour here.])
+#points("What does not", found.differs, [Nothing here contradicts the paper.])
+#points("What stays open", found.unsettled, none)
+#points("What is new", found.new, [The witnesses, the intervals and the verdicts.])
+
+#block(stroke: 0.5pt + luma(160), inset: 8pt, width: 100%, breakable: false, text(9pt)[
   *Preset:* #raw(settings.preset). *Models:* #listed(facts.models).
   *Hardware:* #listed(facts.devices); #facts.measurements measurements took #facts.hours job-hours.
   *Software:* #listed(facts.versions).
   #if ran("cramming") [
-    *Targets:* #cramming.targets a cell, from #listed(facts.sources). *Step limits:*
-    #listed(cramming.searches.map(name => str(cramming.steps.at(name)) + " for " + name)).
+    *Targets:* up to #cramming.targets a curve, from #listed(facts.sources). *Step limits:*
+    #listed(cramming.steps.pairs().map(((name, steps)) => str(steps) + " for " + name)).
+    #if facts.framing != "" [*Round each prompt:* #facts.framing.]
   ]
   #if settings.preset != "paper" [
-    This preset is smaller than the paper's experiment, and the verdicts speak of this run alone.
+    This preset is not the paper's experiment, and the verdicts speak of this run alone.
   ]
   #if facts.missing.len() > 0 [*Stages missing from this run:* #listed(facts.missing).]
 ])
 
-#show-table("claims", columns: (2.2fr, 3fr, 1.7fr, 1.9fr, 1.4fr))
+= Verdicts
+
+#show-table("claims", columns: (2.2fr, 3fr, 1.7fr, 2.1fr, 1.4fr))
+#if ran("cramming") { show-table("claims_by_search") }
 
 = The question
 
@@ -49,18 +77,15 @@ For each target we optimise a prompt by gradient descent. A success counts only 
 rounded to fp16, decodes to the target token by token. That prompt is kept as a _witness_, which
 anyone can check. The `paper` search is the published optimiser. The `tuned` search is ours: it
 takes far larger steps, shapes the loss so that effort goes to wrong tokens, and damps the
-directions that recent gradients share.
+directions that recent gradients share. Both try one length at a time. But a witness for $n$ tokens
+is one for every shorter prefix, so `grow` lengthens its target as it goes, and one run gives that
+target's _reach_. `typed` does the same with prompts of real tokens.
 
-We fit $1 slash (1 + e^(k (n - n_50)))$ to the success rates for each $m$, and a line to $n_50$
-against $m$. Intervals come from resampling targets, each with all its cells. A curve that never
-crosses one half has no $n_50$ and stays out of the line.
+We fit $1 slash (1 + e^(k (n - n_50)))$ to the share reached for each $m$, and a line to $n_50$
+against $m$. Intervals come from the profile likelihood of the targets' reaches. A curve that never
+crosses one half, or a target that runs out of text, is a limit and counts as one.
 
-#missing("cramming")
-#show-figure("figure2")
-#show-table("n50")
-#show-table("slopes")
-#show-figure("figure7")
-#show-figure("figure8")
+#show-stage("cramming")
 
 = Bounding them by geometry
 
@@ -86,13 +111,15 @@ count is free of these three limits. Every bound speaks of uniformly random toke
 text, being compressible, may pass it. With prompts of any length the outputs are still finite in
 number, but that threshold is astronomical, and we have its formula at second hand.
 
-#missing("support")
-#show-table("table2")
-#show-figure("figure5")
-#show-figure("figure9")
-#show-table("upper_bounds")
-#show-table("table1")
-#show-table("precision")
+#show-stage("support")
+
+= The gap
+
+The paper divides its bound by the slope on natural text. But the bound counts uniformly random
+sequences, so we also compare it with uniform targets, in bits. A bound limits only the prompts in
+the set that it counts, so we check where our witnesses lie.
+
+#show-stage("comparison")
 
 = Unequal cells
 
@@ -106,13 +133,7 @@ Importance sampling tilts the points toward one token's cell and weights them ba
 cells far too small to count. The bound uses the second.
 #if ran("cells") [The prompts of Figure 1 are #listed(facts.plane.map(words => "“" + words + "”")).]
 
-#missing("cells")
-#show-figure("figure1")
-#show-table("table3")
-#show-figure("figure10")
-#show-table("cell_volumes")
-#show-figure("figure3")
-#show-figure("figure11")
+#show-stage("cells")
 
 = Copying
 
@@ -125,9 +146,28 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
   #copying.learning_rate and at most #copying.steps steps. Each point has #copying.strings strings.
 ]
 
-#missing("copying")
-#show-figure("figure4")
-#show-table("copying")
+#show-stage("copying")
+
+#if ran("census") [
+  = The exact count
+
+  With one typed token the prompts can be listed. Decoding each gives the true number of different
+  outputs, with no search, no sampling and no assumed precision.
+
+  #show-stage("census")
+]
+
+// A stage without a section above still shows all that it declares.
+#for stage in settings.stages {
+  if stage not in ("cramming", "support", "comparison", "cells", "copying", "census") {
+    heading(title-of(stage))
+    show-stage(stage)
+  }
+}
+
+= Conclusion
+
+#found.conclusion
 
 = Where we depart from the paper and its code
 
@@ -139,8 +179,8 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
 - *Random targets.* The paper describes uniform tokens, but its curves were made with random words,
   which carry fewer bits a token. We offer both, compare published values with words, and judge the
   bound on uniform tokens.
-- *Lengths.* A pilot can place a few cells around each transition in place of a dense grid, since
-  cells far from it say little.
+- *Lengths.* In place of a dense grid, we grow each target, or let a pilot place a few lengths round
+  each transition.
 - *The cone.* The largest angle between two states, the paper's $theta$, need not give a cone that holds
   them all. We also report a cone that does.
 - *Cells.* The authors' code assigns a point to the nearest output row, which is not how a model
@@ -148,16 +188,14 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
   #raw(settings.cells.rule) rule, and importance sampling for the small cells.
 - *Variable $epsilon$.* The paper's formula was not available to us. We count fp16 numbers, which gives
   lower values.
-- *Additions.* The `tuned` search, the bit count, the precision of witnesses, the intervals and the
+- *Additions.* The searches other than `paper`, the bit count, the precision of witnesses, the intervals and the
   verdict rules are ours. The paper's Figure 6 is a drawing without data, and is left out.
 
 #if settings.models.len() > 1 [
   = Each model
 
   #show-table("claims_by_model")
-  #if ran("cramming") {
-    for model in settings.models.slice(1) {
-      picture("figures/models/" + model.name + ".pdf", "Figure 2 for " + model.name, facts.figures.figure2)
-    }
+  #for model in facts.cramming_models.slice(calc.min(1, facts.cramming_models.len())) {
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.])
   }
 ]

@@ -4,11 +4,12 @@
 #let ran(stage) = stage in settings.stages
 #let listed(items) = items.map(str).join(", ", last: " and ")
 
-#let missing(stage) = if not ran(stage) {
-  block(fill: luma(240), inset: 8pt, width: 100%)[
-    *Missing from this run.* The #raw(stage) stage was switched off, so the figures and tables that
-    need it are left out.
-  ]
+#let notice(words) = block(fill: luma(240), inset: 8pt, width: 100%, words)
+
+#let points(title, sentences, otherwise) = if sentences.len() > 0 or otherwise != none {
+  block(below: 0.6em, sticky: true, strong(title))
+  set text(10pt)
+  if sentences.len() > 0 { list(..sentences) } else { otherwise }
 }
 
 // Figures and tables keep the paper's numbers. Our additions carry their file's name.
@@ -22,7 +23,11 @@
 #let caption(title, words) = text(9pt)[*#title.* #words]
 
 #let picture(path, title, words) = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
-  #align(center, image(path))
+  #layout(area => {
+    let size = measure(image(path))
+    let scale = calc.min(1, area.width / size.width, 22.5cm / size.height)
+    align(center, image(path, width: scale * size.width))
+  })
   #caption(title, words)
 ]
 
@@ -32,16 +37,28 @@
 
 #let show-table(name, columns: auto) = if name in facts.tables {
   let (header, ..rows) = facts.tables.at(name).grid
-  block(breakable: rows.len() > 20, width: 100%, above: 1.4em, below: 1.4em, {
+  block(breakable: rows.len() > 12, width: 100%, above: 1.4em, below: 1.4em, {
     block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
     set text(8.5pt, hyphenate: false)
     set par(justify: false)
+    // A long name may break after any of its letters, so that it stays in its column.
+    show regex("\\S{24,}"): word => word.text.clusters().map(box).join(h(0pt))
     table(
       columns: if columns == auto { header.len() } else { columns },
       stroke: (x, y) => (bottom: if y == 0 { 0.6pt } else { 0.3pt + luma(210) }),
       inset: (x: 4pt, y: 3.5pt),
       table.header(..header.map(strong)),
-      ..rows.flatten(),
+      ..rows.flatten().map(cell => table.cell(breakable: false, cell)),
     )
   })
+}
+
+#let show-stage(stage) = {
+  if not ran(stage) {
+    notice[*Missing from this run.* It has no results of the #raw(stage) stage, so what needs them is left out.]
+  }
+  for name in facts.sections.at(stage) {
+    show-figure(name)
+    show-table(name)
+  }
 }

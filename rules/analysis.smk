@@ -1,14 +1,19 @@
-# From measurements to tidy tables, fits, figures and tables. Nothing here imports torch.
+# From measurements to tidy tables, figures and tables. Nothing here imports torch.
+
+SMALL = {"mem_mb": 1500, "runtime": 30}
+TASK = "exec python {SCRIPT:q} --task {input.task:q} 2> {log:q}"
 
 
 wildcard_constraints:
-    figure="|".join(products.FIGURES),
-    table="|".join(products.TABLES),
+    figure="|".join(name for name in PRODUCTS if PRODUCTS[name].is_figure),
+    table="|".join(name for name in PRODUCTS if not PRODUCTS[name].is_figure),
 
 
 rule settings:
+    """Record the run's settings, once all its tables are current. The other rules share this body."""
     input:
-        stamp("settings", SHARED_SETTINGS),
+        data_of(PLAN.stages),
+        task=lambda wildcards: task("settings", {"do": "describe", "settings": PLAN.description}),
     output:
         f"{RUN}/data/run.json",
     log:
@@ -16,27 +21,21 @@ rule settings:
     localrule: True
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
-        mem_mb=500,
-        runtime=5,
-    params:
-        settings=SHARED_SETTINGS,
-    script:
-        "../workflow/scripts/settings.py"
+        **SMALL,
+    shell:
+        TASK
 
 
-for stage in STAGES:
+for stage in PLAN.stages:
 
+    # `use rule` cannot take a computed name.
     rule:
         name:
             f"tidy_{stage}"
         input:
-            stamp(stage, [SETTINGS["redraw"], PLAN.paths(*layout.KINDS[stage])]),
-            code("analysis/tidy.py"),
-            PLAN.paths(*layout.KINDS[stage]),
-            stored=[f"{SETTINGS['redraw']}/data/{name}" for name in layout.files(stage)]
-            * bool(SETTINGS["redraw"]),
+            measurements_of(stage),
+            task=tidy_task(stage),
         output:
             data_of([stage]),
         log:
@@ -44,137 +43,68 @@ for stage in STAGES:
         localrule: True
         conda:
             ENVIRONMENT
-        threads: 1
         resources:
-            mem_mb=1500,
-            runtime=30,
-        params:
-            stage=stage,
-            jobs=PLAN.of_kind(*layout.KINDS[stage]),
-        script:
-            "../workflow/scripts/tidy.py"
+            **SMALL,
+        shell:
+            TASK
 
 
-rule bootstrap:
-    """Refit every curve to resampled targets, once for all the figures and tables."""
+use rule settings as draw with:
     input:
-        code("analysis/fits.py", "analysis/curves.py"),
-        outcomes=f"{RUN}/data/cramming.csv",
+        lambda wildcards: data_of_product(wildcards.figure),
+        task=lambda wildcards: product_task(wildcards.figure),
     output:
-        f"{RUN}/{layout.RESAMPLES}",
-    log:
-        f"{RUN}/logs/bootstrap.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        **ON_CPU,
-        mem_mb=1500,
-        runtime=60,
-    script:
-        "../workflow/scripts/bootstrap.py"
-
-
-rule draw:
-    input:
-        lambda wildcards: inputs_of_product(wildcards.figure),
-    output:
-        pdf=f"{RUN}/figures/{{figure}}.pdf",
-        png=report(
-            f"{RUN}/figures/{{figure}}.png",
-            caption="../paper/captions/product.rst",
-            category="Figures",
-            labels={"figure": "{figure}"},
-        ),
+        figure_files("{figure}", "Figures", {"figure": "{figure}"}),
     log:
         f"{RUN}/logs/{{figure}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1500,
-        runtime=15,
     params:
-        run=lambda wildcards: RUN,
-        stages=lambda wildcards: products.stages_read(wildcards.figure, STAGES),
-        caption=lambda wildcards: products.FIGURES[wildcards.figure].caption,
-    script:
-        "../workflow/scripts/draw.py"
+        caption=lambda wildcards: PRODUCTS[wildcards.figure].product.caption,
 
 
-use rule draw as draw_model with:
+use rule settings as draw_model with:
     input:
-        lambda wildcards: inputs_of_product("figure2"),
+        lambda wildcards: data_of_product("figure2"),
+        task=lambda wildcards: product_task("figure2", wildcards.model),
     output:
-        pdf=f"{RUN}/figures/models/{{model}}.pdf",
-        png=report(
-            f"{RUN}/figures/models/{{model}}.png",
-            caption="../paper/captions/product.rst",
-            category="Figure 2 for each model",
-            labels={"model": "{model}"},
-        ),
+        figure_files("models/{model}", "Figure 2 for each model", {"model": "{model}"}),
     log:
         f"{RUN}/logs/models/{{model}}.log",
-    localrule: True
     params:
-        run=lambda wildcards: RUN,
-        stages=["cramming"],
-        caption=products.FIGURES["figure2"].caption,
+        caption=PRODUCTS["figure2"].product.caption,
 
 
-rule tabulate:
+use rule settings as tabulate with:
     input:
-        lambda wildcards: inputs_of_product(wildcards.table),
+        lambda wildcards: data_of_product(wildcards.table),
+        task=lambda wildcards: product_task(wildcards.table),
     output:
-        csv=report(
+        report(
             f"{RUN}/tables/{{table}}.csv",
             caption="../paper/captions/product.rst",
             category="Tables",
             labels={"table": "{table}"},
         ),
-        others=multiext(f"{RUN}/tables/{{table}}", ".md", ".tex", ".json"),
+        multiext(f"{RUN}/tables/{{table}}", ".md", ".tex", ".json"),
     log:
         f"{RUN}/logs/{{table}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1500,
-        runtime=15,
     params:
-        run=lambda wildcards: RUN,
-        stages=lambda wildcards: products.stages_read(wildcards.table, STAGES),
-        caption=lambda wildcards: products.TABLES[wildcards.table].caption,
-    script:
-        "../workflow/scripts/tabulate_results.py"
+        caption=lambda wildcards: PRODUCTS[wildcards.table].product.caption,
 
 
-rule published:
-    """The paper's own lines and ratios, recomputed from its numbers. It needs no model."""
+# The paper's own lines and ratios, recomputed from its numbers. It needs no model.
+use rule settings as published with:
     input:
-        code("analysis/*.py", "figures/*.py"),
+        task=lambda wildcards: task("published", tasks.published_task()),
     output:
-        pdf="results/published/n50.pdf",
-        png="results/published/n50.png",
-        slopes=multiext("results/published/slopes", ".csv", ".md", ".tex", ".json"),
-        table1=multiext("results/published/table1", ".csv", ".md", ".tex", ".json"),
+        multiext("results/published/n50", ".pdf", ".png"),
+        multiext("results/published/slopes", ".csv", ".md", ".tex", ".json"),
+        multiext("results/published/table1", ".csv", ".md", ".tex", ".json"),
     log:
         "results/published/published.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1500,
-        runtime=15,
-    script:
-        "../workflow/scripts/published.py"
 
 
 # A named target for each figure and table.
-for product in products.PRODUCTS:
+for product in PRODUCTS:
 
     rule:
         name:

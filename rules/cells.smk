@@ -1,64 +1,25 @@
-rule count_cells:
-    """Count the winning tokens among one shard of uniform points."""
-    input:
-        inputs_of("count"),
-    output:
-        result=PLAN.pattern("count"),
-    log:
-        log_of("count"),
-    conda:
-        ENVIRONMENT
-    threads: SETTINGS["compute"]["threads"]
+# Count the winning tokens among one shard of uniform points.
+use rule measure as count_cells with:
+    wildcard_constraints:
+        kind="count",
     resources:
-        **ON_GPU,
-        mem_mb=memory_of("count"),
-        runtime=runtime_of("count"),
+        **ON_NODE,
         gpu=gpu,
-    params:
-        **MEASURE_PARAMS,
-    shell:
-        MEASURE
 
 
-rule sample_cells:
-    """Estimate the volumes of random cells by importance sampling."""
-    input:
-        inputs_of("sample"),
-    output:
-        result=PLAN.pattern("sample"),
-    log:
-        log_of("sample"),
-    conda:
-        ENVIRONMENT
-    threads: SETTINGS["compute"]["threads"]
+# Estimate the volumes of random cells by importance sampling.
+use rule measure as sample_cells with:
+    wildcard_constraints:
+        kind="sample",
     resources:
-        **ON_GPU,
-        mem_mb=memory_of("sample"),
-        runtime=runtime_of("sample"),
+        **ON_NODE,
         gpu=gpu,
-    params:
-        **MEASURE_PARAMS,
-    shell:
-        MEASURE
 
 
-rule cut_plane:
-    """Find the winning tokens on the plane through three states."""
-    input:
-        inputs_of("plane"),
-    output:
-        result=PLAN.pattern("plane"),
-    log:
-        log_of("plane"),
-    conda:
-        ENVIRONMENT
-    threads: SETTINGS["compute"]["threads"]
+# Find the winning tokens on the plane through three states.
+use rule measure as cut_plane with:
+    wildcard_constraints:
+        kind="plane",
     resources:
-        **ON_GPU,
-        mem_mb=memory_of("plane"),
-        runtime=runtime_of("plane"),
+        **ON_NODE,
         gpu=gpu,
-    params:
-        **MEASURE_PARAMS,
-    shell:
-        MEASURE

@@ -1,34 +1,31 @@
 # The checked configuration, the plan of measurements, and helpers for the rules.
 
+import json
 import os
 import shlex
 import sys
 from pathlib import Path
 
 from seqreach import bundle
-from seqreach.analysis import layout
 from seqreach.errors import SeqreachError, exit_on_error
-from seqreach.pipeline import machine, preflight, products, stamps
-from seqreach.pipeline.config import resolve, shareable
+from seqreach.pipeline import machine, preflight, tasks, warm
 from seqreach.pipeline.costs import Costs
-from seqreach.pipeline.plan import Plan
+from seqreach.pipeline.plan import Plan, dump
+from seqreach.report import products
+from seqreach.report.products import PRODUCTS
+from seqreach.stages import STAGES
 
 with exit_on_error():
-    SETTINGS = resolve(config)
-    PLAN = Plan(SETTINGS)
+    PLAN = Plan(config)
 
-RUN = PLAN.folder
-STAGES = SETTINGS["stages"]
-MODELS = [model["name"] for model in SETTINGS["models"]]
-SHARED_SETTINGS = shareable(SETTINGS)
+SETTINGS, RUN = PLAN.config, PLAN.folder
+JOBS = {(job.kind, job.name): job for job in PLAN.jobs.values()}
 ENVIRONMENT = str(bundle.ROOT / "envs/environment.yaml")
-MEASURE = (
-    "exec python {params.script:q} {params.job:q} --threads {threads} "
-    "--gpus {params.gpus} --batch-tokens {params.batch_tokens} 2> {log:q}"
-)
+SCRIPT = str(bundle.ROOT / "workflow/scripts/work.py")
 
 # Jobs use the Python that runs Snakemake, or else the conda environment's with this seqreach.
-if any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method):
+IN_CONDA = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+if IN_CONDA:
     EXPORT = f"PYTHONPATH={shlex.quote(str(machine.library_folder()))}"
 else:
     EXPORT = f'PATH={shlex.quote(os.path.dirname(sys.executable))}:"$PATH"'
@@ -41,20 +38,11 @@ if "gpu" not in workflow.global_resources:
 if "mem_mb" not in workflow.global_resources and workflow.resource_settings.nodes is None:
     workflow.register_resource("mem_mb", machine.memory_mb())
 GPUS = workflow.global_resources["gpu"].value
-
-# Only GPU rules may name a GPU model: the SLURM plugin gives a GPU to any job that does.
-CLUSTER = SETTINGS["cluster"]
-ON_CPU = {"slurm_account": CLUSTER["account"], "slurm_partition": CLUSTER["partition"]}
-ON_GPU = ON_CPU
-if SETTINGS["compute"]["device"] != "cpu":
-    ON_GPU = ON_CPU | {
-        "slurm_partition": CLUSTER["gpu_partition"] or CLUSTER["partition"],
-        "gpu_model": CLUSTER["gpu_model"],
-    }
+COSTS = {on_gpu: Costs(on_gpu, SETTINGS.cluster.max_runtime) for on_gpu in (False, True)}
 
 
 def uses_gpu():
-    device = SETTINGS["compute"]["device"]
+    device = SETTINGS.compute.device
     # A compute node reads these rules again, and must not fall back to its CPU.
     on_cluster = workflow.non_local_exec or workflow.remote_exec
     return device == "cuda" or (device == "auto" and bool(GPUS or on_cluster))
@@ -64,96 +52,104 @@ def gpu(wildcards):
     return int(uses_gpu())
 
 
-def job_of(kind, wildcards):
-    return PLAN.jobs[PLAN.pattern(kind).format(job=wildcards.job)]
+def job_of(wildcards):
+    return JOBS[wildcards.kind, wildcards.job]
 
 
-def inputs_of(kind):
+def inputs_of_job(wildcards):
     """A path hashes its inputs' content, so their timestamps say nothing."""
-    return lambda wildcards: [ancient(path) for path in job_of(kind, wildcards).inputs.values()]
+    return [ancient(job.path) for job in job_of(wildcards).inputs.values()]
 
 
-def memory_of(kind):
-    def memory(wildcards, attempt):
-        needed = Costs(PLAN, uses_gpu()).memory(job_of(kind, wildcards), attempt)
-        return min(needed, machine.memory_mb()) if workflow.local_exec else needed
-
-    return memory
+def memory_of_job(wildcards, attempt):
+    needed = COSTS[uses_gpu()].memory(job_of(wildcards), attempt)
+    return min(needed, machine.memory_mb()) if workflow.local_exec else needed
 
 
-def runtime_of(kind):
-    return lambda wildcards, attempt: Costs(PLAN, uses_gpu()).runtime(
-        job_of(kind, wildcards), attempt
-    )
+def runtime_of_job(wildcards, attempt):
+    return COSTS[uses_gpu()].runtime(job_of(wildcards), attempt)
 
 
-def log_of(kind):
-    return f"{RUN}/logs/{kind}/{{job}}.log"
-
-
-# Snakemake does not track params that are functions of `output`, so none of these reruns a job.
-MEASURE_PARAMS = {
-    "script": lambda wildcards, output: bundle.ROOT / "workflow/scripts/measure.py",
-    "job": lambda wildcards, output: PLAN.jobs[output.result].to_json(),
-    "gpus": lambda wildcards, output, resources: resources.get("gpu") or 0,
-    "batch_tokens": lambda wildcards, output: SETTINGS["compute"]["batch_tokens"] or 0,
+# Only GPU rules may name a GPU model: the SLURM plugin gives a GPU to any job that does.
+SIZED = {"mem_mb": memory_of_job, "runtime": runtime_of_job}
+ON_NODE = SIZED | {
+    "slurm_account": SETTINGS.cluster.account,
+    "slurm_partition": SETTINGS.cluster.partition,
 }
+if SETTINGS.compute.device != "cpu":
+    ON_NODE["slurm_partition"] = SETTINGS.cluster.gpu_partition or SETTINGS.cluster.partition
+    ON_NODE["gpu_model"] = SETTINGS.cluster.gpu_model
 
 
-def stamp(name, content):
-    return stamps.stamp(SETTINGS["run"], name, content, write=workflow.is_main_process)
+def task(name, content):
+    return tasks.task_file(PLAN, name, content)
 
 
-def code(*patterns):
-    """Analysis is cheap, so it reruns when its code changes."""
-    return sorted(str(file) for pattern in patterns for file in bundle.PACKAGE.glob(pattern))
+def tidy_task(stage):
+    def path(wildcards):
+        with exit_on_error():
+            return task(f"tidy_{stage}", tasks.tidy_task(PLAN, stage))
+
+    return path
+
+
+def measurements_of(stage):
+    """With all that they came from: Snakemake does not look below a job that must run, and a
+    rerun does not spread through an ancient input."""
+    jobs = PLAN.gathered(stage)
+    upstream = {each.path: each for job in jobs for each in job.upstream()}.values()
+    return [job.path for job in jobs] + [j.path for j in upstream if j.done or not j.inputs]
 
 
 def data_of(stages):
-    return [f"{RUN}/data/{name}" for stage in stages for name in layout.files(stage)]
+    return [f"{RUN}/data/{name}" for stage in stages for name in STAGES[stage].files]
 
 
-def inputs_of_product(name):
-    stages = products.stages_read(name, STAGES)
-    return [
-        ancient(f"{RUN}/data/run.json"),
-        stamp(name, products.settings_read(stages, SHARED_SETTINGS)),
-        *data_of(stages),
-        *[f"{RUN}/{layout.RESAMPLES}"] * ("cramming" in stages),
-        *code("analysis/*.py", "labels.py"),
-        *code("figures/*.py") * (name in products.FIGURES),
-    ]
+def product_task(name, model=None):
+    return task(f"models/{model}" if model else name, tasks.product_task(PLAN, name, model))
+
+
+def data_of_product(name):
+    return data_of(PRODUCTS[name].settings(PLAN.description)["stages"])
 
 
 def files_of_target(name):
     with exit_on_error():
-        for stage in products.PRODUCTS[name].stages:
-            if stage not in STAGES:
-                raise SeqreachError(f"{name} needs the stage {stage}, which is switched off")
-    return files_of_product(name)
+        if off := [stage for stage in PRODUCTS[name].needs if stage not in PLAN.stages]:
+            raise SeqreachError(f"{name} needs the stage {off[0]}, which is switched off")
+        if not PRODUCTS[name].is_in(PLAN.description):
+            raise SeqreachError(f"{name} needs a kind of search that this run does not have")
+    return [f"{RUN}/{file}" for file in PRODUCTS[name].files(PLAN.description)]
 
 
-def files_of_product(name):
-    if name in products.TABLES:
-        return [f"{RUN}/tables/{name}.{suffix}" for suffix in ("csv", "md", "tex", "json")]
-    stems = [name, *[f"models/{model}" for model in MODELS if name == "figure2"]]
-    return [f"{RUN}/figures/{stem}.{suffix}" for stem in stems for suffix in ("pdf", "png")]
+def figure_files(stem, category, label):
+    """Every format of a figure. The browsable report shows the last."""
+    *others, shown = (f"{RUN}/figures/{stem}.{suffix}" for suffix in SETTINGS.figures.suffixes)
+    caption = "../paper/captions/product.rst"
+    return [*others, report(shown, caption=caption, category=category, labels=label)]
 
 
 onstart:
     outputs = {str(path) for job in workflow.dag.needrun_jobs() for path in job.output}
+    pending = [job for job in PLAN.jobs.values() if job.path in outputs]
+    if not IN_CONDA and workflow.local_exec:
+        workflow.warm_server = warm.start_server(warm.ANALYSIS + warm.MEASURING * bool(pending))
+    if workflow.non_local_exec:
+        from seqreach.pipeline import slurm
+
+        slurm.mend_plugin()
     with exit_on_error():
-        preflight.check(
-            PLAN, [job for job in PLAN.jobs.values() if job.path in outputs], uses_gpu()
-        )
+        preflight.check(PLAN, pending, uses_gpu())
 
 
 onsuccess:
     made = {str(path) for job in workflow.dag.jobs for path in job.output}
     folder = "results/published" if "results/published/n50.pdf" in made else RUN
     start = " Start with paper.pdf." if f"{RUN}/paper.pdf" in made else ""
+    if any(job.name == "partial" for job in workflow.dag.jobs):
+        folder, start = f"{RUN}/partial", " Start with paper.pdf."
     print(f"\nResults are in {folder}/.{start}", file=sys.stderr)
-    if SETTINGS["preset"] != "paper":
+    if SETTINGS.preset != "paper":
         print(
             "For the paper's size (GPUs): snakemake --cores all --config preset=paper",
             file=sys.stderr,

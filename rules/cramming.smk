@@ -1,42 +1,34 @@
-rule pilot:
-    """Bracket one curve's transition with a few targets."""
-    input:
-        inputs_of("pilot"),
-    output:
-        result=PLAN.pattern("pilot"),
-    log:
-        log_of("pilot"),
-    conda:
-        ENVIRONMENT
-    threads: SETTINGS["compute"]["threads"]
-    resources:
-        **ON_GPU,
-        mem_mb=memory_of("pilot"),
-        runtime=runtime_of("pilot"),
-        gpu=gpu,
-    params:
-        **MEASURE_PARAMS,
-    shell:
-        MEASURE
+# Tokenize one source for one model. It may download the source, so it runs on the submitting host.
+use rule measure as sample_targets with:
+    wildcard_constraints:
+        kind="targets",
+    priority: 20
+    localrule: True
+    threads: 1
 
 
-rule cram:
-    """Search prompts for every target of one cell: a model, source, search, m and n."""
-    input:
-        inputs_of("cram"),
-    output:
-        result=PLAN.pattern("cram"),
-    log:
-        log_of("cram"),
-    conda:
-        ENVIRONMENT
-    threads: SETTINGS["compute"]["threads"]
+# Grow a prompt for each target of one model, source, search and m.
+use rule measure as reach with:
+    wildcard_constraints:
+        kind="reach",
     resources:
-        **ON_GPU,
-        mem_mb=memory_of("cram"),
-        runtime=runtime_of("cram"),
+        **ON_NODE,
         gpu=gpu,
-    params:
-        **MEASURE_PARAMS,
-    shell:
-        MEASURE
+
+
+# Bracket one curve's transition with a few targets.
+use rule measure as pilot with:
+    wildcard_constraints:
+        kind="pilot",
+    resources:
+        **ON_NODE,
+        gpu=gpu,
+
+
+# Search prompts for every target of one point: a model, source, search, m and n.
+use rule measure as cram with:
+    wildcard_constraints:
+        kind="cram",
+    resources:
+        **ON_NODE,
+        gpu=gpu,

@@ -2,42 +2,40 @@ report: "../paper/captions/workflow.rst"
 
 
 PRODUCT_FILES = [
-    file
-    for name in products.available(products.PRODUCTS, STAGES)
-    for file in files_of_product(name)
+    file for name in products.available(PLAN.description) for file in files_of_target(name)
 ]
 
 
-rule typeset:
+use rule settings as typeset with:
     input:
         PRODUCT_FILES,
-        data_of(STAGES),
+        data_of(PLAN.stages),
         f"{RUN}/data/run.json",
-        code("report.py", "pipeline/products.py"),
-        sorted(bundle.ROOT.glob("paper/*.typ")),
+        task=lambda wildcards: task("typeset", tasks.report_task(PLAN)),
     output:
-        pdf=report(f"{RUN}/paper.pdf", caption="../paper/captions/product.rst", category="Report"),
-        provenance=report(
+        report(f"{RUN}/paper.pdf", caption="../paper/captions/product.rst", category="Report"),
+        report(
             f"{RUN}/provenance.json",
             caption="../paper/captions/provenance.rst",
             category="Report",
         ),
     log:
         f"{RUN}/logs/typeset.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1500,
-        runtime=15,
     params:
-        caption="The whole reproduction: claims, method, figures, tables and departures.",
-    script:
-        "../workflow/scripts/typeset.py"
+        caption="The whole reproduction: findings, method, figures, tables and departures.",
 
 
 rule paper:
     input:
         PRODUCT_FILES,
         rules.typeset.output,
+
+
+# The report from whatever has finished. It shares no file with a run, so it can go beside one.
+use rule settings as partial with:
+    input:
+        task=lambda wildcards: task("partial", tasks.partial_task(PLAN)),
+    output:
+        f"{RUN}/partial/paper.pdf",
+    log:
+        f"{RUN}/logs/partial.log",

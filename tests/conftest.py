@@ -8,7 +8,7 @@ import pytest
 import tiny
 import torch
 
-from seqreach import cli
+from seqreach.commands import cli
 
 torch.set_num_threads(1)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -23,6 +23,12 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture

@@ -11,7 +11,10 @@ import transformers
 import yaml
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from seqreach.measure.model import LanguageModel
+from seqreach.lm.model import LanguageModel
+from seqreach.search.base import Setup
+from seqreach.search.engine import Batch, Engine
+from seqreach.texts.targets import Targets
 
 ROOT = Path(__file__).parents[1]
 PROSE = sorted((ROOT / "config/prose").glob("*.txt"))
@@ -62,6 +65,19 @@ def language_model(net=None, device=CPU):
     return LanguageModel(net or network(), device, "tiny", "test")
 
 
+def engine(model, search, **setup):
+    return Engine.of(model, search, Setup(**setup), tokenizer=tokenizer())
+
+
+def run_search(model, search, tokens, **setup):
+    return engine(model, search, **setup).run(Targets.of(tokens))
+
+
+def first_batch(engine, tokens, index):
+    work = engine.prepare(Targets.of(tokens))
+    return work, Batch(engine.start(work, torch.tensor(index, device=engine.model.device)))
+
+
 def save(folder, net=None):
     (net or network()).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
@@ -72,13 +88,16 @@ def random_tokens(count, n, seed=0):
     return torch.randint(2, VOCAB - 8, (count, n), generator=torch.Generator().manual_seed(seed))
 
 
-def plain_greedy(net, prompt, n, cue=()):
+def plain_greedy(net, prompt, n, cue=(), before=(), after=()):
     """Decoding with nothing of ours in it, and no cache."""
     embed, emitted = net.get_input_embeddings(), list(cue)
+    before, after = (embed(torch.tensor(side, dtype=torch.long)) for side in (before, after))
     with torch.no_grad():
         while len(emitted) < n:
             so_far = embed(torch.tensor(emitted, dtype=torch.long))
-            logits = net(inputs_embeds=torch.cat([prompt, so_far])[None]).logits
+            logits = net(
+                inputs_embeds=torch.cat([before, prompt, after, so_far])[None], use_cache=False
+            ).logits
             emitted.append(int(logits[0, -1].argmax()))
     return emitted
 
@@ -91,6 +110,7 @@ def config(model_folder, **overrides):
         "cramming": {
             "targets": 4,
             "m": [1],
+            "searches": ["paper", "tuned"],
             "steps": {"paper": 40, "tuned": 60},
             "lengths": {"paper": [1, 12], "tuned": "auto"},
             "auto": {"cells": 2, "spread": 3},
@@ -113,16 +133,17 @@ def config(model_folder, **overrides):
     }
 
 
-def workflow_command(folder, settings, *arguments):
+def workflow_command(folder, settings, *arguments, plain=True):
+    """Plain Snakemake, or else `seqreach run`."""
     (folder / "mine.yaml").write_text(yaml.safe_dump(settings))
-    options = ["--cores", "2", "--configfile", "mine.yaml"]
-    return [sys.executable, "-m", "seqreach", "run", *arguments, *options]
+    program = ["snakemake", f"--snakefile={ROOT / 'Snakefile'}"] if plain else ["seqreach", "run"]
+    return [sys.executable, "-m", *program, *arguments, "--cores", "2", "--configfile", "mine.yaml"]
 
 
-def run_workflow(folder, settings, *arguments, status=0, env=None):
-    """Run `seqreach run` offline in `folder`, and return all that it printed."""
+def run_workflow(folder, settings, *arguments, status=0, env=None, plain=True):
+    """Run the workflow offline in `folder`, and return all that it printed."""
     done = subprocess.run(
-        workflow_command(folder, settings, *arguments),
+        workflow_command(folder, settings, *arguments, plain=plain),
         cwd=folder,
         env=os.environ | (env or {}),
         stdout=subprocess.PIPE,
@@ -132,6 +153,12 @@ def run_workflow(folder, settings, *arguments, status=0, env=None):
     )
     assert done.returncode == status, done.stdout
     return done.stdout
+
+
+def pdf_text(path):
+    from pypdf import PdfReader
+
+    return " ".join(" ".join(page.extract_text() for page in PdfReader(path).pages).split())
 
 
 def fake_gpus(folder, count):

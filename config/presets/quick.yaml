@@ -1,11 +1,12 @@
-# Every stage on a small model, with few targets and a shorter search, in minutes on a laptop.
+# Every stage on a small model, with shorter searches, in minutes on a laptop.
 models: [pythia-14m]
 sources: [prose, random]
 
 cramming:
-  targets: 6
-  m: [1, 2, 3]
-  steps: {paper: 400, tuned: 200}
+  targets: 20
+  searches: [grow, paper]
+  m: {grow: [1, 2, 3, 4, 5], paper: [1], tuned: [1, 2, 3]}
+  steps: {grow: 200, paper: 400, tuned: 200}
   auto: {cells: 4, spread: 2.0, pilot_targets: 2}
 
 support:

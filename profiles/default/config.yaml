@@ -1,8 +1,9 @@
 # Snakemake loads this by itself, and its keys replace those of any --profile.
 
-# A measurement's path hashes what decides it, and the analysis depends on stamps of its settings.
+# A measurement's path hashes what decides it, and the analysis depends on files of its settings.
 # So an edited rule or a new conda environment has no reason to throw results away.
 rerun-triggers: [mtime]
 rerun-incomplete: true
+keep-going: true # one broken model does not stop the others
 show-failed-logs: true
 scheduler: greedy

@@ -1,8 +1,47 @@
 """Which outputs can a transformer reach at all? The names here are the public interface."""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from seqreach.api import bound, cram, fit, limit, verify
-from seqreach.errors import SeqreachError
+from seqreach.errors import SeqreachError, SeqreachWarning
 
-__all__ = ["SeqreachError", "bound", "cram", "fit", "limit", "verify"]
+if TYPE_CHECKING:
+    from seqreach.commands.api import bound, cram, fit, limit, load, plan, status, verify
+    from seqreach.search.base import Search
+    from seqreach.search.recipes.grow import Grow
+    from seqreach.search.recipes.paper import Paper
+    from seqreach.search.recipes.tuned import Tuned
+    from seqreach.search.recipes.typed import Typed
+
+__version__ = "0.2.0"
+__all__ = [
+    "Grow",
+    "Paper",
+    "Search",
+    "SeqreachError",
+    "SeqreachWarning",
+    "Tuned",
+    "Typed",
+    "bound",
+    "cram",
+    "fit",
+    "limit",
+    "load",
+    "plan",
+    "status",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, so that a job of the workflow starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'seqreach' has no attribute {name!r}")
+    if name.islower():
+        return getattr(import_module("seqreach.commands.api"), name)
+    catalogue = import_module("seqreach.search.catalogue")
+    return catalogue.Search if name == "Search" else catalogue.SEARCHES[name.lower()]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

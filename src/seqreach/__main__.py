@@ -1,3 +1,3 @@
-from seqreach.cli import main
+from seqreach.commands.cli import main
 
 raise SystemExit(main())

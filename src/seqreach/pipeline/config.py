@@ -1,160 +1,176 @@
-"""Merge the defaults, a preset and the user's settings, and check the result."""
+"""Merge a preset and the user's settings over the defaults, and check the result."""
 
-import difflib
-import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import jsonschema
 import yaml
+from pydantic import ValidationError, create_model
 
-from seqreach import formats
 from seqreach.bundle import CONFIG
-from seqreach.errors import SeqreachError
-from seqreach.formats import Json
+from seqreach.errors import SeqreachError, first_line
+from seqreach.settings import Json, explain, suggestion
+from seqreach.stages import STAGES, description, stored
+from seqreach.stages.settings import RunSettings
+from seqreach.store.formats import whole_numbers
+from seqreach.texts import files
 
-TEXT_KEYS = {
-    *("run", "redraw", "cache_dir", "name", "label", "path", "revision", "column", "sha256"),
-    *("split", "plane", "account", "partition", "gpu_partition", "gpu_model"),
-}
-SOURCE_KEYS = {
-    "text": {"path", "column", "dataset", "revision", "data_files", "split"},
-    "words": {"path", "url", "sha256"},
-    "random": {"subset"},
-}
-REDRAW_KEYS = {"redraw", "run", "epsilon"}
+SECTIONS: Json = {name: (kind, kind()) for name, kind in stored.SECTIONS.items()}
+Config: type[RunSettings] = create_model("Config", __base__=RunSettings, **SECTIONS)
+
+REDRAW_KEYS = {"redraw", "run", "epsilon", "figures"}
+MAX_FILE_BYTES, MAX_VALUES, MAX_DEPTH = 2**20, 100_000, 20
 
 
-def resolve(user: Json) -> Json:
-    """The complete configuration, with models and sources spelled out."""
-    user = _typed(user)
+def resolve(user: Json) -> tuple[RunSettings, Json]:
+    """The complete configuration, and the description that goes with its results."""
     if user.get("redraw"):
         return _for_redraw(user)
-    defaults = _load("default.yaml")
-    preset = user.get("preset", defaults["preset"])
+    preset = user.get("preset", RunSettings.model_fields["preset"].default)
     presets = sorted(file.stem for file in (CONFIG / "presets").glob("*.yaml"))
     if preset not in presets:
         raise SeqreachError(f"config preset: {preset!r} is not one of {', '.join(presets)}")
-    config = _merge(_merge(defaults, _load(f"presets/{preset}.yaml")), user)
-
-    shipped_sources = _load("sources.yaml")
-    for source in shipped_sources:
-        if "path" in source:
-            source["path"] = str(CONFIG / source["path"])
-    config["models"] = _look_up("models", config["models"], _load("models.yaml"))
-    config["sources"] = _look_up("sources", config["sources"], shipped_sources)
-    _validate(config)
-    config["run"] = config["run"] or preset
-    config["sources"] = [{"kind": "text", "label": s["name"], **s} for s in config["sources"]]
-    _check_consistency(config)
-    return config
-
-
-def shareable(config: Json) -> Json:
-    """The settings that go with the results: nothing about this machine or its folders."""
-    private = ("redraw", "cache_dir", "compute", "cluster")
-    return {key: value for key, value in config.items() if key not in private} | {
-        "models": [{"name": model["name"]} for model in config["models"]],
-        "sources": [{key: s[key] for key in ("name", "label", "kind")} for s in config["sources"]],
-    }
+    values = merge(_shipped(f"presets/{preset}.yaml"), _as_released(user, preset))
+    values["run"] = values.get("run") or preset
+    sources = [
+        s | {"path": str(CONFIG / s["path"])} if "path" in s else s
+        for s in _shipped("sources.yaml")
+    ]
+    for key, known in [("models", _shipped("models.yaml")), ("sources", sources)]:
+        values[key] = _look_up(key, values.get(key, RunSettings.model_fields[key].default), known)
+    config = _validated(values)
+    for name in config.stages:
+        if name not in SECTIONS:
+            raise SeqreachError(f"config stages: {name!r} is not one of {', '.join(SECTIONS)}")
+        for needed in set(STAGES[name].needs) - set(config.stages):
+            raise SeqreachError(f"config stages: {name} builds on {needed}, so add {needed}")
+    return config, description.describe(config)
 
 
-def _for_redraw(user: Json) -> Json:
-    """The settings stored with a run's tables, which is all that drawing them needs."""
-    if extra := sorted(set(user) - REDRAW_KEYS):
-        raise SeqreachError(f"config {extra[0]}: with redraw, only epsilon and run can be set")
-    folder = Path(user["redraw"])
-    if not (folder / "data/run.json").is_file():
-        raise SeqreachError(f"config redraw: {folder} has no data/run.json")
-    _validate(user)
-    config = _merge(_load("default.yaml"), formats.read_json(folder / "data/run.json"))
-    config |= {"run": f"{config['run'][:56]}-redrawn", **user}
-    _validate(config | {"models": [{"path": "unused", **model} for model in config["models"]]})
-    if Path("results", config["run"]).resolve() == folder.resolve():
-        raise SeqreachError("config run: redraw needs another name than the run that it reads")
-    return config
+def from_arguments(configfiles: list[str | Path], config: list[str] | Json) -> Json:
+    """What Snakemake makes of --configfile and --config."""
+    user: Json = {}
+    for path in map(Path, configfiles):
+        values = _parse(files.read_text(path, MAX_FILE_BYTES), str(path)) or {}
+        if not isinstance(values, dict):
+            raise SeqreachError(f"{path} must hold a mapping from keys to values")
+        user = merge(user, bounded(values))
+    if isinstance(config, dict):
+        return merge(user, bounded(config))
+    for entry in config:
+        key, equals, text = entry.partition("=")
+        if not equals:
+            raise SeqreachError(f"--config takes KEY=VALUE, not {entry!r}")
+        user = merge(user, bounded({key: _parse(text, f"config {key}", yaml.BaseLoader)}))
+    return user
 
 
-def _load(name: str) -> Any:
-    return yaml.safe_load((CONFIG / name).read_text(encoding="utf-8"))
-
-
-def _merge(base: Any, override: Any) -> Any:
+def merge(base: Any, override: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(override, dict)):
         return override
-    return base | {key: _merge(base.get(key), value) for key, value in override.items()}
+    return base | {key: merge(base.get(key), value) for key, value in override.items()}
 
 
-def _typed(value: Any, key: str = "") -> Any:
-    """YAML reads 1e-3 as text, and `--config` does the same to every nested value."""
-    if isinstance(value, dict):
-        return {str(name): _typed(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item, key) for item in value]
-    if value is None or value == "null":
-        return None
-    if key in TEXT_KEYS:
-        return str(value)
-    if isinstance(value, str) and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", value):
-        value = float(value)
-    if isinstance(value, float) and not abs(value) < float("inf"):
-        raise SeqreachError(f"config {key}: {value} is not a finite number")
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _parse(text: str, where: str, loader: Any = yaml.SafeLoader) -> Any:
+    try:
+        # Merge keys are expanded while loading, so a bomb of them must be found before that.
+        _count_nodes(yaml.compose(text, loader), [MAX_VALUES], where)
+        return yaml.load(text, loader)
+    except RecursionError:
+        raise SeqreachError(f"{where} is nested more than {MAX_DEPTH} levels deep") from None
+    except yaml.YAMLError as error:
+        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
+        problem = getattr(error, "problem", None) or first_line(error)
+        raise SeqreachError(f"{where}, line {line}: {problem}") from error
+
+
+def _count_nodes(node: Any, left: list[int], where: str) -> None:
+    left[0] -= 1
+    if left[0] < 0:
+        raise SeqreachError(f"{where} expands to more than {MAX_VALUES:,} values")
+    children = node.value if isinstance(node, yaml.CollectionNode) else node
+    for child in children if isinstance(children, list | tuple) else ():
+        _count_nodes(child, left, where)
+
+
+def bounded(user: Json) -> Json:
+    """A plain copy of limited size, since aliases can be endless. The text `null` means none."""
+    left = MAX_VALUES
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal left
+        left -= 1
+        if depth > MAX_DEPTH:
+            raise SeqreachError(f"the config is nested more than {MAX_DEPTH} levels deep")
+        if left < 0:
+            raise SeqreachError(f"the config expands to more than {MAX_VALUES:,} values")
+        if isinstance(value, dict):
+            return {str(key): copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [copy(item, depth + 1) for item in value]
+        if not isinstance(value, str | int | float | None):
+            return str(value)  # a path, or what YAML took for a date
+        return None if value == "null" else value
+
+    return copy(user, 0)
+
+
+def _as_released(user: Json, preset: str) -> Json:
+    """Keep a config that was written for the first release measuring what it did."""
+    cramming = user.get("cramming")
+    if not isinstance(cramming, dict):
+        return user
+    cramming = cramming | {key: whole_numbers(cramming[key]) for key in cramming.keys() & {"auto"}}
+    # `quick` then ran `paper` and `tuned`. Settings that only they read show that they are meant.
+    mentions = [
+        name for value in cramming.values() if isinstance(value, dict | list) for name in value
+    ]
+    named = {name for name in ("tuned", "grow", "typed") if name in mentions}
+    for_fixed = named == {"tuned"} or (not named and cramming.keys() & {"lengths", "auto"})
+    if preset == "quick" and for_fixed:
+        cramming = {"searches": ["paper", "tuned"], "targets": 6, "m": [1, 2, 3]} | cramming
+    return user | {"cramming": cramming}
+
+
+def _for_redraw(user: Json) -> tuple[RunSettings, Json]:
+    """The settings stored with runs' tables, which is all that drawing them needs."""
+    if extra := sorted(set(user) - REDRAW_KEYS):
+        raise SeqreachError(
+            f"config {extra[0]}: with redraw, only epsilon and run can be set, and figures"
+        )
+    asked = _validated(user)
+    runs = [Path(run).expanduser() for run in asked.redraw or []]
+    try:
+        described = stored.merged(runs, asked.model_dump(include={"epsilon"} & set(user)))
+    except SeqreachError as error:
+        raise SeqreachError(f"config redraw: {error}") from error
+    name = asked.run or (f"{described['run'][:56]}-redrawn" if len(runs) == 1 else "merged")
+    if any(Path("results", name).resolve() == run.resolve() for run in runs):
+        raise SeqreachError("config run: redraw needs another name than the run that it reads")
+    figures = merge(described["figures"], user.get("figures", {}))
+    values = {"redraw": list(map(str, runs)), "run": name, "figures": figures}
+    config = _validated(values | {key: described[key] for key in ("preset", "epsilon", "stages")})
+    return config, described | {"run": name, "figures": config.figures.plain()}
+
+
+def _shipped(name: str) -> Any:
+    return yaml.safe_load((CONFIG / name).read_text(encoding="utf-8"))
 
 
 def _look_up(key: str, entries: Any, shipped: list[Json]) -> Any:
     known = {entry["name"]: entry for entry in shipped}
     if not isinstance(entries, list):
-        return entries  # the schema says what is wrong
+        return entries  # validation says what is wrong
     for name in entries:
         if isinstance(name, str) and name not in known:
             raise SeqreachError(
-                f"config {key}: {name!r} is not in config/{key}.yaml{_suggestion(name, known)}; "
+                f"config {key}: {name!r} is not in config/{key}.yaml{suggestion(name, known)}; "
                 "give your own as {name: ..., path: ...}"
             )
     return [known[entry] if isinstance(entry, str) else entry for entry in entries]
 
 
-def _suggestion(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
-
-
-def _validate(config: Json) -> None:
-    error = next(jsonschema.Draft202012Validator(_load("schema.yaml")).iter_errors(config), None)
-    if error is None:
-        return
-    where = [str(part) for part in error.absolute_path]
-    if error.validator == "additionalProperties":
-        schema: Any = error.schema
-        instance: Any = error.instance
-        key = next(key for key in instance if key not in schema["properties"])
-        hint = _suggestion(key, schema["properties"])
-        raise SeqreachError(f"unknown config key {'.'.join([*where, key])!r}{hint}")
-    if error.validator == "pattern" and where[-1] in ("name", "run"):
-        error.message = f"{error.instance!r} may hold only letters, digits, '.', '_' and '-'"
-    raise SeqreachError(f"config {'.'.join(where)}: {error.message}")
-
-
-def _check_consistency(config: Json) -> None:
-    for key in ("models", "sources"):
-        names = [entry["name"] for entry in config[key]]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise SeqreachError(f"config {key}: the name {repeated[0]!r} is used twice")
-    for source in config["sources"]:
-        allowed, where = SOURCE_KEYS[source["kind"]], f"config sources: {source['name']}"
-        if stray := sorted(set(source) - allowed - {"name", "label", "kind"}):
-            raise SeqreachError(f"{where} is of kind {source['kind']}, which takes no {stray[0]}")
-        origins = sorted(allowed & {"path", "dataset", "url"})
-        if origins and sum(origin in source for origin in origins) != 1:
-            raise SeqreachError(f"{where} needs exactly one of {' and '.join(origins)}")
-    if config["run"] in ("recorded", "published"):
-        raise SeqreachError(f"config run: the name {config['run']} is reserved")
-    if "cells" in config["stages"] and "support" not in config["stages"]:
-        raise SeqreachError("config stages: cells are measured in the support, so add support")
-    copying = config["copying"]
-    if copying["min_length"] > copying["max_length"]:
-        raise SeqreachError("config copying: min_length exceeds max_length")
-    if copying["row_tokens"] and copying["row_tokens"] < 2 * copying["max_length"] + 3:
-        raise SeqreachError("config copying: row_tokens cannot hold a string of max_length twice")
+def _validated(values: Json) -> RunSettings:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise SeqreachError(explain(error, values, "config ")) from None

@@ -20,6 +20,10 @@ def count_gpus() -> int:
     return min(found, sum(name.strip() not in ("", "-1") for name in visible.split(",")))
 
 
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def memory_mb() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
 

@@ -1,0 +1,9 @@
+# Prompts that can be typed, beside soft ones, and the exact count of outputs from one token.
+stages: [cramming, census]
+models: [pythia-14m]
+sources: [prose, random]
+
+cramming:
+  targets: 12
+  searches: [typed, grow]
+  m: {typed: [1, 4, 16, 32], grow: [1, 4]}

@@ -1,1 +1,0 @@
-"""From tidy tables to fits, bounds and verdicts."""

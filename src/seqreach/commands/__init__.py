@@ -1,0 +1,1 @@
+"""The commands, in Python and in a terminal."""

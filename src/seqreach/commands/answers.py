@@ -1,0 +1,58 @@
+"""What a command returns: the object that --json prints."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from seqreach.errors import SeqreachError
+from seqreach.settings import Json
+from seqreach.store.witnesses import Witnesses
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+class Answer(dict[str, Any]):
+    """A dict of plain values. Its attributes hand over what is too large for JSON."""
+
+    witnesses: Witnesses
+    texts: list[str]  # what each prompt was seen to emit of its target
+
+    @property
+    def prompts(self) -> "np.ndarray":
+        return self.witnesses.prompts
+
+    @property
+    def tokens(self) -> list[list[int]]:
+        """Each target, as far as its prompt is claimed to reach."""
+        pairs = zip(self.witnesses.tokens.tolist(), self.witnesses.claimed_lengths, strict=True)
+        return [tokens[:length] for tokens, length in pairs]
+
+    def __missing__(self, key: str) -> Any:
+        if key in ("prompts", "tokens", "texts"):
+            return getattr(self, key)
+        raise KeyError(key)
+
+
+class Unsaved(SeqreachError):
+    """The search ended but its witnesses could not be written. `answer` holds the result."""
+
+    def __init__(self, message: str, answer: Answer) -> None:
+        super().__init__(message)
+        self.answer = answer
+
+
+def plain(value: Any, key: str = "") -> Any:
+    """Only what JSON can hold: None for a number that is not finite, and for an absent name."""
+    if isinstance(value, dict):
+        return {name: plain(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    value = value.item() if hasattr(value, "item") else value
+    absent = value == "" and key in ("model", "source", "search")
+    return None if absent or (isinstance(value, float) and not math.isfinite(value)) else value
+
+
+def with_witnesses(values: Json, witnesses: Witnesses, texts: list[str]) -> Answer:
+    answer = Answer(plain(values))
+    answer.witnesses, answer.texts = witnesses, texts
+    return answer

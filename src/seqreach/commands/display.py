@@ -1,0 +1,240 @@
+"""Each command's answer as text for a terminal."""
+
+import json
+import sys
+
+from seqreach.settings import Json
+
+SHOWN_CHARACTERS = 2000
+
+
+def say(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"  # it may lack a character of a name
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def quoted(text: str) -> str:
+    """A JSON string, which Python reads too. Nothing in it can steer a terminal."""
+    inner = json.dumps(text, ensure_ascii=False)
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in inner)
+
+
+def duration(hours: float) -> str:
+    if hours >= 1.5:
+        return f"{hours:,.{int(hours < 10)}f} h"
+    return f"{hours * 60:.0f} min" if hours * 60 >= 1.5 else f"{hours * 3600:.0f} s"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def table(rows: list[Json], columns: list[str] | None = None) -> str:
+    names = columns or list(rows[0])
+    grid = [names, *([_cell(row.get(name)) for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+
+
+def _n50(curve: Json) -> str:
+    if curve["status"] == "crossed":
+        return _cell(curve["n50"])
+    return (
+        f"above {curve['longest']}" if curve["status"] == "above" else f"below {curve['shortest']}"
+    )
+
+
+def cram(answer: Json) -> str:
+    rows = [{"target": index, **target} for index, target in enumerate(answer["targets"])]
+    columns = ["target", "success", "steps", "accuracy", "norm", "reached", "n"]
+    length = "up to " * any(row["n"] != answer["n"] for row in rows) + str(answer["n"])
+    solved = sum(row["success"] for row in rows)
+    summary = f"Reached {solved} of {len(rows)} targets of {length} tokens with "
+    summary += f"m = {answer['m']} in {answer['seconds']:.1f} s ({answer['search']} search)."
+    caveat = " A failed search does not show that no prompt exists." * (solved < len(rows))
+    return "\n\n".join([table(rows, columns), _emitted(rows), summary + caveat])
+
+
+def _emitted(rows: list[Json]) -> str:
+    lines = []
+    for row in rows:
+        lines.append(f"{_cell(row['name'])}: {_text(row['text'])}")
+        lines += [f"  prompt: {quoted(row['prompt'])}"] if "prompt" in row else []
+        lines += [f"  {_wrong(row['wrong'])}"] if row["wrong"] else []
+    return "\n".join(lines)
+
+
+def _text(text: str | None) -> str:
+    if text is None:
+        return "(no tokenizer to show the text)"
+    return quoted(text[:SHOWN_CHARACTERS]) + " ..." * (len(text) > SHOWN_CHARACTERS)
+
+
+def _wrong(wrong: Json) -> str:
+    expected, got = quoted(wrong["expected"]), quoted(wrong["got"])
+    came = "wins by too little to count" if expected == got else f"came out as {got}"
+    return f"first wrong token: number {wrong['position']}, {expected}, {came}"
+
+
+def _interval(curve: Json) -> str:
+    low = _cell(curve["n50_low"] or f"below {curve['shortest'] or 1}")
+    return f"{low} to {_cell(curve['n50_high'] or 'above ' + str(curve['longest']))}"
+
+
+def limit(answer: Json) -> str:
+    summary = f"n50: {_n50(answer)} tokens"
+    inside = answer["n50_low" if answer["status"] == "above" else "n50_high"]
+    if answer["targets"] == 1:
+        summary += " (one target gives no interval)"
+    elif answer["status"] == "crossed":
+        summary += f", 95% interval {_interval(answer)}"
+    elif not inside or answer["shortest"] < inside < answer["longest"]:
+        summary += f", but its 95% interval is {_interval(answer)}"
+    setting = f"m = {answer['m']}, {answer['search']} search, {answer['targets']} targets"
+    summary += f"\n{setting}: {answer['source']}"
+    if "reaches" not in answer:
+        return f"{table(answer['cells'])}\n\n{summary}"
+    rows = [
+        row | {"reach": "at least " * row["censored"] + str(row["n"])} for row in answer["reaches"]
+    ]
+    columns = ["name", "reach", "surprisal_bits", "gain_bits", "steps"]
+    if error := answer["prediction"]:
+        columns.append("predicted")
+        summary += (
+            f"\nEach prediction comes from the other targets' bits. Here they are off by "
+            f"{error['median_error']:.0%} in the median, and {error['worst_error']:.0%} at worst."
+        )
+    return "\n\n".join([_emitted(rows), table(rows, columns), summary])
+
+
+def verify(answer: Json) -> str:
+    files = answer["files"]
+    claimed, failed = sum(f["claimed"] for f in files), sum(len(f["failed"]) for f in files)
+    if failed:
+        verdict = f"NOT verified: {failed} of {claimed} claimed successes do not decode."
+    elif not answer["verified"]:
+        verdict = "NOT verified."
+    elif answer["caveats"]:
+        verdict = "The claimed successes decode, but that proves less than it seems:"
+    else:
+        verdict = "Every claimed success decodes."
+    caveats = [f"- {_cell(caveat)}" for caveat in answer["caveats"]]
+    return "\n\n".join([*map(_verified_file, files), "\n".join([verdict, *caveats])])
+
+
+def _verified_file(file: Json) -> str:
+    match = {
+        True: "as the file says",
+        False: "NOT the file's",
+        None: "cannot be matched to the file",
+    }
+    counts = f"m = {file['m']}, {file['claimed']} claimed, {file['distinct']} different texts"
+    lines = [
+        f"{_cell(file['file'])}: {counts}",
+        f"  loaded {_cell(file['model'])} at {_cell(file['revision'])}: "
+        + match[file["model_matches"]],
+    ]
+    if context := file["context"]:
+        before, after = (quoted(str(context[side])) for side in ("before", "after"))
+        lines.append(f"  the model is also given {before} before the prompt and {after} after it")
+    if file["first_token"] == "given":
+        lines.append("  the first token of each text is given, not emitted")
+    for text in file["texts"]:
+        repeats = f" and {len(text['targets']) - 1} copies" * (len(text["targets"]) > 1)
+        facts = [f"{text['n']} tokens", "decodes" if text["decodes"] else "DOES NOT DECODE"]
+        if text["decodes"]:
+            facts.append(f"smallest margin {text['margin']:.3g} logits")
+            if text["survives_epsilon"] is not None:
+                facts.append(f"{'survives' if text['survives_epsilon'] else 'fails'} a move by ε")
+        lines += [
+            f"  target {text['targets'][0]}{repeats}: {', '.join(facts)}",
+            f"    {_text(text['text'])}",
+        ]
+        if "prompt" in text:
+            fault = "" if text["types_back"] else ", which does not tokenize to the stored prompt"
+            lines.append(f"    prompt: {quoted(text['prompt'])}{fault}")
+        lines += [f"    {_wrong(text['wrong'])}"] if text["wrong"] else []
+    return "\n".join(lines)
+
+
+def bound(answer: Json) -> str:
+    slopes = [{"bound": name, "tokens a vector": value} for name, value in answer["slopes"].items()]
+    lines = [
+        table([answer], ["dim", "vocab", "radius", "angle", "epsilon"]),
+        "",
+        table(slopes),
+        "",
+    ]
+    if cells := answer.get("log_cell_share"):
+        lines.append(
+            f"Mean ln of a cell's share: {cells['mean']:.2f}, 95% interval "
+            f"{_cell(cells['low'] or 'open')} to {cells['high']:.2f}, "
+            f"{cells['censored']:.1%} censored."
+        )
+    lines.append("These limit uniformly random tokens; compressible text can reach further.")
+    lines.append(
+        f"For prompts of any length the limit is 10^{answer['log10_any_length']:.0f} tokens."
+    )
+    return "\n".join(lines)
+
+
+def _curves(curves: list[Json], *columns: str) -> str:
+    names = [name for name in ("model", "source", "search") if curves[0][name]]
+    rows = [curve | {"n50": _n50(curve), "95% interval": _interval(curve)} for curve in curves]
+    bounded = any(
+        curve[end] is not None for curve in curves for end in ("n50_low", "n50_high", "width_low")
+    )
+    return table(rows, [*names, "m", "n50", *["95% interval"] * bounded, *columns])
+
+
+def fit(answer: Json) -> str:
+    slopes = answer["slopes"]
+    names = [name for name in ("model", "source", "search") if slopes[0][name]]
+    ends = ["slope_low", "slope_high"] * any(row["slope_low"] is not None for row in slopes)
+    lines = table(slopes, [*names, "slope", *ends, "intercept", "r2"])
+    return f"{_curves(answer['curves'], 'r2')}\n\n{lines}"
+
+
+def plan(answer: Json) -> str:
+    def row(model: str, stage: str, totals: Json) -> Json:
+        times = {
+            "GPU time": duration(totals["gpu_hours"]),
+            "CPU time": duration(totals["cpu_hours"]),
+        }
+        sizes = {"memory, GB": f"{totals['memory_gb']:.1f}", "disk, GB": f"{totals['disk_gb']:.2f}"}
+        return {"model": model, "stage": stage, "jobs": totals["jobs"]} | times | sizes
+
+    if not answer["jobs"]:
+        return f"Run {answer['run']} has nothing left to measure."
+    rows = [row(m["model"], s["stage"], s) for m in answer["models"] for s in m["stages"]]
+    basis = "this run's finished jobs" if answer["rates"] != "formula" else "a formula"
+    return (
+        f"{table([*rows, row('all', '', answer)])}\n\n"
+        f"Run {answer['run']}: {answer['jobs']:,} jobs left and {answer['done']:,} done. Times are "
+        f"for one GPU or else for one core, and are estimates from {basis}. Memory is the host's, "
+        f"for the largest job on {answer['device']}."
+    )
+
+
+def status(answer: Json) -> str:
+    counts = [answer["done"], len(answer["running"]), len(answer["failed"]), answer["waiting"]]
+    parts = ["Run {}: {} done, {} running, {} failed, {} waiting.".format(answer["run"], *counts)]
+    if answer["running"] or answer["waiting"]:
+        parts[0] += f" About {duration(answer['hours_left'])} left, {answer['at_once']} at a time."
+    if answer["running"]:
+        rows = [
+            {"running": j["job"], "for": duration(j["seconds"] / 3600)} for j in answer["running"]
+        ]
+        parts.append(table(rows))
+    parts += [failure(job["job"], job["cause"], job["log"]) for job in answer["failed"]]
+    parts += [_curves(answer["n50"])] if answer["n50"] else []
+    return "\n\n".join(parts + [f"The report is {answer['report']}"] * bool(answer["report"]))
+
+
+def failure(job: str, cause: str, log: object) -> str:
+    return f"failed: {job}\n  {_cell(cause)}\n  log: {log}"

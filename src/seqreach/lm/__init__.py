@@ -1,0 +1,1 @@
+"""Language models: their files, their loading, and fast products with their weights."""

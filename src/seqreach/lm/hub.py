@@ -1,0 +1,201 @@
+"""Find a model's files, in a local folder or on the Hugging Face Hub, at a known revision."""
+
+import json
+import re
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm.asyncio import tqdm_asyncio
+
+from seqreach.errors import SeqreachError, first_line
+from seqreach.settings import Json
+from seqreach.store.fingerprints import fingerprint, folder_fingerprint
+
+SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+ADAPTER_CONFIG = "adapter_config.json"
+ANSWER_SECONDS = 5  # after this long without an answer from the Hub, the cached copy is used
+IN_MEMORY = "in-memory"  # the revision of a model that was handed over loaded
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    path: str  # as the user named it
+    revision: str  # a commit or a local folder's hash; with a separate base, both, joined by +
+    folder: str  # of the whole model, or of an adapter's base
+    adapter: str | None = None  # the folder of a LoRA adapter
+    allow_pickle: bool = False
+
+    def weights(self) -> list[Path]:
+        return weight_files(Path(self.folder), self.path, self.allow_pickle)
+
+
+def fetch(
+    path: str,
+    revision: str | None = None,
+    cache: str | None = None,
+    weights: bool = True,
+    allow_pickle: bool = False,
+) -> ModelFiles:
+    """Download what is missing. Without `weights`, fetch only the config and the tokenizer."""
+    own_revision, _, base_revision = (revision or "").partition("+")
+    locate = partial(_locate, cache=cache, weights=weights, pickles=allow_pickle)
+    folder, found = locate(path, own_revision or None)
+    adapter = str(folder) if (folder / ADAPTER_CONFIG).is_file() else None
+    owner = path
+    if base := base_of(folder):
+        owner = base[0]
+        folder, base_found = locate(owner, base_revision or base[1])
+        found += f"+{base_found}"
+    if not (folder / "config.json").is_file():
+        raise SeqreachError(f"{owner} has no config.json, so it is not a transformers model")
+    if weights or Path(owner).is_dir():
+        weight_files(folder, owner, allow_pickle)
+    return ModelFiles(path, found, str(folder), adapter, allow_pickle)
+
+
+def base_of(folder: Path) -> tuple[str, str | None] | None:
+    """The model and revision that an adapter names, unless its folder holds the whole model."""
+    if not (folder / ADAPTER_CONFIG).is_file():
+        return None
+    if any(folder.glob("model*.safetensors*")) or any(folder.glob("pytorch_model*")):
+        return None
+    config = read_config(folder / ADAPTER_CONFIG)
+    if not isinstance(config.get("base_model_name_or_path"), str):
+        raise SeqreachError(f"{folder / ADAPTER_CONFIG} names no base model")
+    return config["base_model_name_or_path"], config.get("revision")
+
+
+def read_config(file: Path) -> Json:
+    try:
+        return dict(json.loads(file.read_text(encoding="utf-8-sig")))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise SeqreachError(f"{file} is damaged: {first_line(error)}") from error
+
+
+def weight_files(folder: Path, name: str, allow_pickle: bool) -> list[Path]:
+    """Every file of the model's weights. A missing one is named."""
+    for whole in ["model.safetensors", *["pytorch_model.bin"] * allow_pickle]:
+        if (folder / whole).is_file():
+            return [folder / whole]
+        if (index := folder / f"{whole}.index.json").is_file():
+            shards = sorted(set(read_config(index).get("weight_map", {}).values()))
+            if missing := [shard for shard in shards if not (folder / shard).is_file()]:
+                raise SeqreachError(f"{name} lacks the shard {missing[0]} of its weights")
+            return [folder / shard for shard in shards]
+    raise _no_weights(name, allow_pickle)
+
+
+def weights_id(files: ModelFiles, revision: str | None) -> tuple[str, ...]:
+    """The SHA-256 of each file of weights, without a download. Empty if that is not known."""
+    folders = {Path(folder) for folder in (files.folder, files.adapter) if folder}
+    found = [file for folder in folders for file in folder.glob("*.safetensors")]
+    if found:  # the Hub's cache names its files by this hash
+        named = (file.resolve().name for file in found)
+        return tuple(
+            sorted(
+                name if re.fullmatch("[0-9a-f]{64}", name) else fingerprint(file)
+                for name, file in zip(named, found, strict=True)
+            )
+        )
+    if files.revision.startswith("local-"):
+        return ()
+    from huggingface_hub import HfApi
+
+    with suppress(Exception):  # only a warning rests on this
+        about = HfApi().model_info(
+            files.path, revision=revision, files_metadata=True, timeout=ANSWER_SECONDS
+        )
+        listed = (file for file in about.siblings or [] if file.rfilename.endswith(".safetensors"))
+        return tuple(sorted(file.lfs.sha256 for file in listed if file.lfs))
+    return ()
+
+
+def _no_weights(name: str, allow_pickle: bool) -> SeqreachError:
+    if allow_pickle:
+        return SeqreachError(f"{name} has neither model.safetensors nor pytorch_model.bin")
+    return SeqreachError(
+        f"{name} has no safetensors weights, and by default seqreach never loads pickles: "
+        "--allow-pickle, or allow_pickle, reads pytorch_model.bin with torch's weights-only loader"
+    )
+
+
+def _locate(
+    path: str, revision: str | None, cache: str | None, weights: bool, pickles: bool
+) -> tuple[Path, str]:
+    if Path(path).is_dir():
+        return Path(path).resolve(), folder_fingerprint(Path(path))
+    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub.errors import HFValidationError
+
+    def snapshot(patterns: list[str], **options: Any) -> tuple[Path, str]:
+        folder = snapshot_download(
+            path,
+            revision=revision,
+            cache_dir=cache,
+            allow_patterns=SMALL_FILES + patterns * weights,
+            ignore_patterns="*/*",
+            tqdm_class=None if weights and sys.stderr.isatty() else _NoBar,
+            **options,
+        )
+        return Path(folder).resolve(), Path(folder).name
+
+    def cached() -> tuple[Path, str]:
+        folder, commit = snapshot(["*.safetensors"], local_files_only=True)
+        if weights and not base_of(folder):
+            weight_files(folder, path, pickles)
+        return folder, commit
+
+    try:
+        if constants.HF_HUB_OFFLINE:
+            return cached()
+        if re.fullmatch("[0-9a-f]{40}", revision or "") and weights:
+            with suppress(OSError, SeqreachError):  # a commit never changes, so ask nobody
+                return cached()
+        if (listed := _list_files(path, revision)) is None:
+            return cached()
+        safe = any(name.endswith(".safetensors") and "/" not in name for name in listed)
+        if listed and not safe and not pickles:
+            raise _no_weights(path, pickles)
+        return snapshot(["*.safetensors"] if safe else ["pytorch_model*.bin", "adapter_model.bin"])
+    except SeqreachError:
+        raise
+    except HFValidationError as error:
+        raise SeqreachError(f"model {path} is neither a folder nor a Hub id") from error
+    except Exception as error:  # the Hub's versions use different HTTP libraries
+        message = f"model {path} is not cached and cannot be fetched: {first_line(error)}"
+        raise SeqreachError(message) from error
+
+
+def _list_files(path: str, revision: str | None) -> list[str] | None:
+    """None if the Hub is out of reach or busy."""
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        about = HfApi().model_info(path, revision=revision, timeout=ANSWER_SECONDS)
+        if about.gated:  # it lists its files to anyone, but serves none
+            HfApi().auth_check(path)
+    except HFValidationError:
+        raise
+    except Exception as error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403):
+            raise SeqreachError(
+                f"model {path} is gated, private or unknown: check the name, ask for access at "
+                f"https://huggingface.co/{path} and run `hf auth login`"
+            ) from error
+        if status == 404:
+            message = f"model {path} at revision {revision or 'main'} is unknown to the Hub"
+            raise SeqreachError(message) from error
+        return None
+    return [file.rfilename for file in about.siblings or []]
+
+
+class _NoBar(tqdm_asyncio):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        options["disable"] = True
+        super().__init__(*arguments, **options)

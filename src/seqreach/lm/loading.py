@@ -1,0 +1,181 @@
+"""From a model's files, or from a notebook's model, to a network that is safe to work on."""
+
+import copy
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import nn
+
+from seqreach.errors import SeqreachError, first_line
+from seqreach.lm.hub import ModelFiles
+
+UNSTATED_WINDOW = 2048  # for models whose config names no context window
+WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "max_target_positions", "context_length")
+LANGUAGE_HEADS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+WRAPPER_PREFIXES = {r"^(?:_orig_mod\.|module\.)+": ""}  # left by torch.compile and DataParallel
+LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
+
+
+def load_config(files: ModelFiles) -> Any:
+    """The config of a causal language model; anything else is refused."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+    config = _load("config", transformers.AutoConfig, files.folder, files.path)
+    causal = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(config.model_type)
+    saved_as = config.architectures or [causal]
+    heads = LANGUAGE_HEADS[:-1] if getattr(config, "is_encoder_decoder", False) else LANGUAGE_HEADS
+    if causal is None or not any(name == causal or name.endswith(heads) for name in saved_as):
+        kind = saved_as[0] or config.model_type
+        raise SeqreachError(f"{files.path} is not a causal language model: it is a {kind}")
+    return config
+
+
+def load_tokenizer(files: ModelFiles) -> Any:
+    folder = files.folder
+    if files.adapter and Path(files.adapter, "tokenizer_config.json").is_file():
+        folder = files.adapter
+    tokenizer = _load("tokenizer", transformers.AutoTokenizer, folder, files.path)
+    if not tokenizer("the text", add_special_tokens=False)["input_ids"]:
+        raise SeqreachError(f"{files.path} has no tokenizer files")
+    return tokenizer
+
+
+def load_network(files: ModelFiles, dtype: str = "float32") -> Any:
+    weights = files.weights()
+    options = {
+        "config": load_config(files),
+        "dtype": getattr(torch, dtype),
+        "use_safetensors": weights[0].suffix == ".safetensors",
+        "weights_only": True,
+        "output_loading_info": True,
+    }
+    with _without_adapter(files) as folder:
+        loader = transformers.AutoModelForCausalLM
+        network, report = _load("weights", loader, folder, files.path, **options)
+        if report["missing_keys"] and report["unexpected_keys"]:
+            options["key_mapping"] = WRAPPER_PREFIXES
+            network, report = _load("weights", loader, folder, files.path, **options)
+    if missing := sorted(report["missing_keys"]):
+        instead = "".join(f", but has {name}" for name in sorted(report["unexpected_keys"])[:1])
+        raise SeqreachError(
+            f"{files.path} lacks weights of a causal language model: {missing[0]}{instead}"
+        )
+    return _with_adapter(network, files) if files.adapter else network
+
+
+@contextmanager
+def _without_adapter(files: ModelFiles) -> Iterator[str]:
+    """transformers applies an adapter that lies beside the weights only if peft is installed."""
+    if files.adapter != files.folder:
+        yield files.folder
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for file in Path(files.folder).iterdir():
+            if not file.name.startswith("adapter"):
+                Path(folder, file.name).symlink_to(file)
+        yield folder
+
+
+def _with_adapter(network: Any, files: ModelFiles) -> Any:
+    try:
+        import peft
+    except ImportError:
+        message = f"{files.path} has a LoRA adapter, which needs peft: install seqreach[lora]"
+        raise SeqreachError(message) from None
+    adapter = Path(str(files.adapter))
+    if not (adapter / "adapter_model.safetensors").is_file() and not (
+        files.allow_pickle and (adapter / "adapter_model.bin").is_file()
+    ):
+        raise SeqreachError(
+            f"{files.path} lacks adapter_model.safetensors; a .bin file needs --allow-pickle"
+        )
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Found missing adapter keys")
+            adapted = peft.PeftModel.from_pretrained(network, str(adapter), torch_device="cpu")
+        _refuse_prompt_learning(adapted)
+        return adapted.merge_and_unload()
+    except Exception as error:
+        message = f"cannot apply the adapter of {files.path}: {first_line(error):.200}"
+        raise SeqreachError(message) from error
+
+
+def _refuse_prompt_learning(adapted: Any) -> None:
+    if any(config.is_prompt_learning for config in adapted.peft_config.values()):
+        raise SeqreachError("this adapter learns a prompt; only those that change weights work")
+
+
+def _load(what: str, loader: Any, folder: str, name: str, **options: Any) -> Any:
+    try:
+        with quiet():
+            return loader.from_pretrained(folder, **LOCAL_ONLY, **options)
+    except Exception as error:  # damaged files raise many kinds, from several libraries
+        raise SeqreachError(f"cannot load the {what} of {name}: {first_line(error)}") from error
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """We raise an error for each warning that matters, and the rest would bury it."""
+    logging = transformers.logging
+    level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def context_window(config: Any) -> int:
+    stated = (getattr(config.get_text_config(), key, None) for key in WINDOW_KEYS)
+    return next((size for size in stated if isinstance(size, int) and size > 0), UNSTATED_WINDOW)
+
+
+def vocab_size(config: Any) -> int:
+    return int(config.get_text_config(decoder=True).vocab_size)
+
+
+def unwrapped(model: Any) -> Any:
+    """The transformers model inside torch.compile, DataParallel or peft. Adapters stay in it."""
+    while isinstance(model, nn.Module) and not isinstance(model, transformers.PreTrainedModel):
+        if hasattr(type(model), "get_base_model"):
+            _refuse_prompt_learning(model)
+            model = model.get_base_model()  # type: ignore[operator]
+        else:
+            model = model._modules.get("_orig_mod") or model._modules.get("module")
+    if not isinstance(model, transformers.PreTrainedModel):
+        raise SeqreachError("give a model's name, or a transformers model and its tokenizer")
+    return model
+
+
+def frozen_twin(network: Any, device: torch.device) -> Any:
+    """A copy to freeze and patch. It shares the weights if they are already fit for use."""
+    if any(weight.is_meta or not weight.is_floating_point() for weight in network.parameters()):
+        raise SeqreachError("the model is quantized or offloaded: load its whole float weights")
+    dtype = torch.float64 if network.dtype == torch.float64 else torch.float32
+    shared: dict[int, Any] = {}
+    for weight in network.parameters():
+        values = weight.detach().to(device, dtype, copy=weight.is_inference())
+        shared[id(weight)] = nn.Parameter(values, requires_grad=False)
+    for module in network.modules():  # activations that a hook kept cannot be copied
+        kept = (value for value in vars(module).values() if isinstance(value, torch.Tensor))
+        shared |= {id(value): value.detach() for value in kept if not value.is_leaf}
+    twin = copy.deepcopy(network, shared)
+    for module in twin.modules():
+        vars(module).pop("_compiled_call_impl", None)
+        if hasattr(forward := vars(module).get("forward"), "_torchdynamo_orig_callable"):
+            del module.forward, forward  # it would run the owner's model
+    if hasattr(twin, "_require_grads_hook"):
+        twin.disable_input_require_grads()
+    if "flash" in str(twin.config._attn_implementation):  # it has no fp32
+        twin.set_attn_implementation("sdpa")
+    twin.config.return_dict = True
+    return twin.to(device, dtype).eval()

@@ -1,0 +1,227 @@
+"""The one class that knows how a transformers model is called."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor, nn
+
+from seqreach.errors import SeqreachError
+from seqreach.lm import kernels, loading, probes
+from seqreach.lm.head import Head, OwnLogits, top_two
+from seqreach.lm.hub import ModelFiles
+from seqreach.store.witnesses import Frame
+
+
+class _ReachedHead(Exception):
+    """Ends a forward pass at the output matrix, and carries the states that arrived there."""
+
+
+def _stop_at_head(states: Tensor) -> NoReturn:
+    raise _ReachedHead(states)
+
+
+class LanguageModel:
+    """A frozen causal LM, split into a body that makes states and a head that makes logits.
+
+    Where the logits are no linear map of a state, scaled or soft-capped, the body is the whole
+    model and its states are the logits.
+    """
+
+    def __init__(self, network: Any, device: torch.device, name: str, revision: str) -> None:
+        self.name, self.revision, self.device = name, revision, device
+        with probes.refusing(name, "it cannot be copied"):
+            self.plain = loading.frozen_twin(network, device)  # judges witnesses: never patched
+            self._body = loading.frozen_twin(self.plain, device)
+        self.dtype: torch.dtype = self.plain.dtype
+        self.parameters = sum(weight.numel() for weight in network.parameters())
+        self.frame = Frame()
+        self._prefix: Any = None  # the cache of the frame's first tokens
+        self._use_cache = False
+        with loading.quiet(), torch.no_grad():
+            self._probe()
+
+    @classmethod
+    def load(
+        cls, files: ModelFiles, device: torch.device, dtype: str = "float32"
+    ) -> "LanguageModel":
+        return cls(loading.load_network(files, dtype), device, files.path, files.revision)
+
+    def within(self, frame: Frame) -> "LanguageModel":
+        """The same model, with these tokens round every prompt."""
+        framed = copy.copy(self)
+        framed.frame, framed._prefix = frame, None
+        if frame.before and self._cache_keyword and len(frame) + 5 <= self.window:
+            with loading.quiet():
+                framed._adopt(framed._keep_prefix)
+        return framed
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    def room(self, m: int) -> int:
+        """The longest target that the context window leaves."""
+        return self.window - len(self.frame) - m
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return self.plain.get_input_embeddings()(tokens)  # not `.weight`: Gemma scales in here
+
+    @cached_property
+    def weight_std(self) -> float:
+        """Of the embedding matrix as it is stored."""
+        return _std(self.plain.get_input_embeddings().weight.split(4096))
+
+    @cached_property
+    def embedding_std(self) -> float:
+        """Of the vectors that stand for tokens, after any scaling."""
+        rows = torch.arange(len(self.plain.get_input_embeddings().weight), device=self.device)
+        return _std(self.embed(some) for some in rows.split(4096))
+
+    @cached_property
+    @torch.no_grad()
+    def stream_scale(self) -> float:
+        """The size of a typical coordinate between the layers, on uniform tokens."""
+        shape, generator = (8, min(16, self.window)), torch.Generator().manual_seed(0)
+        tokens = torch.randint(self.vocab, shape, generator=generator).to(self.device)
+        *layers, _ = self.layer_states(self.embed(tokens))
+        sizes = [layer[:, 1:].square().mean(-1).sqrt().median() for layer in layers]
+        return float(torch.stack(sizes).quantile(0.5))
+
+    def states(self, inputs: Tensor, **options: Any) -> Tensor:
+        """[batch, length, d]: what the output matrix multiplies, after the final norm."""
+        try:
+            output = self._body(
+                inputs_embeds=inputs, **{"use_cache": self._use_cache} | options
+            ).logits
+        except _ReachedHead as stop:
+            output = stop.args[0]
+        return output.to(self.dtype)
+
+    def layer_states(self, inputs: Tensor) -> list[Tensor]:
+        """The embeddings, then each layer's output if the model tells it. The last is `states`."""
+        seen = [[inputs, inputs]]
+
+        def keep(module: Any, arguments: Any, output: Any) -> None:
+            if layers := getattr(output, "hidden_states", None):
+                seen.append([layer for layer in layers if layer.shape == inputs.shape])
+
+        parts = [self._body, *self._body.children(), *self._body.base_model.children()]
+        hooks = [part.register_forward_hook(keep) for part in parts]
+        try:
+            final = self.states(inputs, output_hidden_states=True)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return [*max(seen, key=len)[:-1], final]
+
+    def forced_states(self, prompts: Tensor, tokens: Tensor) -> Tensor:
+        """[batch, n, d]: the state that predicts each token, given all before it."""
+        options: dict[str, Any] = {}
+        if self._prefix is not None:
+            cache = copy.deepcopy(self._prefix)  # a pass appends to the cache that it gets
+            cache.batch_repeat_interleave(len(prompts))
+            options = {"use_cache": True, str(self._cache_keyword): cache}
+        inputs = self.framed(prompts, tokens[:, :-1], with_before=not options)
+        return self.states(inputs, **options)[:, -tokens.shape[1] :]
+
+    def framed(self, prompts: Tensor, tokens: Tensor, with_before: bool = True) -> Tensor:
+        """[batch, length, d]: the prompts in their frame, and then `tokens`."""
+        before, after = (
+            tokens.new_tensor(side).expand(len(prompts), -1)
+            for side in (self.frame.before * with_before, self.frame.after)
+        )
+        parts = [before, torch.cat([after, tokens], dim=1)]
+        first, last = (self.embed(part) if part.numel() else prompts[:, :0] for part in parts)
+        return torch.cat([first, prompts, last], dim=1)
+
+    @torch.no_grad()
+    def greedy(self, inputs: Tensor) -> Iterator[Tensor]:
+        """Decode from `inputs` [batch, length, d], without end. Yield each step's logits."""
+        cache: dict[str, Any] = {}
+        while True:
+            output = self.plain(inputs_embeds=inputs, use_cache=bool(self._cache_keyword), **cache)
+            logits = output.logits[:, -1]
+            yield logits
+            newest = self.embed(top_two(logits)[1][:, None].clamp(max=self.vocab - 1))
+            if self._cache_keyword:
+                inputs, cache = newest, {self._cache_keyword: probes.cache_in(output)}
+            else:
+                inputs = torch.cat([inputs, newest], dim=1)
+
+    def require_geometry(self) -> None:
+        if isinstance(self.head, OwnLogits):
+            raise SeqreachError(
+                f"{self.name} has no geometry to sample: its logits are no linear map of a state"
+            )
+        if self.head.weight.shape[1] != self.dim:
+            raise SeqreachError(
+                f"{self.name} has no geometry to sample: its prompts and states differ in d"
+            )
+
+    def _probe(self) -> None:
+        with probes.refusing(self.name, "it has no embedding matrix"):
+            rows = len(self.plain.get_input_embeddings().weight)
+        tokens = probes.sample_tokens(rows, self.device)
+        expected = probes.reference_logits(self.plain, tokens, self.name)
+        inputs = self.embed(tokens)
+        self.dim, self.vocab = inputs.shape[-1], min(rows, expected.shape[-1])
+        pack = self.parameters <= kernels.MAX_PACKED_PARAMETERS
+        if pack:
+            kernels.replace_linears(self._body)
+        self.head = self._linear_head(tokens, expected, pack) or OwnLogits(expected.shape[-1])
+        with probes.refusing(self.name, "it gives no gradient for a prompt"), torch.enable_grad():
+            prompts = inputs.clone().requires_grad_()
+            torch.autograd.grad(self.states(prompts).sum(), prompts)
+        self._cache_keyword = probes.cache_keyword(self.plain, inputs, expected)
+        # With a cache, transformers skips a test for packed sequences that waits for the device.
+        self._adopt(lambda: setattr(self, "_use_cache", bool(self._cache_keyword)))
+        stated = loading.context_window(self.plain.config)
+        self.window = probes.window(lambda n: self.states(inputs[:1, :1].repeat(1, n, 1)), stated)
+
+    def _linear_head(self, tokens: Tensor, expected: Tensor, pack: bool) -> Head | None:
+        matrix, stopper = self.plain.get_output_embeddings(), self._body.get_output_embeddings()
+        if type(matrix) is not nn.Linear:
+            return None
+        stopper.forward = _stop_at_head
+        with suppress(RuntimeError):  # the shapes do not fit
+            head = Head(matrix.weight, matrix.bias, *probes.scale_and_cap(self.plain, tokens), pack)
+            logits = nn.functional.linear(self.states(self.embed(tokens)), head.weight, head.bias)
+            if probes.agree(head.capped(logits), expected):
+                return head
+        del stopper.forward
+        return None
+
+    @torch.no_grad()
+    def _keep_prefix(self) -> None:
+        before = self.embed(torch.tensor([self.frame.before], device=self.device))
+        self._prefix = probes.cache_in(self.plain(inputs_embeds=before, use_cache=True))
+
+    def _adopt(self, shortcut: Callable[[], None]) -> None:
+        """Keep what `shortcut` sets only if states and gradients stay as they were."""
+        tokens = probes.sample_tokens(self.vocab, self.device)
+        prompts = self.embed(tokens[:, :2]).detach().requires_grad_()
+
+        def states_and_gradient() -> tuple[Tensor, Tensor]:
+            with torch.enable_grad():
+                states = self.forced_states(prompts, tokens[:, 2:])
+                return states.detach(), torch.autograd.grad(states[..., 0].sum(), prompts)[0]
+
+        before, expected = dict(vars(self)), states_and_gradient()
+        with suppress(Exception):  # this kind of model has no such shortcut
+            shortcut()
+            if all(map(probes.agree, states_and_gradient(), expected)):
+                return
+        vars(self).update(before)
+
+
+def _std(blocks: Any) -> float:
+    total, squares, count = 0.0, 0.0, 0
+    for block in blocks:
+        values = block.detach().double()
+        total, squares = total + float(values.sum()), squares + float(values.square().sum())
+        count += values.numel()
+    return float(((squares - total**2 / count) / (count - 1)) ** 0.5)

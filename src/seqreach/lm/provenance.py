@@ -1,0 +1,20 @@
+"""What a measurement records about how it was made."""
+
+import platform
+from importlib.metadata import version
+
+import torch
+
+from seqreach import __version__
+from seqreach.lm import devices
+from seqreach.store.formats import Json
+
+
+def environment(device: torch.device) -> Json:
+    libraries = {name: version(name) for name in ("torch", "transformers", "numpy")}
+    return {
+        "device": devices.describe(device),
+        "threads": torch.get_num_threads(),
+        "fp32_products": torch.backends.cuda.matmul.fp32_precision,  # "ieee", or else "tf32"
+        "versions": {"seqreach": __version__, "python": platform.python_version(), **libraries},
+    }

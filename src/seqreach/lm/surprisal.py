@@ -1,0 +1,38 @@
+"""The bits that each token of a text costs the model."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqreach.lm.model import LanguageModel
+
+
+@torch.no_grad()
+def prompted(model: LanguageModel, prompt: Tensor, tokens: Tensor) -> np.ndarray:
+    """[n]: -log2 p of each token, after `prompt` [m, d] in the model's frame."""
+    if not len(tokens):
+        return np.zeros(0)
+    states = model.forced_states(prompt[None], tokens[None])[0]
+    return model.head.cross_entropy(states, tokens).loss.double().cpu().numpy() / math.log(2)
+
+
+@torch.no_grad()
+def unprompted(model: LanguageModel, tokenizer: Any, tokens: Tensor) -> np.ndarray:
+    """The same with no prompt: after the frame alone, and BOS unless the frame opens the text.
+
+    With neither, nothing predicts the first token, and it costs what a uniform one does.
+    """
+    bos = tokenizer.bos_token_id
+    opens = not model.frame.before and bos is not None and bos < model.vocab
+    text = torch.cat(
+        [tokens.new_tensor([*[bos] * opens, *model.frame.before, *model.frame.after]), tokens]
+    )
+    bits = np.array([math.log2(model.vocab)])
+    if len(text) > 1:
+        states = model.states(model.embed(text[None, :-1]))[0]
+        losses = model.head.cross_entropy(states, text[1:]).loss.double().cpu().numpy()
+        bits = np.r_[bits, losses / math.log(2)]
+    return bits[len(text) - len(tokens) :]

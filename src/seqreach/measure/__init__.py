@@ -1,1 +1,0 @@
-"""Measurements on models. The only subpackage that imports torch."""

@@ -1,0 +1,1 @@
+"""How figures, tables and tokens look."""

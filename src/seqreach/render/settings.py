@@ -1,0 +1,19 @@
+"""The look of figures, as far as the config decides it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from seqreach.settings import Distinct, Positive, Settings
+
+
+class Figures(Settings):
+    width: Annotated[Positive, Field(ge=2.5, le=20)] = Field(7.0, description="In inches")
+    font_size: Annotated[Positive, Field(ge=4, le=24)] = Field(8, description="In points")
+    formats: Distinct[Literal["pdf", "png", "svg"]] = Field(
+        ["pdf", "png"], description="The report needs `pdf`, so that is always drawn"
+    )
+
+    @property
+    def suffixes(self) -> list[str]:
+        return list(dict.fromkeys(["pdf", *self.formats]))

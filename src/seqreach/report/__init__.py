@@ -1,0 +1,1 @@
+"""The claims, their verdicts, and the PDF."""

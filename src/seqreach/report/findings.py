@@ -1,0 +1,210 @@
+"""What a run found, in sentences that its results choose and numbers that they supply."""
+
+import math
+
+import pandas as pd
+
+from seqreach.render.markup import estimate_text, number
+from seqreach.report import tables
+from seqreach.report.claims import CLAIMS, cases, least_favourable, overall
+from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
+from seqreach.settings import Json
+from seqreach.stages.comparison import tables as comparison
+from seqreach.stages.cramming import analysis as cramming
+from seqreach.stages.cramming import tables as curves
+from seqreach.stages.results import Results
+
+COUNTS = ["none", "one", "two", "three", "four", "five", "six"]
+MOST_NAMED = 4
+
+
+def findings(results: Results) -> Json:
+    by_verdict: dict[str, list[str]] = {SUPPORTED: [], NOT_SUPPORTED: [], TOO_LITTLE: []}
+    for claim in CLAIMS:
+        by_verdict[overall(results, claim).judgement.verdict].append(_claim(results, claim))
+    supported, refuted, unsettled = (len(sentences) for sentences in by_verdict.values())
+    matching, differing = _against_published(results)
+    gap = _gap(results)
+    new = [*gap, *_stronger_searches(results), *_containment(results), *_census(results)]
+    tally = (
+        f"Of its {COUNTS[len(CLAIMS)]} claims, this run supports {COUNTS[supported]}, contradicts "
+        f"{COUNTS[refuted]} and leaves {COUNTS[unsettled]} open."
+    )
+    opening = (
+        "A transformer of finite precision can emit only so many sequences, whatever its prompt. "
+        "We test the paper that proves this, by searching for prompts from below and counting them "
+        f"from above, on {_listed(results.models())}."
+    )
+    return {
+        "abstract": " ".join([opening, tally, *_reach(results), *gap[:1]]),
+        "reproduces": by_verdict[SUPPORTED] + matching,
+        "differs": by_verdict[NOT_SUPPORTED] + differing,
+        "unsettled": by_verdict[TOO_LITTLE],
+        "new": new,
+        "conclusion": " ".join(_conclusion(results, refuted, unsettled, bool(gap))),
+    }
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > MOST_NAMED:
+        return f"{len(names)} models"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _span(values: pd.Series) -> str:
+    return " to ".join(dict.fromkeys([number(values.min()), number(values.max())]))
+
+
+def _claim(results: Results, claim: Claim) -> str:
+    case = overall(results, claim)
+    sentence = f"“{claim.statement}”: {tables.ours(case.judgement)}{tables.whose(results, case)}."
+    if case.judgement.remedy:
+        sentence += f" To settle it: {case.judgement.remedy}."
+    every = cases(results, claim)
+    for verdict in (SUPPORTED, NOT_SUPPORTED):
+        others = [
+            search
+            for search in dict.fromkeys(each.search for each in every)
+            if least_favourable(claim, [c for c in every if c.search == search]).judgement.verdict
+            == verdict
+        ]
+        if others and verdict != case.judgement.verdict:
+            sentence += f" With {' and '.join(others)} it is {verdict}."
+    return sentence
+
+
+def _curves(results: Results) -> pd.DataFrame:
+    if "cramming" not in results.stages:
+        return pd.DataFrame(columns=["model", "source", "search", "m", "status", "published"])
+    return pd.DataFrame(curves.n50(results).data)
+
+
+def _against_published(results: Results) -> tuple[list[str], list[str]]:
+    rows = _curves(results).dropna(subset="published")
+    if rows.empty:
+        return [], []
+    rows = rows[rows["n50_low"].notna()]
+    inside = rows["published"].between(rows["n50_low"], rows["n50_high"])
+    sentences: list[list[str]] = []
+    for some, where in [(rows[inside], "inside"), (rows[~inside], "outside")]:
+        if some.empty:
+            sentences.append([])
+            continue
+        row = some.iloc[0].to_dict()
+        example = f"for {row['model']} at m = {row['m']} it is {number(row['published'])}"
+        sentences.append(
+            [
+                f"The published n50 lies {where} our interval on {len(some)} of {len(rows)} "
+                f"curves: {example}, and ours {curves.n50_text(row)}."
+            ]
+        )
+    return sentences[0], sentences[1]
+
+
+def _reach(results: Results) -> list[str]:
+    """The longest n50 that one vector gave on natural text."""
+    rows = _curves(results).query("m == 1 and status == 'crossed'")
+    rows = rows.loc[[results.sources[source].kind == "text" for source in rows["source"]]]
+    rows = rows.loc[[not cramming.is_typed(results, search) for search in rows["search"]]]
+    if rows.empty:
+        return []
+    row = rows.loc[rows["n50"].idxmax()].to_dict()
+    return [
+        f"One vector makes {row['model']} emit {curves.n50_text(row)} tokens of natural text for "
+        f"half the targets ({row['search']} search; brackets are 95% intervals)."
+    ]
+
+
+def _stronger_searches(results: Results) -> list[str]:
+    rows = _curves(results).query("status == 'crossed'")
+    if "paper" not in set(rows["search"]):
+        return []
+    n50 = rows.pivot(index=["model", "source", "m"], columns="search", values="n50")
+    sentences = []
+    for search in n50.columns.drop("paper"):
+        ratios = (n50[search] / n50["paper"]).dropna()
+        if len(ratios) and not cramming.is_typed(results, search):
+            sentences.append(
+                f"The {search} search reaches {_span(ratios)} times as far as the paper's, "
+                f"over the {len(ratios)} curve{'s' * (len(ratios) > 1)} that both fitted."
+            )
+    return sentences
+
+
+def _gap(results: Results) -> list[str]:
+    rows = pd.DataFrame(comparison.gap(results).data) if "cramming" in results.stages else None
+    if rows is None or rows.empty or (rows := rows.dropna(subset="gap")).empty:
+        return []
+    sentences, typed = [], rows["bound"] == "typed"
+    for some, unit in [(rows[~typed], "vector"), (rows[typed], "typed token")]:
+        if some.empty:
+            continue
+        best = some.loc[some.groupby("model")["gap"].idxmin()]
+        row = best.loc[best["gap"].idxmin()].to_dict()
+        sentence = (
+            f"Like for like, on uniform tokens, a {unit} of {row['model']} can hold at most "
+            f"{number(row['bound_bits'])} bits and search puts {number(row['reached_bits'])} "
+            f"in it: a gap of {estimate_text(row, 'gap')} times"
+        )
+        if not math.isnan(row["prose_ratio"]):
+            sentence += f", where the paper's ratio to prose gives {number(row['prose_ratio'])}"
+        over_models = f" Over the models the gap is {_span(best['gap'])}." * (len(best) > 1)
+        sentences.append(f"{sentence}.{over_models}")
+    return sentences
+
+
+def _containment(results: Results) -> list[str]:
+    if "comparison" not in results.stages:
+        return []
+    rows = pd.DataFrame(comparison.containment(results).data)
+    if rows.empty or not (total := rows["witnesses"].sum()):
+        return []
+    sentence = f"Of our {total:,} soft witnesses, {rows['ball'].sum():,} lie in the ball"
+    if rows["box"].notna().all():
+        sentence += f" and {rows['box'].sum():,.0f} in the box"
+    return [
+        f"{sentence}. A bound says nothing of prompts outside its set; the bit count covers all."
+    ]
+
+
+def _census(results: Results) -> list[str]:
+    if "census" not in results.stages:
+        return []
+    rows = results.table("census.csv", results.models("census")[0])
+    first, last = rows.iloc[0], rows.iloc[-1]
+    return [
+        f"Counted exactly, the {first['prompts']:,} one-token prompts of {first['model']} give "
+        f"{first['outputs']:,} different first tokens and {last['outputs']:,} different outputs of "
+        f"length {last['length']}."
+    ]
+
+
+def _conclusion(results: Results, refuted: int, unsettled: int, has_gap: bool) -> list[str]:
+    bound = next(claim for claim in CLAIMS if claim.every_search)
+    sentences = [
+        {
+            SUPPORTED: "Every search stayed below the counting bound, as the theorem requires.",
+            NOT_SUPPORTED: "A search passed a counting bound, so the sampled support or the "
+            "assumed precision does not describe the prompts that it found.",
+            TOO_LITTLE: "This run does not show whether search stays below the counting bound.",
+        }[overall(results, bound).judgement.verdict]
+    ]
+    if has_gap:
+        sentences.append(
+            "Between what search reached and what counting allows, this run cannot place the true "
+            "limit: a failed search does not show that no prompt exists."
+        )
+    if refuted:
+        verb = "does" if refuted == 1 else "do"
+        sentences.append(
+            f"{COUNTS[refuted].capitalize()} of the paper's claims {verb} not hold here, under our "
+            "thresholds and for these models and searches."
+        )
+    if unsettled:
+        verb = "stays" if unsettled == 1 else "stay"
+        sentences.append(
+            f"{COUNTS[unsettled].capitalize()} {verb} open, and page 1 says what data would decide."
+        )
+    if not refuted and not unsettled:
+        sentences.append("All of the paper's claims hold for these models.")
+    return sentences

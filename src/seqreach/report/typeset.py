@@ -1,0 +1,84 @@
+"""Build the PDF. Typst gets every number and name as JSON, so none can become markup."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import typst
+
+from seqreach.bundle import ROOT
+from seqreach.render import labels
+from seqreach.report import findings, products
+from seqreach.settings import Json
+from seqreach.stages import STAGES, description
+from seqreach.stages.results import Results
+from seqreach.stages.settings import RunSettings
+from seqreach.store import formats
+
+
+def build(run: Path, described: Json, unfinished: list[str] | None = None) -> None:
+    """With `unfinished`, the report is marked as partial and names those parts."""
+    results = Results(run / "data", description.for_report(described))
+    formats.write_json(run / "provenance.json", provenance(results))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for source in (ROOT / "paper").glob("*.typ"):
+            shutil.copy(source, folder)
+        shutil.copytree(
+            run / "figures", folder / "figures", ignore=shutil.ignore_patterns("*.png", "*.svg")
+        )
+        facts = _facts(results, run, described) | {"unfinished": unfinished}
+        (folder / "facts.json").write_text(json.dumps(facts))
+        document = typst.compile(str(folder / "paper.typ"), ignore_system_fonts=True)
+    with formats.atomic(run / "paper.pdf") as scratch:
+        scratch.write_bytes(document)
+
+
+def _facts(results: Results, run: Path, described: Json) -> Json:
+    sections: dict[str, list[str]] = {name: [] for name in [*STAGES, "report"]}
+    figures, tables = {}, {}
+    for name in products.available(described):
+        listed = products.PRODUCTS[name]
+        sections[listed.section].append(name)
+        if listed.is_figure:
+            figures[name] = listed.product.caption
+        else:
+            tables[name] = formats.read_json(run / f"tables/{name}.json")
+    usual = RunSettings.model_fields["stages"].default
+    return {
+        "settings": results.description,
+        "sources": [labels.readable(source.title) for source in results.sources.values()],
+        "plane": [labels.readable(prompt) for prompt in described["cells"]["plane"]],
+        "framing": _context(described["cramming"]),
+        "missing": [stage for stage in usual if stage not in results.stages],
+        "cramming_models": results.models("cramming"),
+        "sections": sections,
+        "figures": figures,
+        "tables": tables,
+        "findings": findings.findings(results),
+        **provenance(results),
+    }
+
+
+def _context(cramming: Json) -> str:
+    parts = [f"“{labels.readable(cramming[k])}” {k} it" for k in ("before", "after") if cramming[k]]
+    if (chat := cramming["chat"]) is not False:
+        system = f", with the system message “{labels.readable(chat)}”" if chat is not True else ""
+        parts.append(f"the model's chat template{system}")
+    return "; ".join(parts)
+
+
+def provenance(results: Results) -> Json:
+    records = results.records()
+    revisions = {record["name"]: record["revision"][:16] for record in records}
+    versions = {f"{name} {v}" for record in records for name, v in record["versions"].items()}
+    return {
+        "models": [
+            f"{name} (revision {revisions.get(name, 'unknown')})" for name in results.models()
+        ],
+        "devices": sorted({record["device"] for record in records}),
+        "versions": sorted(versions),
+        "measurements": len(records),
+        "hours": round(sum(record["seconds"] for record in records) / 3600, 2),
+    }

@@ -1,0 +1,1 @@
+"""Searches for prompts, the engines that run them, and the check of their witnesses."""

@@ -1,0 +1,90 @@
+"""What a search is. Planning reads these classes, so their files import torch only on use."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from seqreach.settings import Count, Seed, Settings
+from seqreach.texts.context import Context
+
+if TYPE_CHECKING:
+    import torch as torch
+    from torch import Tensor
+
+    from seqreach.lm.head import Score
+    from seqreach.lm.model import LanguageModel
+else:
+
+    class _ImportedOnUse:
+        def __getattr__(self, name: str) -> Any:
+            return getattr(import_module("torch"), name)
+
+    torch = _ImportedOnUse()
+
+State = dict[str, "Tensor"]
+FirstToken = Literal["predicted", "given"]
+Autocast = Literal["none", "bf16", "fp16"]
+SHARE_OF_STEPS_USED = 0.6
+
+
+class Setup(Settings):
+    """What a search is asked, apart from the model and the targets."""
+
+    m: Count = 1
+    seed: Seed = 0
+    first_token: FirstToken = "predicted"
+    autocast: Autocast = "none"
+    context: Context = Context()
+
+    @property
+    def given(self) -> int:
+        return int(self.first_token == "given")
+
+
+class Search(Settings):
+    """A start, a loss and an optimiser; its fields are the hyperparameters. See docs/search.md.
+
+    A search keeps its tensors in a `State` with one row a target, and never changes them in place:
+    the engine drops rows, and repeats a step that ran out of memory.
+    """
+
+    version: ClassVar[int] = 1  # raise it when a change to the code changes what is found
+    released_as: ClassVar[str] = ""  # the hash of hyperparameters that paths leave unsaid
+    engine: ClassVar[str] = "seqreach.search.fixed:FixedEngine"
+    grows: ClassVar[bool] = False  # whether it finds each target's reach, in place of trying one n
+    types: ClassVar[bool] = False  # whether its prompts are tokens
+
+    steps: Count = Field(1000, description="The most updates of one prompt")
+
+    @classmethod
+    def title(cls) -> str:
+        return cls.__name__.lower()
+
+    def stalled(self, steps_since_best: Tensor) -> Tensor:
+        """Which targets to give up, by the steps since their best token accuracy."""
+        return steps_since_best > self.steps
+
+    def expected_reach(self, dim: float) -> float:
+        """For cost estimates: tokens of prose a vector, after what we measured on Pythia."""
+        return min(dim**1.45 / 85, dim / 4)
+
+    def operations(self, body: float, head: float, m: int, n: float) -> float:
+        """For cost estimates: those of one target, from the parameters of the body and the head."""
+        return 4 * (body * (m + n) + head * n) * self.steps * SHARE_OF_STEPS_USED
+
+    def start(self, model: LanguageModel, noise: Tensor) -> State:
+        """From N(0, 1) noise [batch, m, d], a state that includes `prompts`."""
+        return {"prompts": noise * model.embedding_std}
+
+    def score(
+        self, model: LanguageModel, states: Tensor, targets: Tensor, state: State, step: int
+    ) -> tuple[Score, State]:
+        """Score `states` [batch, n, d] against `targets` [batch, n], and add to the state."""
+        return model.head.cross_entropy(states.flatten(0, 1), targets.flatten()), {}
+
+    def update(self, model: LanguageModel, state: State, gradient: Tensor, step: int) -> State:
+        """Move the prompts, given the gradient of each target's mean loss."""
+        raise NotImplementedError

@@ -1,0 +1,111 @@
+"""The searches that can be named: those in recipes/, their variants, and users' own classes."""
+
+import inspect
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from seqreach.bundle import PACKAGE
+from seqreach.errors import SeqreachError, first_line
+from seqreach.search import recipes
+from seqreach.search.base import Search
+from seqreach.settings import Json, Name, Settings, Text, suggestion
+from seqreach.store.formats import file_hash, short_hash, whole_numbers
+
+SEARCHES: dict[str, type[Search]] = {
+    member.title(): member
+    for file in pkgutil.iter_modules(recipes.__path__)
+    for _, member in inspect.getmembers(import_module(f"{recipes.__name__}.{file.name}"))
+    if inspect.isclass(member) and issubclass(member, Search) and member is not Search
+}
+
+
+def built_in(name: object) -> type[Search]:
+    if not isinstance(name, str) or name not in SEARCHES:
+        hint = suggestion(str(name), SEARCHES)
+        raise SeqreachError(f"search must be one of {', '.join(SEARCHES)}, not {name!r}{hint}")
+    return SEARCHES[name]
+
+
+class Variant(Settings):
+    """A search as the config names it. Further keys are its hyperparameters.
+
+    Reading one imports nothing, so another person's run folder is safe to open.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    base: Text | None = Field(None, description="The built-in search that it varies")
+    own: Text | None = Field(None, alias="class", description="`module:Class` of a search")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check_origin(self) -> Self:
+        if self.base and self.own:
+            raise ValueError(f"({self.name}) takes base or class, not both")
+        if self.name in SEARCHES and (self.base or self.own or self.model_extra):
+            raise ValueError(f"({self.name}) differs from the built-in search: name it otherwise")
+        if not self.own and (self.base or self.name) not in SEARCHES:
+            wrong = self.base or self.name
+            raise ValueError(
+                f"must be one of {', '.join(SEARCHES)}, or have a base or a class, "
+                f"not {wrong!r}{suggestion(wrong, SEARCHES)}"
+            )
+        return self
+
+    def plain(self) -> Any:
+        spelt = self.model_dump(mode="json", exclude_none=True)
+        return self.name if len(spelt) == 1 else spelt
+
+    def build(self, steps: int | None = None) -> Search:
+        """`steps` holds unless the variant states its own. This imports an own class."""
+        kind = _import(self.own) if self.own else SEARCHES[self.base or self.name]
+        try:
+            return kind(**({"steps": steps} if steps else {}) | (self.model_extra or {}))
+        except SeqreachError as error:
+            raise SeqreachError(f"search {self.name}: {error}") from None
+
+
+def _import(path: str) -> type[Search]:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        kind = pkgutil.resolve_name(path)
+    except Exception as error:  # the user's module may raise anything
+        raise SeqreachError(f"cannot import the search {path}: {first_line(error)}") from error
+    if not (inspect.isclass(kind) and issubclass(kind, Search)):
+        raise SeqreachError(f"{path} is not a subclass of seqreach.Search")
+    return checked(kind)
+
+
+def checked(kind: type[Search]) -> type[Search]:
+    if kind.update is Search.update and not kind.types:
+        raise SeqreachError(f"the search {kind.__name__} has no update method")
+    return kind
+
+
+def identity(search: Search) -> Json:
+    """What decides a search's results, apart from its name."""
+    kind, found = type(search), {"search_version": search.version, "steps": search.steps}
+    recipe = whole_numbers({key: v for key, v in search.plain().items() if key != "steps"})
+    if kind in SEARCHES.values() and short_hash(recipe) == search.released_as:
+        return found
+    own = {} if kind in SEARCHES.values() else {"source": _source_hash(kind)}
+    return found | {"recipe": {"of": kind.title(), "settings": recipe, **own}}
+
+
+def _source_hash(kind: type[Search]) -> str:
+    """Of each file that defines the class or one of its own parents."""
+    parents = (parent for parent in kind.__mro__ if issubclass(parent, Search))
+    paths = (getattr(sys.modules[parent.__module__], "__file__", None) for parent in parents)
+    files = [Path(path) for path in paths if path and Path(path).is_file()]
+    return short_hash([file_hash(file) for file in files if not file.is_relative_to(PACKAGE)])

@@ -1,0 +1,95 @@
+"""Large, damped steps on a sharpened loss. docs/search.md has the ablation of each part."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from seqreach.search.base import Search, State, torch
+from seqreach.settings import Count, NonNegative, Positive, Share
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from seqreach.lm.head import Head, Score
+    from seqreach.lm.model import LanguageModel
+
+
+class Tuned(Search):
+    released_as = "05bb3beb53"
+
+    step_size: Positive = 10  # for each coordinate, as a multiple of `unit`
+    weight_decay: Share = 0.01  # a step; it keeps the prompt's norm from drifting up
+    final_step_share: Share = 0.05
+    momentum: Share = 0.9
+    temperature: Positive = 0.25
+    boost: NonNegative = 10
+    boost_decay: Share = 0.97
+    rivals: Count = 64
+    refresh_every: Count = 20
+    history: Count = 100
+    history_decay: Share = 0.99
+    damping: Positive = 0.5
+
+    def unit(self, model: LanguageModel) -> float:
+        return model.embedding_std
+
+    def operations(self, body: float, head: float, m: int, n: float) -> float:
+        return super().operations(body, head / self.refresh_every, m, n)
+
+    def start(self, model: LanguageModel, noise: Tensor) -> State:
+        return {
+            "prompts": noise * model.embedding_std,
+            "mean": torch.zeros_like(noise).flatten(1),  # [batch, m·d]
+            "history": noise.flatten(1)[:, None][:, :0],  # [batch, steps kept, m·d]
+        }
+
+    def score(
+        self, model: LanguageModel, states: Tensor, targets: Tensor, state: State, step: int
+    ) -> tuple[Score, State]:
+        """Tokens that have been wrong for a while count up to 1 + `boost` times."""
+        score, rivals = self._shortlisted(model.head, states, targets, state.get("rivals"), step)
+        wrong_now = (~score.correct).view_as(targets).to(states.dtype)
+        wrong = self.boost_decay * state.get("wrong", 0) + (1 - self.boost_decay) * wrong_now
+        gradient = score.gradient * (1 + self.boost * wrong.view(-1, 1))
+        return score._replace(gradient=gradient), {"rivals": rivals, "wrong": wrong}
+
+    def _shortlisted(
+        self, head: Head, states: Tensor, targets: Tensor, rivals: Tensor | None, step: int
+    ) -> tuple[Score, Tensor]:
+        """Sharpened cross-entropy among each target token and its strongest rivals."""
+        if rivals is None or step % self.refresh_every == 0:
+            rivals = self._rivals(head, states, targets)
+            return self._against(head, states, targets, rivals), rivals
+        score = self._against(head, states, targets, rivals)
+        # A target that beats its shortlist may still lose to a token outside it.
+        ahead = score.correct.view_as(targets).all(1)
+        if not ahead.any():
+            return score, rivals
+        rivals = rivals.index_put((ahead,), self._rivals(head, states[ahead], targets[ahead]))
+        return self._against(head, states, targets, rivals), rivals
+
+    def _rivals(self, head: Head, states: Tensor, targets: Tensor) -> Tensor:
+        rivals = head.rivals(states.flatten(0, 1), targets.flatten(), self.rivals)
+        return rivals.view(*targets.shape, -1)
+
+    def _against(self, head: Head, states: Tensor, targets: Tensor, rivals: Tensor) -> Score:
+        tokens = torch.cat([targets[:, :, None], rivals], dim=2).flatten(0, 1)
+        return head.shortlist_entropy(states.flatten(0, 1), tokens, self.temperature)
+
+    def update(self, model: LanguageModel, state: State, gradient: Tensor, step: int) -> State:
+        unit = torch.nn.functional.normalize(gradient.flatten(1), eps=1e-30)
+        mean = state["mean"].lerp(unit, 1 - self.momentum)
+        history = torch.cat([state["history"] * self.history_decay**0.5, unit[:, None]], dim=1)
+        history = history[:, -self.history :]
+        # Damp the directions that recent gradients share, which are the stiff ones. This is
+        # (HᵀH + damping)⁻¹ · mean up to a factor, by Woodbury's identity: no m·d square matrix.
+        gram = history @ history.mT
+        gram.diagonal(dim1=1, dim2=2).add_(self.damping)
+        shares = torch.linalg.solve_ex(gram, history @ mean[:, :, None]).result
+        direction = mean - (history.mT @ shares)[:, :, 0]
+
+        remaining = 1 - (1 - self.final_step_share) * step / self.steps
+        length = self.step_size * remaining * self.unit(model) * direction.shape[1] ** 0.5
+        move = length * torch.nn.functional.normalize(direction, eps=1e-30).view_as(gradient)
+        decayed = state["prompts"] * (1 - self.weight_decay * remaining)
+        return {"prompts": decayed - move, "mean": mean, "history": history}

@@ -1,0 +1,158 @@
+"""The engine of the searches whose prompts are tokens."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from seqreach.errors import SeqreachError
+from seqreach.lm import head as heads
+from seqreach.lm import seeds
+from seqreach.search.base import State
+from seqreach.search.engine import Batch, Engine, Work
+from seqreach.search.growing import record_reaches
+from seqreach.search.recipes.grow import MARGIN
+from seqreach.search.recipes.typed import Typed
+from seqreach.texts import targets as texts
+from seqreach.texts.targets import Targets
+
+PROPOSED_PER_SWAP = 2  # some proposals do not tokenize back
+TRIES_PER_TOKEN = 50
+
+
+class SwappingEngine(Engine):
+    """Every prompt that it ever holds is one whose text tokenizes back to its ids, in context."""
+
+    search: Typed
+
+    def prepare(self, targets: Targets) -> Work:
+        work = super().prepare(targets)
+        work.results["prompt_tokens"] = work.lengths.new_zeros(len(targets), self.setup.m)
+        return work
+
+    def start(self, work: Work, index: Tensor) -> State:
+        ids = index.new_tensor([self._first_prompt(work.first + i) for i in index.tolist()])
+        room = work.lengths[index] - self.setup.given
+        return {"index": index, "ids": ids, "best_ids": ids, "best": 0 * index, "room": room}
+
+    def widths(self, work: Work, batch: Batch) -> Tensor:
+        return self.search.swaps * (self.setup.m + self._windows(batch.state).cpu())
+
+    def step(self, work: Work, batch: Batch) -> list[Batch]:
+        state, step, given = dict(batch.state), batch.step, self.setup.given
+        window = self._windows(state)
+        tokens = work.tokens[state["index"], : given + int(window.max())]
+        at = torch.arange(tokens.shape[1] - given, device=self.model.device)
+        inside = at < window[:, None]
+        prompts = self.model.embed(state["ids"]).requires_grad_()
+        states, wanted = self.forced_states(prompts, tokens), tokens[:, given:].flatten()
+        flat = states.detach().flatten(0, 1)
+        rivals, peaks = self.model.head.contest(flat, wanted, self.search.rivals)
+        listed = torch.cat([wanted[:, None], rivals], dim=1)  # [batch · n, 1 + rivals]
+        score = self.model.head.shortlist_entropy(
+            flat, listed, self.search.temperature, MARGIN * peaks
+        )
+        prefix = (score.correct.view_as(inside) & inside).cumprod(1).sum(1)
+        state["best_ids"] = state["ids"].where((prefix > state["best"])[:, None], state["best_ids"])
+        state["best"] = state["best"].maximum(prefix)
+
+        weights = inside * torch.where(at > state["best"][:, None], self.search.lookahead_weight, 1)
+        pull = score.gradient.view_as(states) * weights[:, :, None]
+        (gradient,) = torch.autograd.grad(states, prompts, pull)
+        if not gradient.isfinite().all():
+            raise self.not_finite(step)
+        numbers = (work.first + state["index"]).tolist()
+        swaps = [
+            self._swaps(*each, step) for each in zip(state["ids"], gradient, numbers, strict=True)
+        ]
+        state["ids"] = self._choose(
+            torch.stack(swaps), tokens, listed, weights, inside, state["best"]
+        )
+
+        ended = (state["best"] == state["room"]) | (step >= self.search.steps)
+        work.record(state["index"][ended], steps=step)
+        kept = {name: state[name][ended] for name in ("index", "best_ids")}
+        return [Batch(state, step + 1).select(~ended), Batch(kept, step, waiting=True)]
+
+    def confirm(self, work: Work, waiting: list[Batch]) -> list[Batch]:
+        index, ids = (torch.cat([b.state[name] for b in waiting]) for name in ("index", "best_ids"))
+        record_reaches(self, work, index, self.model.embed(ids))
+        work.record(index, prompt_tokens=ids)
+        return []
+
+    def _windows(self, state: State) -> Tensor:
+        return (state["best"] + 1 + self.search.lookahead).minimum(state["room"])
+
+    @torch.no_grad()
+    def _choose(
+        self,
+        swaps: Tensor,
+        tokens: Tensor,
+        listed: Tensor,
+        weights: Tensor,
+        inside: Tensor,
+        best: Tensor,
+    ) -> Tensor:
+        """[batch, m]: of each target's `swaps`, one that reaches further, or the least loss."""
+        batch, count, _ = swaps.shape
+        states = self.forced_states(
+            self.model.embed(swaps.flatten(0, 1)), tokens.repeat_interleave(count, dim=0)
+        )
+        by_position = states.unflatten(0, (batch, count)).transpose(1, 2).flatten(0, 1)
+        logits = self.model.head.shared_logits(by_position, listed).unflatten(0, (batch, -1))
+        losses = -(logits / self.search.temperature).log_softmax(3)[..., 0]  # [batch, n, count]
+        right = (logits[..., 0] > logits[..., 1:].amax(3)) & inside[:, :, None]
+        prefix = right.cumprod(1).sum(1).maximum(best[:, None])
+        loss = (losses * weights[:, :, None]).sum(1)
+        chosen = loss.where(prefix == prefix.amax(1, keepdim=True), torch.inf).argmin(1)
+        return swaps[torch.arange(batch), chosen]
+
+    def _swaps(self, ids: Tensor, gradient: Tensor, number: int, step: int) -> Tensor:
+        """[swaps, m]: different prompts that each differ from `ids` in one token."""
+        search, generator = self.search, seeds.generator(self.setup.seed, number, step)
+        gains = -gradient @ self._pool_vectors.T
+        shortlists = heads.strongest(gains, min(search.shortlist, len(self._pool))).cpu()
+        count = PROPOSED_PER_SWAP * search.swaps
+        places = torch.randint(len(ids), (count,), generator=generator)
+        ranks = torch.randint(shortlists.shape[1], (count,), generator=generator)
+        anywhere = torch.randint(len(self._pool), (count,), generator=generator)
+        uniform = torch.rand(count, generator=generator) < search.uniform_share
+        proposals = ids.cpu().repeat(count, 1)
+        proposals[range(count), places] = self._pool[
+            anywhere.where(uniform, shortlists[places, ranks])
+        ]
+        distinct = list(map(list, dict.fromkeys(map(tuple, proposals.tolist()))))
+        sound = self._typable(distinct[: search.swaps])
+        sound += self._typable(distinct[search.swaps :][: 2 * (search.swaps - len(sound))])
+        return ids.new_tensor(((sound or [ids.tolist()]) * search.swaps)[: search.swaps])
+
+    def _first_prompt(self, number: int) -> list[int]:
+        generator, ids = seeds.generator(self.setup.seed, number), []  # type: ignore[var-annotated]
+        for _ in range(TRIES_PER_TOKEN * self.setup.m):
+            picks = self._pool[torch.randint(len(self._pool), (8,), generator=generator)].tolist()
+            ids = next(iter(self._typable([[*ids, pick] for pick in picks])), ids[:-1])
+            if len(ids) == self.setup.m:
+                return ids
+        raise SeqreachError(
+            f"found no prompt of {self.setup.m} tokens that tokenizes back to itself in this "
+            "context: its text may merge with the prompt's, so end it at a whole word or line"
+        )
+
+    def _typable(self, prompts: list[list[int]]) -> list[list[int]]:
+        if not prompts:
+            return []
+        frame, typed = self.model.frame, texts.typed(self.tokenizer, prompts, self.model.frame)
+        again = self.setup.context.tokenize(self.tokenizer, typed)
+        pairs = zip(prompts, again, strict=True)
+        return [ids for ids, back in pairs if back == [*frame.before, *ids, *frame.after]]
+
+    @cached_property
+    def _pool(self) -> Tensor:
+        """The ordinary tokens that are whole characters."""
+        ordinary = texts.ordinary_tokens(self.tokenizer, self.model.vocab)
+        shown = self.tokenizer.batch_decode(ordinary[:, None].tolist())
+        return torch.tensor(ordinary[["\ufffd" not in text for text in shown]])
+
+    @cached_property
+    def _pool_vectors(self) -> Tensor:
+        return self.model.embed(self._pool.to(self.model.device))

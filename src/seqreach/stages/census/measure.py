@@ -1,0 +1,47 @@
+from itertools import islice
+
+import numpy as np
+import torch
+
+from seqreach.lm import devices, head
+from seqreach.lm.model import LanguageModel
+from seqreach.progress import bar
+from seqreach.search.witness import SAFE_MARGIN
+from seqreach.stages.census import Enumerate
+from seqreach.stages.inputs import Bench
+from seqreach.store.formats import Arrays
+from seqreach.store.witnesses import Frame
+from seqreach.texts import targets
+
+
+def outputs(settings: Enumerate, bench: Bench) -> None:
+    model = bench.model.within(Frame(tuple(targets.opening(bench.tokenizer))))
+    pool = targets.ordinary_tokens(bench.tokenizer, model.vocab)
+    size = bench.batch_tokens or devices.default_batch_tokens(model.device)
+    found = count(model, pool, settings.length, min(size, 1024), progress=True)
+    bench.save(found, prompts=len(pool), vocab=model.head.vocab)
+
+
+def count(
+    model: LanguageModel, pool: np.ndarray, length: int, size: int, progress: bool = False
+) -> Arrays:
+    """For each length: the different outputs, and the prompts that have met a near-tie by then."""
+    batches = torch.tensor(pool, device=model.device)[:, None].split(size)
+    emitted, close = [], []
+    for index in bar("decoding every token", progress, range(len(batches))):
+        prompts = batches[index]
+        steps = islice(model.greedy(model.framed(model.embed(prompts), prompts[:, :0])), length)
+        tokens, ties = zip(*map(_winner_and_tie, steps), strict=True)
+        emitted.append(torch.stack(tokens, dim=1).cpu())
+        close.append(torch.stack(ties, dim=1).cpu())
+    sequences, lengths = torch.cat(emitted).numpy(), np.arange(1, length + 1)
+    return {
+        "length": lengths,
+        "outputs": np.array([len(np.unique(sequences[:, :n], axis=0)) for n in lengths]),
+        "near_ties": (torch.cat(close).cumsum(1) > 0).sum(0).numpy(),
+    }
+
+
+def _winner_and_tie(logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    (first, second), winners = head.top_two(logits)
+    return winners, first - second < SAFE_MARGIN * head.peak(logits)

@@ -1,0 +1,22 @@
+"""The upper bounds beside what search reached. This stage measures nothing of its own."""
+
+from seqreach.stages.cramming.jobs import Point, Reach
+from seqreach.stages.stage import Product, Stage
+from seqreach.stages.support import SampleStates
+
+STAGE = Stage(
+    "comparison",
+    needs=("cramming", "support"),
+    data=("containment.csv",),
+    gathers=(Point, Reach, SampleStates),
+    row_keys=("source", "search", "m", "n", "target"),
+    tables=(
+        Product("upper_bounds", "Every upper bound on the slope.", ("support",), ("cells",)),
+        Product(
+            "table1", "Each bound over the measured slope.", ("cramming", "support"), ("cells",)
+        ),
+        Product("gap", "The gap in bits on uniform targets.", ("cramming", "support")),
+        Product("precision", "The bits that witnesses need.", ("cramming", "support")),
+        Product("containment", "Whether the witnesses lie in the sets that the bounds count."),
+    ),
+)

@@ -1,0 +1,106 @@
+"""Copying: fine-tune a model to copy strings, and find the length at which it fails."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seqreach.errors import SeqreachError
+from seqreach.settings import Count, Distinct, NonNegative, Positive, Settings, Whole
+from seqreach.stages.jobs import Cost, Measurement, Planner, Size
+from seqreach.stages.stage import Product, Stage
+from seqreach.texts.targets import MAX_TOKENS
+
+if TYPE_CHECKING:
+    from seqreach.stages.inputs import Inputs
+
+Length = Annotated[Count, Field(le=MAX_TOKENS)]
+TRAINING_COPIES = 4  # of the weights: themselves, their gradients and Adam's two moments
+
+
+class Training(Settings):
+    vocabulary: Literal["first_rows", "letters"] = Field(
+        "first_rows", description="The rows that the symbols start from; the authors took the first"
+    )
+    min_length: Length = Field(5, description="The shortest training string")
+    max_length: Length = Field(50, description="The longest")
+    learning_rate: Positive = Field(1e-5, description="AdamW's, after warm-up")
+    weight_decay: NonNegative = Field(0.1, description="AdamW's")
+    warmup_steps: Whole = Field(100, description="After them the rate falls linearly")
+    steps: Count = Field(10_000, description="The most training steps")
+    rows: Count = Field(2, description="Rows a batch")
+    row_tokens: Count | None = Field(2048, description="Tokens a row; `null` for one string a row")
+    check_every: Count = Field(500, description="Steps between the checks that stop training")
+    check_strings: Count = Field(12, description="Strings that a check must all copy")
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if self.min_length > self.max_length:
+            raise ValueError("is impossible: min_length exceeds max_length")
+        if self.row_tokens and self.row_tokens < 2 * self.max_length + 3:
+            raise ValueError("is impossible: row_tokens cannot hold a string of max_length twice")
+        return self
+
+
+class Evaluation(Settings):
+    lengths: Distinct[Count] = Field(
+        [10, 25, 50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 600, 700, 800, 900, 1000],
+        description="Of the fresh strings; changing them trains nothing",
+    )
+    strings: Count = Field(100, description="Fresh strings a length")
+
+
+class Copying(Evaluation, Training):
+    pass
+
+
+class Finetune(Training, Measurement):
+    kind = "finetune"
+
+    seed: int
+
+    def cost(self, size: Size) -> Cost:
+        tokens = self.rows * (self.row_tokens or 2 * self.max_length) * self.steps
+        copies = 2 * TRAINING_COPIES  # saving the progress copies them all
+        return Cost(6 * size.body * tokens, copies, disk_mb=4 * size.body / 1e6)
+
+    def check(self, inputs: Inputs) -> None:
+        if 2 * self.max_length + 3 > inputs.window:
+            raise SeqreachError(
+                f"copying.max_length is beyond the context window of {inputs.window}"
+            )
+
+
+class Copy(Evaluation, Measurement):
+    kind = "copy"
+
+    seed: int
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(4 * size.body * sum(self.lengths) * self.strings, 2)
+
+
+def plan(planner: Planner) -> None:
+    copying, seed = planner.config.section(Copying), planner.config.seed
+    training = copying.model_dump(include=set(Training.model_fields))
+    weights = planner.add(Finetune(seed=seed, **training))
+    planner.add(Copy(seed=seed, lengths=copying.lengths, strings=copying.strings), weights=weights)
+
+
+STAGE = Stage(
+    "copying",
+    settings=Copying,
+    kinds=(Finetune, Copy),
+    plan=plan,
+    data=("copying.csv", "training.csv"),
+    gathers=(Copy,),
+    figures=(
+        Product(
+            "figure4",
+            "Exact copies of fresh strings after fine-tuning, with 95% intervals and fitted "
+            "sigmoids.",
+        ),
+    ),
+    tables=(Product("copying", "Where copying fails."),),
+)

@@ -1,0 +1,74 @@
+"""The fitted curves of a run, and their published counterparts."""
+
+import pandas as pd
+
+from seqreach.stages import published
+from seqreach.stages.results import Results, remembered
+from seqreach.stats import curves
+from seqreach.stats.curves import Families
+
+Key = tuple[str, ...]  # model, source, search
+
+
+@remembered
+def families(results: Results) -> Families:
+    """By model, source and search, in the order of the run's settings."""
+    found = curves.families(results.table("cramming.csv"))
+    found |= curves.families(results.table("reaches.csv"))
+    orders = results.models(), list(results.sources), _all_searches(results)
+    return {
+        key: found[key]
+        for key in sorted(
+            found, key=lambda key: [o.index(k) for o, k in zip(orders, key, strict=True)]
+        )
+    }
+
+
+def _all_searches(results: Results) -> list[str]:
+    entries = results.description["cramming"]["searches"]
+    return [entry if isinstance(entry, str) else entry["name"] for entry in entries]
+
+
+def searches(results: Results, model: str | None = None) -> list[str]:
+    """Those with results, for one model or for any."""
+    ran = {key[2] for key in families(results) if model in (None, key[0])}
+    return [name for name in _all_searches(results) if name in ran]
+
+
+def sources(results: Results, model: str | None = None) -> list[str]:
+    ran = {key[1] for key in families(results) if model in (None, key[0])}
+    return [name for name in results.sources if name in ran]
+
+
+def first_key(results: Results, model: str, search: str, *kinds: str) -> Key | None:
+    """The family of the first source of the first of `kinds` that has one."""
+    keys = ((model, n, search) for k in kinds for n, s in results.sources.items() if s.kind == k)
+    return next((key for key in keys if key in families(results)), None)
+
+
+def is_typed(results: Results, search: str) -> bool:
+    return search in results.description["typed"]
+
+
+def rows(results: Results, key: Key) -> pd.DataFrame:
+    table = results.table(
+        "reaches.csv" if key[2] in results.description["growing"] else "cramming.csv"
+    )
+    return table[(table[curves.FAMILY] == list(key)).all(axis=1)]
+
+
+def choices(results: Results, key: Key) -> int:
+    """The tokens that a source of uniform targets draws from."""
+    return int(rows(results, key)["choices"].iloc[0])
+
+
+def published_source(results: Results, source: str) -> str | None:
+    plain = not any(results.description["cramming"].get(key) for key in ("before", "after", "chat"))
+    return published.SOURCE_OF_KIND.get(results.sources[source].kind) if plain else None
+
+
+def published_n50(results: Results, model: str, source: str) -> pd.Series:
+    """By m; empty unless the paper ran this model on such a source."""
+    return published.n50_by_m(
+        published.counterpart(results, model), published_source(results, source)
+    )

@@ -1,0 +1,201 @@
+"""Accessibility against length, and reach against the length of the prompt."""
+
+import math
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from seqreach.render import style
+from seqreach.stages import published
+from seqreach.stages.cramming import analysis
+from seqreach.stages.cramming.analysis import Key
+from seqreach.stages.results import Results
+from seqreach.stats import fits
+from seqreach.stats.curves import Curve, Family
+
+PUBLISHED: Any = {"linestyle": "--", "linewidth": 0.9, "markerfacecolor": "white"}
+PUBLISHED_KEY = (
+    "published (PG19 or words, the paper's search)",
+    PUBLISHED | {"color": style.GREY, "marker": "o"},
+)
+
+
+def figure2(results: Results, model: str | None = None) -> Figure:
+    """For each search: the curves of each source, then their n50."""
+    model = model or results.models("cramming")[0]
+    families = {key: f for key, f in analysis.families(results).items() if key[0] == model}
+    searches, sources = analysis.searches(results, model), analysis.sources(results, model)
+    all_m = sorted({m for family in families.values() for m in family.curves})
+    panels = [
+        (s, r) for s in searches for r in [*sources, ""] if not r or (model, r, s) in families
+    ]
+    figure, axes = style.grid(len(panels), columns=len(sources) + 1)
+    has_published = False
+    for (search, source), ax in zip(panels, axes, strict=True):
+        if source:
+            _draw_curves(ax, results, (model, source, search), all_m)
+            style.title(ax, results.sources[source].title, f"{search} search")
+            continue
+        for index, each in enumerate(sources):
+            if (key := (model, each, search)) in families:
+                look = style.look(len(all_m) + index)
+                _draw_line(ax, families[key], look)
+                has_published |= _draw_published_line(ax, results, key, look)
+        _finish_lines(ax, "n50", f"{search} search", analysis.is_typed(results, search))
+    keys = [(f"m = {m}", style.look(index)) for index, m in enumerate(all_m)]
+    keys += [(results.sources[s].title, style.look(len(all_m) + i)) for i, s in enumerate(sources)]
+    style.legend(figure, keys + [PUBLISHED_KEY] * has_published)
+    figure.suptitle(style.wrapped(model, figure.get_figwidth()), fontweight="bold")
+    return figure
+
+
+def figure7(results: Results) -> Figure:
+    """The models that share the first one's family: its name up to the first hyphen."""
+    models = results.models("cramming")
+    return _compare(results, [n for n in models if n.split("-")[0] == models[0].split("-")[0]])
+
+
+def figure8(results: Results) -> Figure:
+    return _compare(results, results.models("cramming"))
+
+
+def _compare(results: Results, models: list[str]) -> Figure:
+    families, sources = analysis.families(results), analysis.sources(results)
+    pairs = product(analysis.searches(results), sources)
+    panels = [(s, r) for s, r in pairs if any((model, r, s) in families for model in models)]
+    figure, axes = style.grid(len(panels), columns=max(len(sources), 2))
+    looks = {model: style.look(index) for index, model in enumerate(results.models("cramming"))}
+    has_published = False
+    for (search, source), ax in zip(panels, axes, strict=True):
+        for model in models:
+            if (key := (model, source, search)) in families:
+                _draw_line(ax, families[key], looks[model])
+                has_published |= _draw_published_line(ax, results, key, looks[model])
+        typed = analysis.is_typed(results, search)
+        _finish_lines(ax, results.sources[source].title, f"{search} search", typed)
+    style.legend(figure, [(m, looks[m]) for m in models] + [PUBLISHED_KEY] * has_published)
+    return figure
+
+
+def capacity(results: Results) -> Figure:
+    keys = [key for key in analysis.families(results) if key[2] in results.description["growing"]]
+    panels = list(dict.fromkeys((model, search) for model, _, search in keys))
+    figure, axes = style.grid(len(panels))
+    sources = [source for source in results.sources if any(key[1] == source for key in keys)]
+    legend = {results.sources[source].title: style.look(i) for i, source in enumerate(sources)}
+    for (model, search), ax in zip(panels, axes, strict=False):
+        typed = analysis.is_typed(results, search)
+        for index, source in enumerate(sources):
+            if (key := (model, source, search)) not in keys:
+                continue
+            rows, look = analysis.rows(results, key), style.look(index)
+            bits = rows["surprisal_bits"]
+            if typed and results.sources[source].kind == "random":
+                per_token = math.log2(analysis.choices(results, key))
+                bits, m = rows["reach"] * per_token, np.array([0, rows["m"].max()])
+                # A prompt token may be any token, also where the targets draw from a subset.
+                most = math.log2(rows["prompt_choices"].iloc[0])
+                legend["exact bound on typed prompts"] = {"color": "black", "linestyle": ":"}
+                ax.plot(m, m * most, ":", color="black")
+            _draw_bits(ax, rows["m"], bits, rows["censored"], look)
+        style.title(ax, model, f"{search} search")
+        ax.set(xlabel=f"prompt {'tokens' if typed else 'vectors'} m", ylabel="bits reached")
+        ax.set_ylim(bottom=0)
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    style.legend(figure, list(legend.items()))
+    return figure
+
+
+def _draw_bits(ax: Axes, m: pd.Series, bits: pd.Series, censored: pd.Series, look: Any) -> None:
+    faint: Any = {"color": look["color"], "linestyle": "none", "markeredgewidth": 0}
+    ax.plot(m[~censored], bits[~censored], marker=".", alpha=0.35, **faint)
+    ax.plot(m[censored], bits[censored], marker=6, markersize=5, **faint)
+    medians = bits.groupby(m).median()
+    ax.plot(medians.index, medians, **look)
+
+
+def published_lines() -> Figure:
+    figure, axes = style.grid(2, height=3.2)
+    models = list(published.n50()["model"].unique())
+    for ax, (source, title) in zip(axes, published.SOURCE_TITLES.items(), strict=True):
+        for index, model in enumerate(models):
+            _draw_points_and_line(ax, published.n50_by_m(model, source), style.look(index))
+        _finish_lines(ax, title)
+    style.legend(figure, [(model, style.look(index)) for index, model in enumerate(models)])
+    figure.suptitle("Published values (Meyer, Michelessa, Chaux and Tan), not measured here")
+    return figure
+
+
+def draw_sigmoid(ax: Axes, curve: Curve, **look: Any) -> None:
+    if curve.fit.status == "crossed":
+        n = np.linspace(curve.lengths[0], curve.lengths[-1], 400)
+        ax.plot(n, fits.sigmoid(n, curve.fit.n50, curve.fit.steepness), **look)
+    else:
+        ax.plot(curve.lengths, curve.rates, **look | {"linestyle": ":"})
+
+
+def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None:
+    ax.axhline(0.5, color="0.85", linewidth=0.8, zorder=0)
+    name: Any = (
+        published.counterpart(results, key[0]),
+        analysis.published_source(results, key[1]),
+        key[2],
+    )
+    theirs = published.pythia_curves().get(name, Family({})).curves
+    for m, curve in analysis.families(results)[key].curves.items():
+        look = style.look(all_m.index(m))
+        draw_sigmoid(ax, curve, color=look["color"])
+        if m in theirs:
+            ax.plot(theirs[m].lengths, theirs[m].rates, color=look["color"], **PUBLISHED)
+        if curve.censored is None:
+            ax.plot(curve.lengths, curve.rates, linestyle="none", **look)
+            continue
+        ax.step(curve.lengths, curve.rates, where="mid", color=look["color"], linewidth=0.6)
+        ends = analysis.rows(results, key).query("m == @m and censored")["reach"]
+        ax.plot(ends, np.interp(ends, curve.lengths, curve.rates), "x", color=look["color"])
+    ax.set(xlabel="target length n (tokens)", ylabel="share reached", ylim=(-0.04, 1.04))
+    ax.set_xlim(left=0)
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+
+
+def _draw_line(ax: Axes, family: Family, look: Any) -> None:
+    crossing, colour = family.crossing, look["color"]
+    ax.plot(list(crossing), [c.fit.n50 for c in crossing.values()], linestyle="none", **look)
+    ax.plot(family.m, family.line.slope * family.m + family.line.intercept, color=colour)
+    for m, curve in family.curves.items():
+        low, high = curve.n50.interval
+        # An arrowhead marks an n50, or an end of its interval, beyond the measured lengths.
+        if curve.fit.status == "below" or low < curve.lengths[0]:
+            ax.plot(m, low := curve.lengths[0], marker=7, color=colour, markersize=4)
+        if curve.fit.status == "above" or high == math.inf:
+            ax.plot(m, high := curve.lengths[-1], marker=6, color=colour, markersize=4)
+        ax.vlines(m, low, high, color=colour, linewidth=0.9)
+
+
+def _draw_published_line(ax: Axes, results: Results, key: Key, look: Any) -> bool:
+    theirs = analysis.published_n50(results, *key[:2])
+    if theirs.empty or analysis.is_typed(results, key[2]):
+        return False
+    _draw_points_and_line(ax, theirs, look | PUBLISHED)
+    return True
+
+
+def _draw_points_and_line(ax: Axes, n50: pd.Series, look: Any) -> None:
+    m = n50.index.to_numpy()
+    line = fits.fit_line(m, n50.to_numpy())
+    ax.plot(m, line.slope * m + line.intercept, **look | {"marker": ""})
+    ax.plot(m, n50, **look | {"linestyle": "none"})
+
+
+def _finish_lines(ax: Axes, title: str, subtitle: str = "", typed: bool = False) -> None:
+    low, high = ax.dataLim.intervalx
+    margin = max(0.4, 0.04 * (high - low))
+    style.title(ax, title, subtitle)
+    ax.set(xlabel=f"prompt {'tokens' if typed else 'vectors'} m", ylabel="n50 (tokens)")
+    ax.set(xlim=(low - margin, high + margin), ylim=(0, 1.1 * max(ax.dataLim.ymax, 1)))
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))

@@ -1,0 +1,94 @@
+"""The `cramming` section of the config."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_serializer, field_validator, model_validator
+
+from seqreach.search.base import Autocast, FirstToken, Search, Setup
+from seqreach.search.catalogue import SEARCHES, Variant
+from seqreach.settings import AS_NUMBER, Count, Distinct, Name, Settings, suggestion
+from seqreach.stages.settings import NAMED
+from seqreach.texts.context import Context
+from seqreach.texts.targets import MAX_TOKENS
+
+MAX_TARGETS = 10_000
+DEFAULT_M = [1, 2, 3, 4, 5]
+Length = Annotated[Count, Field(le=MAX_TOKENS)]
+Lengths = Literal["auto"] | Distinct[Length | Literal["auto"]]
+Vectors = Distinct[Annotated[Count, Field(le=256)]]
+
+
+class Auto(Settings):
+    cells: Annotated[Count, Field(ge=2, le=50)] = Field(7, description="Points a curve")
+    # Released paths hash 2 and 2.0 differently, so the number keeps the type that it came with.
+    spread: Annotated[int | float, Field(gt=1, le=100), AS_NUMBER] = Field(
+        1.6, description="They run from centre / spread to centre × spread"
+    )
+    pilot_targets: Count = Field(2, description="Targets that the pilot tries")
+
+
+class Cramming(Context):
+    targets: Annotated[Count, Field(le=MAX_TARGETS)] = Field(20, description="Targets a curve")
+    m: Vectors | dict[Name, Vectors] = Field(
+        DEFAULT_M, description="Prompt lengths: one list, or one for each search"
+    )
+    searches: Annotated[Distinct[Variant], NAMED] = Field(
+        [Variant(name="paper"), Variant(name="tuned")],
+        description="Names of [searches, or variants of them](search.md#trying-an-idea)",
+    )
+    steps: dict[Name, Count] = Field({}, description="Step limits by search, in place of its own")
+    lengths: Lengths | dict[Name, Lengths] = Field(
+        "auto",
+        description="For fixed-length searches: `auto`, a list such as `[auto, 64]`, or one of "
+        "those for each search",
+    )
+    auto: Auto = Auto()
+    targets_per_job: Count = Field(20, description="For growing searches")
+    first_token: FirstToken = Field("predicted", description="`given` supplies it as a cue")
+    autocast: Autocast = Field(
+        "none", description="Half precision for the model's body during search, and nowhere else"
+    )
+
+    @field_validator("chat", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        """`--config` hands over nested values as text."""
+        return {"true": True, "false": False}.get(str(value).lower(), value)
+
+    @field_serializer("searches")
+    def _short(self, searches: list[Variant]) -> list[Any]:
+        return [variant.plain() for variant in searches]
+
+    @model_validator(mode="after")
+    def _check_search_names(self) -> Self:
+        known = [*SEARCHES, *(variant.name for variant in self.searches)]
+        for key in ("m", "steps", "lengths"):
+            for name in value if isinstance(value := getattr(self, key), dict) else []:
+                if name not in known:
+                    raise ValueError(
+                        f"has {key}.{name}, which is no search{suggestion(name, known)}"
+                    )
+        return self
+
+    def search(self, variant: Variant) -> Search:
+        return variant.build(_for(variant, self.steps, None))
+
+    def vectors(self, variant: Variant) -> list[int]:
+        return _for(variant, self.m, DEFAULT_M)
+
+    def lengths_of(self, variant: Variant) -> list[Any]:
+        lengths = _for(variant, self.lengths, "auto")
+        return lengths if isinstance(lengths, list) else [lengths]
+
+    def setup(self, m: int, seed: int) -> Setup:
+        context = Context(before=self.before, after=self.after, chat=self.chat)
+        return Setup(
+            m=m, seed=seed, first_token=self.first_token, autocast=self.autocast, context=context
+        )
+
+
+def _for(variant: Variant, setting: Any, default: Any) -> Any:
+    """A setting that may differ by search. A variant follows its base unless it is named."""
+    if not isinstance(setting, dict):
+        return setting
+    return setting.get(variant.name, setting.get(variant.base, default))

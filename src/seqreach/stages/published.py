@@ -1,0 +1,62 @@
+"""The paper's own numbers. They stand beside ours, and never in for them."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from seqreach.bundle import CONFIG
+from seqreach.stages.results import Results, remembered
+from seqreach.stats import curves
+
+FOLDER = CONFIG / "published"
+# The paper's "random" targets were random words, so uniform tokens have no counterpart.
+SOURCE_OF_KIND = {"text": "pg19", "words": "words"}
+SOURCE_TITLES = {"pg19": "PG19", "words": "random words"}
+RATIO_COLUMNS = {
+    "ball": "ball",
+    "cone": "cone",
+    "ellipsoid": "ellipsoid",
+    "ellipsoid_cells": "ellipsoid_cells",
+    "variable_epsilon": "ellipsoid_variable_eps",
+}
+
+
+@cache
+def models() -> pd.DataFrame:
+    return pd.read_csv(FOLDER / "models.csv", index_col="model")
+
+
+@cache
+def n50() -> pd.DataFrame:
+    return pd.read_csv(FOLDER / "n50.csv")
+
+
+@cache
+def pythia_curves() -> curves.Families:
+    return curves.families(pd.read_csv(FOLDER / "curves-pythia-160m.csv").assign(search="paper"))
+
+
+@remembered
+def counterpart(results: Results, model: str) -> str:
+    """The paper's name for a model of this run, or "". A nickname proves nothing."""
+    record = next((record for record in results.records() if record["name"] == model), None)
+    if record is None or "local-" in record["revision"] or "+" in record["revision"]:
+        return ""
+    for known in yaml.safe_load((CONFIG / "models.yaml").read_text(encoding="utf-8")):
+        final = record["revision"] == known.get("revision") or (
+            "revision" not in known and record.get("asked_revision") in (None, "main")
+        )
+        if known["path"].lower() == record["model"].lower() and final:
+            return known["name"] if known["name"] in set(n50()["model"]) else ""
+    return ""
+
+
+def value(results: Results, model: str, column: str | None) -> float:
+    """NaN where the paper has none."""
+    return models()[column].get(counterpart(results, model), np.nan) if column else np.nan
+
+
+def n50_by_m(name: str, source: str | None) -> pd.Series:
+    return n50()[(n50()["model"] == name) & (n50()["source"] == source)].set_index("m")["n50"]

@@ -1,0 +1,109 @@
+"""Profile-likelihood limits for a logistic distribution of reaches that are known only in part.
+
+A sigmoid curve says that reaches are logistic. A fixed length tells on which side of it a reach
+lies, and a censored reach that it lies further on, so all evidence is a set of intervals.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from seqreach.stats.estimates import FAR
+from seqreach.stats.fits import NINETY_TO_TEN
+
+RELEVANT_DEVIANCE = 16  # the second, finer grid covers this much of the profile
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`weights[i]` targets have a reach from `low[i]` up to `high[i]`. An end may be infinite."""
+
+    low: np.ndarray
+    high: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of_shared_targets(cls, lengths: np.ndarray, rates: np.ndarray, count: int) -> "Evidence":
+        """The same targets at every length count once, not once a length."""
+        falling = optimize.isotonic_regression(rates, increasing=False).x
+        weights, edges = -np.diff([1, *falling, 0]) * count, np.r_[-np.inf, lengths, np.inf]
+        used = weights > 1e-9
+        return cls(edges[:-1][used], edges[1:][used], weights[used])
+
+    @classmethod
+    def of_fresh_trials(
+        cls, lengths: np.ndarray, hits: np.ndarray, trials: np.ndarray
+    ) -> "Evidence":
+        far = np.full(len(lengths), np.inf)
+        return cls(np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, trials - hits])
+
+    @classmethod
+    def of_reaches(cls, reaches: np.ndarray, censored: np.ndarray) -> "Evidence":
+        pairs = np.stack([reaches, np.where(censored, np.inf, reaches + 1)])
+        (low, high), weights = np.unique(pairs, axis=1, return_counts=True)
+        return cls(low, high, weights)
+
+    @property
+    def count(self) -> float:
+        return float(self.weights.sum())
+
+    def n50_at(self, levels: np.ndarray) -> np.ndarray:
+        """The upper confidence limits of n50 at these levels; 0 or FAR where there is none."""
+        edges = np.unique(np.r_[self.low, self.high])
+        edges = edges[np.isfinite(edges)]
+        tails = max(np.ptp(edges), 1) * np.geomspace(0.02, 1000, 12)
+        corners = edges[:, None] + [-1e-6, 0, 1e-6] if len(edges) <= 12 else []
+        inner = np.linspace(edges[0], edges[-1], 21)
+        grid = np.r_[edges[0] - tails, inner, np.ravel(corners), edges[-1] + tails]
+        grid, roots = _signed_roots(lambda n50: self._profile(0 * n50, n50), grid)
+        # For few targets, the cut-off that is exact for normal data replaces the chi-squared one.
+        t = special.stdtrit(self.count - 1, levels)
+        cuts = np.sign(t) * np.sqrt(self.count * np.log1p(t**2 / (self.count - 1)))
+        return np.maximum(np.interp(cuts, roots, grid, left=0, right=FAR), 0)
+
+    def width_at(self, levels: np.ndarray) -> np.ndarray:
+        """The same for the fall from 90% to 10%, relative to n50."""
+
+        def profile(log_width: np.ndarray) -> np.ndarray:
+            return self._profile(NINETY_TO_TEN / np.exp(log_width), 0 * log_width)
+
+        grid, roots = _signed_roots(profile, np.linspace(-7, 7, 29))
+        ratios = special.chdtri(self.count - 1, levels) / self.count
+        cuts = np.sign(1 - ratios) * np.sqrt(self.count * (ratios - 1 - np.log(ratios)))
+        return np.exp(np.interp(cuts, roots, grid, left=-np.inf, right=np.log(FAR)))
+
+    def _profile(self, offset: np.ndarray, pivot: np.ndarray) -> np.ndarray:
+        """The best log-likelihood of the curves expit(offset - k (n - pivot)), over k."""
+        has_low, has_high = np.isfinite(self.low), np.isfinite(self.high)
+        ends = np.r_[self.low[has_low], self.high[has_high]] - pivot[:, None]
+        signs = np.r_[np.ones(has_low.sum()), -np.ones(has_high.sum())]
+        weights = np.r_[self.weights[has_low], self.weights[has_high]]
+        gaps, gap_weights = (a[has_low & has_high] for a in (self.high - self.low, self.weights))
+        offsets, ends = signs * offset[:, None], signs * ends
+        # It is concave in k, so bisection on the derivative finds the top for all rows at once.
+        log_k, step = np.full((len(offset), 1), -4.0), 12.0
+        for _ in range(26):
+            k = np.exp(log_k)
+            rise = (gaps / np.expm1(np.minimum(k * gaps, 700))) @ gap_weights
+            rise -= (ends * special.expit(k * ends - offsets)) @ weights
+            log_k, step = log_k + np.where(rise >= 0, step, -step)[:, None], step / 2
+        inside = np.log(-np.expm1(-k * gaps)) @ gap_weights
+        return special.log_expit(offsets - k * ends) @ weights + inside
+
+
+def _signed_roots(
+    profile: Callable[[np.ndarray], np.ndarray], grid: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A refined grid, and on it the root of the deviance, negative below the best value."""
+    grid = np.unique(grid)
+    values = profile(grid)
+    relevant = np.flatnonzero(2 * (values.max() - values) < RELEVANT_DEVIANCE)
+    first, last = max(relevant[0] - 1, 0), min(relevant[-1] + 1, len(grid) - 1)
+    finer = np.interp(np.linspace(first, last, 41), np.arange(len(grid)), grid)
+    grid, order = np.unique(np.r_[grid, finer], return_index=True)
+    values = np.r_[values, profile(finer)][order]
+    roots, best = np.sqrt(2 * (values.max() - values)), values.argmax()
+    below = -np.minimum.accumulate(roots[:best])
+    return grid, np.r_[below, np.minimum.accumulate(roots[best:][::-1])[::-1]]

@@ -1,0 +1,1 @@
+"""What is stored, and how: file formats, saved progress and fingerprints."""

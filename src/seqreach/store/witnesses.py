@@ -1,0 +1,137 @@
+"""Witness files: prompts, and the tokens that they are claimed to decode to."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from seqreach.errors import SeqreachError
+from seqreach.store.formats import Arrays, Json, read_arrays, write_arrays
+
+MAX_BYTES = 2**30
+MAX_BITS = 16  # the finest grid that a witness's precision is tried on
+REQUIRED_ARRAYS = ("prompts", "tokens", "success")
+METADATA = ("model", "revision", "dtype", "first_token")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The fixed text on each side of a prompt, and its tokens."""
+
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
+    before_text: str = ""
+    after_text: str = ""
+
+    def __len__(self) -> int:
+        return len(self.before) + len(self.after)
+
+
+@dataclass
+class Witnesses:
+    """A search's outcome. Where `success` holds, the prompt decodes to `lengths` tokens."""
+
+    prompts: np.ndarray  # [targets, m, d] float32
+    tokens: np.ndarray  # [targets, n]
+    success: np.ndarray  # [targets]
+    model: str
+    revision: str
+    dtype: str = "float32"
+    first_token: str = "predicted"
+    lengths: np.ndarray | None = None  # [targets]; without it, each claim is for all n tokens
+    frame: Frame = field(default_factory=Frame)
+    typed: list[str] | None = None  # each prompt as text, if the prompts are tokens
+    statistics: Arrays = field(default_factory=dict)  # one row a target: steps, accuracy, ...
+    details: Json = field(default_factory=dict)
+
+    @property
+    def claimed_lengths(self) -> np.ndarray:
+        whole = np.full(len(self.tokens), self.tokens.shape[1])
+        return whole if self.lengths is None else self.lengths
+
+    def save(self, path: Path) -> None:
+        arrays = {name: getattr(self, name) for name in REQUIRED_ARRAYS} | self.statistics
+        metadata = {name: getattr(self, name) for name in METADATA}
+        if self.lengths is not None:
+            arrays["lengths"] = self.lengths
+        if self.frame:
+            for side in ("before", "after"):
+                arrays[side] = np.array(getattr(self.frame, side), dtype=np.int64)
+                metadata[f"{side}_text"] = getattr(self.frame, f"{side}_text")
+        if self.typed is not None:
+            metadata["typed"] = json.dumps(self.typed)
+        plain = self.lengths is None and not self.frame and self.typed is None
+        write_arrays(path, arrays, self.details, 1 if plain else 2, **metadata)
+
+    @classmethod
+    def load(cls, path: Path) -> "Witnesses":
+        if not path.is_file():
+            raise SeqreachError(f"{path}: no such file")
+        if path.stat().st_size > MAX_BYTES:
+            raise SeqreachError(f"{path} is larger than the limit of 1 GiB for a witness file")
+        arrays, details = read_arrays(path)
+        details.setdefault("first_token", "predicted")
+        if fault := _fault(arrays, details) or _fault_of_version_2(arrays, details):
+            raise SeqreachError(f"{path} is not a valid witness file: {fault}")
+        prompts, tokens, success = (arrays.pop(name) for name in REQUIRED_ARRAYS)
+        before, after = (tuple(map(int, arrays.pop(side, ()))) for side in ("before", "after"))
+        texts = (str(details.pop(f"{side}_text", "")) for side in ("before", "after"))
+        return cls(
+            prompts,
+            tokens.astype(np.int64),
+            success.astype(bool),
+            **{name: details.pop(name) for name in METADATA},
+            lengths=arrays.pop("lengths").astype(np.int64) if "lengths" in arrays else None,
+            frame=Frame(before, after, *texts),
+            typed=_strings(details.pop("typed", None)),
+            statistics=arrays,
+            details=details,
+        )
+
+
+def _strings(text: object) -> list[str] | None:
+    try:
+        items = json.loads(text) if isinstance(text, str) else None
+    except (ValueError, RecursionError):
+        return None
+    return items if isinstance(items, list) and all(isinstance(i, str) for i in items) else None
+
+
+def _fault(arrays: Arrays, metadata: Json) -> str | None:
+    missing = [name for name in REQUIRED_ARRAYS if name not in arrays]
+    missing += [name for name in METADATA if not isinstance(metadata.get(name), str)]
+    if missing:
+        return f"it lacks {', '.join(missing)}"
+    prompts, tokens, success = (arrays[name] for name in REQUIRED_ARRAYS)
+    if (prompts.ndim, tokens.ndim, success.ndim) != (3, 2, 1) or not (
+        len(prompts) == len(tokens) == len(success)
+    ):
+        return "its shapes are not [targets, m, d], [targets, n] and [targets]"
+    if prompts.dtype != np.float32 or not np.isfinite(prompts).all():
+        return "its prompts are not finite float32 numbers"
+    if tokens.dtype.kind not in "iu" or not np.isin(success, (0, 1)).all():
+        return "its tokens are not integers, or its successes not true or false"
+    if metadata["first_token"] not in ("predicted", "given"):
+        return "its first_token is neither predicted nor given"
+    if metadata["dtype"] not in ("float32", "float64"):
+        return "its dtype is neither float32 nor float64"
+    if prompts.size == 0 or tokens.shape[1] <= (metadata["first_token"] == "given"):
+        return "it holds nothing to decode"
+    return None
+
+
+def _fault_of_version_2(arrays: Arrays, metadata: Json) -> str | None:
+    for name in arrays.keys() & {"lengths", "before", "after"}:
+        if arrays[name].ndim != 1 or arrays[name].dtype.kind not in "iu":
+            return f"its {name} is not a list of integers"
+    count, n = arrays["tokens"].shape
+    if "lengths" in arrays:
+        lengths = arrays["lengths"]
+        if len(lengths) != count or lengths.min() < 0 or lengths.max() > n:
+            return f"its lengths are not one a target, from 0 to {n}"
+        if (lengths[arrays["success"].astype(bool)] <= (metadata["first_token"] == "given")).any():
+            return "it claims a success with nothing to decode"
+    if "typed" in metadata and len(_strings(metadata["typed"]) or []) != count:
+        return "its typed prompts are not one string a target"
+    return None

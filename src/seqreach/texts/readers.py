@@ -1,0 +1,99 @@
+"""The documents in a user's files: plain text, CSV, JSON Lines or Parquet."""
+
+import io
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from seqreach.errors import SeqreachError, first_line
+from seqreach.texts import files
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CORPUS_BYTES = 2**28
+
+
+def corpus_files(path: Path) -> list[Path]:
+    """The files behind a source: one file, or the .txt files of a folder."""
+    found = [path]
+    if path.is_dir():
+        visible = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+        found = [file for file in visible if file.suffix.lower() == ".txt"]
+        # Archives beside plain files are taken for their backups.
+        found = found or [file for file in visible if files.kind_of(file) == ".txt"]
+    if not found:
+        raise SeqreachError(f"{path} holds no .txt file")
+    for file in found:
+        files.check_size(file, MAX_CORPUS_BYTES)
+    if sum(file.stat().st_size for file in found) > MAX_CORPUS_BYTES:
+        raise SeqreachError(f"{path} is larger than the limit of {MAX_CORPUS_BYTES >> 20} MiB")
+    return found
+
+
+def read_documents(path: Path, column: str, encoding: str | None = None) -> list[str]:
+    """One document a row of a CSV, JSON Lines or Parquet file; any other file is one document."""
+    kind = files.kind_of(path)
+    if kind in (".csv", ".tsv"):
+        from seqreach.texts import tables  # imports pandas, which plain text does not need
+
+        return list(tables.read_table(path, [column], (), MAX_CORPUS_BYTES, encoding)[column])
+    if kind in (".jsonl", ".ndjson"):
+        text = files.read_verbatim(path, MAX_CORPUS_BYTES, encoding)
+        lines = enumerate(io.StringIO(text, newline=None), start=1)
+        return [
+            _json_text(line, column, f"{path}, line {at}") for at, line in lines if line.strip()
+        ]
+    if kind == ".parquet":
+        return text_column(_read_parquet(path), column, str(path))
+    if kind in (".json", ".xlsx", ".docx", ".pdf", ".zip", ".tar", ".tgz"):
+        raise SeqreachError(
+            f"{path}: save it as plain text, CSV, JSON Lines or Parquet, "
+            f"bare or as {', '.join(files.COMPRESSED)}"
+        )
+    return [files.read_verbatim(path, encoding=encoding)]
+
+
+def _read_parquet(path: Path) -> "pd.DataFrame":
+    import pandas as pd
+
+    data = files.read_bytes(path, MAX_CORPUS_BYTES)
+    try:
+        return pd.read_parquet(io.BytesIO(data))
+    except (ValueError, OSError) as error:
+        raise SeqreachError(f"{path} is not a Parquet file: {first_line(error)}") from error
+
+
+def text_column(table: "pd.DataFrame", column: str, where: str) -> list[str]:
+    names = [name for name in table.columns if str(name).lower() == column.lower()]
+    if len(names) != 1:
+        raise SeqreachError(f"{where} has no single column named {column}")
+    texts = list(table[names[0]].dropna())
+    if not all(isinstance(text, str) for text in texts):
+        raise SeqreachError(f"{where}: column {column} does not hold text")
+    return texts
+
+
+def check_unicode(text: str, where: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        code = f"U+{ord(text[error.start]):04X}"
+        raise SeqreachError(
+            f"{where} holds a lone surrogate, {code}, at character {error.start + 1}"
+        ) from None
+    return text
+
+
+def _json_text(line: str, column: str, where: str) -> str:
+    try:
+        record = json.loads(line)
+    except RecursionError:
+        raise SeqreachError(f"{where} is nested too deeply") from None
+    except ValueError as error:
+        raise SeqreachError(f"{where} is not JSON: {first_line(error)}") from error
+    fields = record.items() if isinstance(record, dict) else []
+    texts = [value for name, value in fields if name.lower() == column.lower()]
+    if len(texts) != 1 or not isinstance(texts[0], str):
+        raise SeqreachError(f"{where} has no text field named {column}")
+    return check_unicode(texts[0], where)

@@ -1,0 +1,158 @@
+"""A source of targets: its settings, and the way from them to documents, words or tokens."""
+
+import shutil
+import urllib.request
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from seqreach.errors import SeqreachError, first_line, warn
+from seqreach.settings import Count, Distinct, Json, Name, Settings, Text
+from seqreach.store import formats
+from seqreach.store.fingerprints import fingerprint
+from seqreach.texts import files, readers, targets
+from seqreach.texts.targets import Tokens
+
+MAX_DATASET_ROWS = 10_000
+DATASET_KEYS = {"dataset", "revision", "config", "data_files", "split"}
+KEYS_OF_KIND = {
+    "text": {"path", "column", "encoding", "whitespace", *DATASET_KEYS},
+    "words": {"path", "url", "sha256", "encoding"},
+    "random": {"subset"},
+}
+Encoding = Annotated[str, AfterValidator(files.check_encoding)]
+
+
+class SourceName(Settings):
+    """What a run's results keep of a source."""
+
+    name: Name
+    label: Annotated[Text, Field(max_length=40)] | None = Field(None, description="For figures")
+    kind: Literal["text", "random", "words"] = "text"
+    subset: Annotated[Count, Field(ge=2)] | None = Field(
+        None, description="Draw from this many ordinary tokens, those with the lowest ids"
+    )
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+
+class Source(SourceName):
+    path: Text | Distinct[Text] | None = Field(None, description="Files or folders")
+    column: Text | None = Field(
+        None, description="The column that holds the text; `text` if absent"
+    )
+    encoding: Encoding | None = Field(None, description="The files' encoding, in place of a guess")
+    whitespace: Literal["collapse", "keep"] = Field(
+        "collapse", description="Whether runs of whitespace become one space"
+    )
+    dataset: Text | None = Field(None, description="A data set on the Hub")
+    revision: Text | None = None
+    config: Text | None = Field(None, description="The name of the data set's configuration")
+    data_files: Text | None = None
+    split: Text | None = None
+    url: Annotated[str, Field(pattern="^https?://")] | None = None
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        given, allowed = set(self.model_dump(exclude_defaults=True)), KEYS_OF_KIND[self.kind]
+        if stray := sorted(given - allowed - {"name", "label", "kind"}):
+            raise ValueError(f"({self.name}) is of kind {self.kind}, which takes no {stray[0]}")
+        origins = sorted(allowed & {"path", "dataset", "url"})
+        if origins and len(given & set(origins)) != 1:
+            raise ValueError(f"({self.name}) needs exactly one of {' and '.join(origins)}")
+        for key, needed in [("url", "sha256"), ("dataset", "revision")]:
+            if key in given and needed not in given:
+                raise ValueError(f"({self.name}) needs {needed} beside {key}")
+        return self
+
+    def local_files(self) -> list[Path]:
+        paths = [self.path] if isinstance(self.path, str) else self.path or []
+        return [file for path in paths for file in readers.corpus_files(Path(path).expanduser())]
+
+    def identity(self) -> Json:
+        """What decides the targets: the source's content, not its name or its place."""
+        settings = self.model_dump(exclude_defaults=True, exclude={"name", "label", "path", "url"})
+        return settings | {"kind": self.kind, "files": list(map(fingerprint, self.local_files()))}
+
+    def sample(
+        self, tokenizer: Any, vocab: int, count: int, seed: int, cache: str | None
+    ) -> tuple[list[Tokens], int | None]:
+        """The targets, and the number of tokens to choose from if they are uniform."""
+        try:
+            if self.kind == "random":
+                pool = targets.ordinary_tokens(tokenizer, vocab, self.subset)
+                return targets.random(pool, count, seed), len(pool)
+            if self.kind == "words":
+                sampled = targets.words(tokenizer, self._word_list(cache), count, seed)
+            else:
+                keep = self.whitespace == "keep"
+                sampled = targets.natural(tokenizer, self._documents(cache), count, seed, keep)
+            for tokens in sampled:
+                targets.check_known(tokenizer, tokens, vocab, "its text")
+        except SeqreachError as error:
+            raise SeqreachError(f"source {self.name}: {error}") from error
+        if twins := targets.twins(sampled):
+            warn(f"source {self.name}: targets {twins[0]} and {twins[1]} begin with the same text")
+        return sampled, None
+
+    def _documents(self, cache: str | None) -> list[str]:
+        column = self.column or "text"
+        if self.dataset is not None:
+            return readers.text_column(self._first_rows(cache), column, self.dataset)
+        documents: list[str] = []
+        room = readers.MAX_CORPUS_BYTES
+        for file in self.local_files():
+            found = readers.read_documents(file, column, self.encoding)
+            documents += found
+            if (room := room - sum(map(len, found))) < 0:
+                limit = readers.MAX_CORPUS_BYTES >> 20
+                raise SeqreachError(f"its files unpack to more than the limit of {limit} MiB")
+        return documents
+
+    def _first_rows(self, cache: str | None) -> Any:
+        import datasets  # slow, and most runs never need it
+        import pandas as pd
+
+        try:
+            rows = datasets.load_dataset(
+                self.dataset,
+                self.config,
+                revision=self.revision,
+                data_files=self.data_files,
+                split=self.split or "train",  # what `datasets` calls a file named directly
+                cache_dir=cache and str(Path(cache, "datasets")),
+                streaming=True,
+            )
+            return pd.DataFrame(list(islice(rows, MAX_DATASET_ROWS)))
+        except Exception as error:  # `datasets` has no common base for its errors
+            message = f"cannot load the data set {self.dataset}: {first_line(error)}"
+            raise SeqreachError(message) from error
+
+    def _word_list(self, cache: str | None) -> list[str]:
+        found = self.local_files() or [_download(str(self.url), str(self.sha256), cache)]
+        if self.sha256 and [formats.file_hash(file) for file in found] != [self.sha256]:
+            raise SeqreachError(f"{found[0]} does not match its sha256")
+        texts = (files.read_text(file, encoding=self.encoding) for file in found)
+        return [word for text in texts for word in text.split()]
+
+
+def _download(url: str, sha256: str, cache: str | None) -> Path:
+    from huggingface_hub.constants import HF_HOME
+
+    path = Path(cache or HF_HOME, "seqreach", f"{sha256}.txt")
+    if path.is_file():
+        return path
+    with formats.atomic(path) as scratch:
+        try:
+            with urllib.request.urlopen(url, timeout=60) as response, scratch.open("wb") as file:
+                shutil.copyfileobj(response, file)
+        except OSError as error:
+            raise SeqreachError(f"cannot download {url}: {first_line(error)}") from error
+        if formats.file_hash(scratch) != sha256:
+            raise SeqreachError(f"{url} does not match its sha256")
+    return path

@@ -1,0 +1,165 @@
+"""Target sequences. Each is long, and a point takes its first n tokens."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from seqreach.errors import SeqreachError
+from seqreach.store.witnesses import Frame
+
+MAX_TOKENS = 4096
+# A span starts where this much text is still ahead, or in the first quarter of a shorter text.
+SPAN_CHARACTERS = 8 * MAX_TOKENS
+SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\b[DS][rt])(?<!\b[A-Z])[.!?]['\"’”]? |[。！？]")
+LINE_END = re.compile(r"\n(?=.)")
+TWIN_TOKENS = 32  # targets that share this many first tokens are not independent
+
+Tokens = list[int]
+
+
+@dataclass(frozen=True)
+class Targets:
+    tokens: np.ndarray  # [targets, longest], padded with zeros
+    lengths: np.ndarray  # [targets]
+    first: int = 0  # the number of the first target, which decides the seeds
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @classmethod
+    def of(cls, rows: Any) -> "Targets":
+        lengths = np.array([len(row) for row in rows])
+        tokens = np.zeros((len(rows), lengths.max()), dtype=np.int64)
+        tokens[np.arange(lengths.max()) < lengths[:, None]] = np.concatenate(list(rows))
+        return cls(tokens, lengths)
+
+    def cut(self, n: int) -> "Targets":
+        return Targets(self.tokens[:, :n], np.minimum(self.lengths, n), self.first)
+
+    def part(self, start: int, stop: int) -> "Targets":
+        return Targets(self.tokens[start:stop], self.lengths[start:stop], self.first + start)
+
+
+def clean(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def encode(tokenizer: Any, text: str, most: int = MAX_TOKENS) -> Tokens:
+    """The first tokens of a text. The name of a special token in it stays text."""
+    encoded = tokenizer(
+        text[: 16 * most], add_special_tokens=False, split_special_tokens=True, verbose=False
+    )
+    return encoded["input_ids"][:most]
+
+
+def decode(tokenizer: Any, tokens: Any) -> str:
+    return str(tokenizer.decode(list(map(int, tokens)), clean_up_tokenization_spaces=False))
+
+
+def typed(tokenizer: Any, prompts: list[list[int]], frame: Frame) -> list[str]:
+    """Each prompt's text. Some tokenizers drop a leading space, unless text stands before it."""
+    last = list(frame.before[-1:]) if frame.before_text else []
+    rows = [last, *(last + ids for ids in prompts)]
+    lead, *texts = tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False)
+    return [text.removeprefix(lead) for text in texts]
+
+
+def span_starts(text: str, keep_whitespace: bool = False) -> list[int]:
+    """Where sentences start, and with the whitespace kept also lines."""
+    last = max(len(text) - SPAN_CHARACTERS, len(text) // 4)
+    ends = (match.end() for match in SENTENCE_END.finditer(text, 0, last))
+    starts = {0, *(start for start in ends if not text[start].islower())}
+    if keep_whitespace:
+        starts |= {match.end() for match in LINE_END.finditer(text, 0, last)}
+    return sorted(starts)
+
+
+def natural(
+    tokenizer: Any, documents: list[str], count: int, seed: int, keep_whitespace: bool = False
+) -> list[Tokens]:
+    """Spans from distinct sentences, dealt from the shuffled documents in turn."""
+    order = np.random.default_rng(seed).permutation(len(documents))
+    shuffled = (documents[index] if keep_whitespace else clean(documents[index]) for index in order)
+    texts = list(islice(filter(str.strip, shuffled), count))
+    spans = [
+        (turn, index, start)
+        for index, text in enumerate(texts)
+        for turn, start in enumerate(
+            np.random.default_rng([seed, index]).permutation(span_starts(text, keep_whitespace))[
+                :count
+            ]
+        )
+    ]
+    if len(spans) < count:
+        raise SeqreachError(f"the text is too short: it gives {len(spans)} targets of {count}")
+    return [
+        encode(tokenizer, texts[index][start : start + 2 * SPAN_CHARACTERS])
+        for _, index, start in sorted(spans)[:count]
+    ]
+
+
+def twins(targets: list[Tokens]) -> tuple[int, int] | None:
+    """The first two targets that begin alike."""
+    seen: dict[tuple[int, ...], int] = {}
+    for index, tokens in enumerate(targets):
+        if (earlier := seen.setdefault(tuple(tokens[:TWIN_TOKENS]), index)) != index:
+            return earlier, index
+    return None
+
+
+def ordinary_tokens(tokenizer: Any, vocab: int, subset: int | None = None) -> np.ndarray:
+    """Ids below `vocab` that are not special, added or padding; the lowest `subset` if given."""
+    excluded = {*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}
+    tokens = np.array(sorted(set(tokenizer.get_vocab().values()) - excluded))
+    tokens = tokens[tokens < vocab]
+    if subset is not None and subset > len(tokens):
+        raise SeqreachError(f"subset {subset} exceeds the {len(tokens)} ordinary tokens")
+    return tokens[:subset]
+
+
+def random(pool: np.ndarray, count: int, seed: int) -> list[Tokens]:
+    return [
+        np.random.default_rng([seed, index]).choice(pool, MAX_TOKENS).tolist()
+        for index in range(count)
+    ]
+
+
+def words(tokenizer: Any, word_list: list[str], count: int, seed: int) -> list[Tokens]:
+    if len(word_list) < 2:
+        raise SeqreachError("the word list holds fewer than two words")
+    picks = random(np.arange(len(word_list)), count, seed)
+    return [encode(tokenizer, " ".join(word_list[i] for i in pick)) for pick in picks]
+
+
+def opening(tokenizer: Any) -> Tokens:
+    """The BOS token, if the tokenizer starts each text with one."""
+    bos = [tokenizer.bos_token_id]
+    return bos if tokenizer("a")["input_ids"][:1] == bos else []
+
+
+def with_cue(targets: list[Tokens], tokenizer: Any, first_token: str) -> Targets:
+    """A first token that is given is BOS, where the tokenizer adds one."""
+    cue = opening(tokenizer) if first_token == "given" else []
+    return Targets.of([cue + target for target in targets])
+
+
+def check_known(tokenizer: Any, tokens: Tokens, vocab: int, what: str) -> None:
+    if (unknown := next((token for token in tokens if not 0 <= token < vocab), None)) is not None:
+        shown = f" ({decode(tokenizer, [unknown])!r})" if 0 <= unknown < len(tokenizer) else ""
+        raise SeqreachError(
+            f"{what} holds token {unknown}{shown}, outside the model's vocabulary of {vocab}"
+        )
+
+
+def check_fits(m: int, n: int, window: int, available: int, what: str, context: int = 0) -> None:
+    if context + m + n > window:
+        needed = f"m + n = {m + n}" + f" with a context of {context} tokens" * bool(context)
+        raise SeqreachError(f"{needed} is beyond the model's context window of {window}")
+    if n > MAX_TOKENS:
+        raise SeqreachError(f"n = {n} is beyond the limit of {MAX_TOKENS} tokens")
+    if n > available:
+        raise SeqreachError(f"{what} is too short: {available} tokens, and n = {n}")

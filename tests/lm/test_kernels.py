@@ -1,0 +1,23 @@
+import platform
+
+import pytest
+import torch
+
+from seqreach.lm import kernels
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 packs weights")
+
+
+@pytest.mark.parametrize("packer", [kernels.pack_for_mkl, kernels.pack_for_onednn])
+@pytest.mark.parametrize("shape", [(5, 3), (300, 128), (128, 1100)])
+def test_one_packed_copy_serves_any_number_of_rows(packer, shape, monkeypatch):
+    monkeypatch.setattr(kernels, "packer", lambda: packer)
+    torch.manual_seed(0)
+    weight, bias = torch.randn(shape), torch.randn(shape[0])
+    layer = kernels.FrozenLinear(weight, bias, pack=True)
+    for rows in (1, 2, 47, 49, 256, 1500):
+        x = torch.randn(rows, 3, shape[1])[:, 1:].requires_grad_()  # not contiguous
+        output, pull = layer(x), torch.randn(rows, 2, shape[0])
+        (gradient,) = torch.autograd.grad(output, x, pull)
+        exact = (x.double() @ weight.double().T + bias, pull.double() @ weight.double())
+        torch.testing.assert_close((output.double(), gradient.double()), exact, atol=1e-3, rtol=0)

@@ -1,0 +1,120 @@
+import invented
+import numpy as np
+import pytest
+import simulation
+from invented import Above
+
+import seqreach
+from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
+
+SHARP, LINEAR, FURTHER, ABOVE, WITHIN, ABRUPT = range(6)
+BALL = 500 * np.log(1 + 64 * 1024) / np.log(50_000)
+BOTH_KINDS = pytest.mark.parametrize("search", ["paper", "grow"])
+
+
+def tables(folder, **changes):
+    return seqreach.load(invented.run(folder / "run", **changes)).tables
+
+
+@BOTH_KINDS
+def test_results_like_the_papers_support_every_claim(tmp_path, search):
+    rows = tables(tmp_path, searches=[search])["claims"]
+    assert rows["verdict"].tolist() == [SUPPORTED] * 6
+    assert rows["value"][[FURTHER, WITHIN]].tolist() == pytest.approx([2, BALL / 100], rel=0.03)
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize(
+    ("claim", "change", "verdict"),
+    [
+        (SHARP, {"scatter": 1.5, "targets": 60}, NOT_SUPPORTED),
+        (LINEAR, {"natural": (100, 300, 310)}, NOT_SUPPORTED),
+        (LINEAR, {"natural": [100 * m**2 for m in range(1, 6)]}, NOT_SUPPORTED),
+        (LINEAR, {"natural": [100 * m**0.5 for m in range(1, 6)]}, NOT_SUPPORTED),
+        (LINEAR, {"natural": [100 * m - 40 for m in range(1, 6)]}, SUPPORTED),
+        (LINEAR, {"natural": (100, 200, 300, Above(3000))}, NOT_SUPPORTED),
+        (LINEAR, {"natural": (100, 200, 300, Above(350))}, TOO_LITTLE),
+        (LINEAR, {"natural": (100, 200)}, TOO_LITTLE),
+        (FURTHER, {"random": (200, 400, 600)}, NOT_SUPPORTED),
+        (FURTHER, {"random": (100, 200, 300)}, TOO_LITTLE),
+        (FURTHER, {"random": (50, 100, Above(120))}, TOO_LITTLE),
+        (ABOVE, {"dim": 30}, NOT_SUPPORTED),
+        (ABOVE, {"dim": 49}, TOO_LITTLE),
+        (ABOVE, {"dim": 130, "random": (50, Above(3000))}, NOT_SUPPORTED),
+        (ABOVE, {"dim": 130, "random": (Above(3000), Above(3000))}, NOT_SUPPORTED),
+        (WITHIN, {"dim": 1500}, NOT_SUPPORTED),
+        (WITHIN, {"dim": 975}, TOO_LITTLE),
+        (WITHIN, {"natural": [Above(240)]}, SUPPORTED),
+    ],
+)
+def test_contrary_or_thin_results_change_the_verdict(tmp_path, search, claim, change, verdict):
+    row = tables(tmp_path, searches=[search], **change)["claims"].iloc[claim]
+    assert row["verdict"] == verdict and bool(row["remedy"]) == (verdict == TOO_LITTLE)
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict", "outcome"),
+    [
+        ({"copied": (100, 90, 80, 70, 60, 40, 10)}, NOT_SUPPORTED, "fails"),
+        ({"copied": [100] * 7}, NOT_SUPPORTED, "never fails within its context window"),
+        ({"copied": [100] * 7, "longest": 5000}, TOO_LITTLE, "never fails at the lengths tested"),
+        ({"learned": 0.5}, TOO_LITTLE, "never learned to copy"),
+    ],
+)
+def test_copying_outcomes_are_named_and_judged(tmp_path, change, verdict, outcome):
+    found = tables(tmp_path, **change)
+    assert (found["claims"]["verdict"][ABRUPT], found["copying"]["outcome"][0]) == (
+        verdict,
+        outcome,
+    )
+
+
+def test_too_few_targets_or_a_missing_stage_is_too_little_data(tmp_path):
+    rows = tables(tmp_path, targets=3, stages=["cramming", "support"])["claims"]
+    assert set(rows["verdict"]) == {TOO_LITTLE} and rows["reason"][ABRUPT] == "copying was not run"
+
+
+def test_a_single_m_is_judged_on_n50_and_says_so(tmp_path):
+    row = tables(tmp_path, natural=(100,), random=(50,))["table1"].iloc[0]
+    assert row["ratio"] == pytest.approx(BALL / 100, rel=0.03) and row["basis"] == "n50 / m"
+
+
+def test_the_same_n50_for_every_m_has_a_slope_of_0_and_no_ratio(tmp_path):
+    found = tables(tmp_path, natural=[87.3] * 3)
+    assert found["slopes"]["slope"][0] == 0 and np.isnan(found["table1"]["ratio"][0])
+    assert np.isnan(found["claims"]["value"][WITHIN])
+
+
+def test_the_least_favourable_model_decides_and_each_search_has_its_own_verdict(tmp_path):
+    folder = invented.run(tmp_path / "run", models=["a", "b"], searches=["grow", "paper"], dim=1200)
+    reaches = folder / "data/reaches.csv"
+    table = seqreach.load(folder).data["reaches"]
+    table.assign(reach=table["reach"] * np.where(table["model"] == "a", 3, 2)).to_csv(
+        reaches, index=False
+    )
+    found = seqreach.load(folder).tables
+    assert found["claims"].loc[WITHIN, ["search", "verdict"]].tolist() == ["paper", NOT_SUPPORTED]
+    assert found["claims"].loc[ABOVE, ["search", "model"]].tolist() == ["grow", "a"]
+    within = found["claims_by_search"].query("claim.str.contains('factor')").set_index("search")
+    assert within.loc["grow", ["model", "verdict"]].tolist() == ["b", SUPPORTED]
+
+
+def test_the_gap_is_the_bit_count_over_the_bits_of_the_uniform_tokens_reached(tmp_path):
+    (row,) = tables(tmp_path, epsilon=1e-6)["gap"].itertuples()
+    assert (row.bound, row.bound_bits) == ("bit_count", pytest.approx(16 * 500))
+    assert row.gap_low < row.gap == pytest.approx(8000 / (50 * np.log2(50_000)), rel=0.02)
+
+
+def test_published_numbers_follow_the_model_and_not_its_nickname(tmp_path):
+    n50 = tables(tmp_path, models=["pythia-160m", "real"])["n50"].query(
+        "m == 1 and source == 'prose'"
+    )
+    assert n50.set_index("model")["published"].dropna().to_dict() == {"real": 88.9}
+
+
+@pytest.mark.parametrize("design", simulation.DESIGNS)
+def test_in_a_small_simulation_intervals_cover_and_only_true_claims_are_supported(design):
+    few, many = (simulation.rates(design, targets, runs=30) for targets in (5, 20))
+    for rates in (few, many):
+        assert min(rates["covered"].values()) >= 0.85 and max(rates["false"].values()) <= 0.1
+    assert min(many["true"].values()) >= 0.7

@@ -1,0 +1,82 @@
+"""The committed results, which are also format 1 as it was released. No model is loaded."""
+
+import math
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import tiny
+from pypdf import PdfReader
+
+from seqreach.store.witnesses import Witnesses
+
+RECORDED = tiny.ROOT / "results/recorded"
+
+
+def snakemake(folder, *arguments):
+    command = [sys.executable, "-m", "seqreach", "run", "--cores", "2", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def redraw(folder, run, *targets, settings=()):
+    shutil.copytree(RECORDED / run / "data", folder / "stored/data")
+    done = snakemake(folder, *targets, "--config", "redraw=stored", *settings)
+    assert done.returncode == 0, done.stderr
+    return folder / f"results/{run}-redrawn"
+
+
+def assert_as_recorded(redrawn, run, table):
+    ours, recorded = (pd.read_csv(at / f"tables/{table}.csv") for at in (redrawn, RECORDED / run))
+    pd.testing.assert_frame_equal(ours, recorded, rtol=1e-3)
+
+
+def test_a_run_is_redrawn_whole_for_another_epsilon(tmp_path):
+    redrawn = redraw(tmp_path, "cpu", settings=["epsilon=0.01"])
+    for pattern in ("figures/*.pdf", "tables/*.csv"):
+        names = [{path.name for path in at.glob(pattern)} for at in (redrawn, RECORDED / "cpu")]
+        assert names[0] >= names[1] != set()
+    assert "pythia-160m" in PdfReader(redrawn / "paper.pdf").pages[0].extract_text()
+    assert not (redrawn / "measurements").exists()
+    for table in ("n50", "table2", "table3"):
+        assert_as_recorded(redrawn, "cpu", table)
+    radius = pd.read_csv(RECORDED / "cpu/tables/table2.csv")["radius"][0]
+    ball = 768 * math.log(1 + 2 * radius / 0.01) / math.log(50304)
+    assert pd.read_csv(redrawn / "tables/upper_bounds.csv")["ball"][0] == pytest.approx(ball)
+
+
+def test_the_recorded_verdicts_follow_from_the_recorded_data(tmp_path):
+    assert_as_recorded(redraw(tmp_path, "quick", "claims"), "quick", "claims")
+
+
+def test_a_redraw_refuses_settings_that_would_need_a_measurement(tmp_path):
+    done = snakemake(tmp_path, "--config", f"redraw={RECORDED / 'quick'}", "seed=1")
+    assert done.returncode and "only epsilon and run can be set" in done.stderr
+
+
+def test_the_published_target_recomputes_the_papers_rows(tmp_path):
+    done = snakemake(tmp_path, "published")
+    assert done.returncode == 0, done.stderr
+    folder = tmp_path / "results/published"
+    ratios = pd.read_csv(folder / "table1.csv")
+    assert len(ratios) == 14 and (ratios["recomputed"] - ratios["published"]).abs().max() < 0.1
+    slopes = pd.read_csv(folder / "slopes.csv", index_col=["model", "source"])["slope"]
+    assert slopes["pythia-160m", "pg19"] == pytest.approx(90.37, rel=0.01)
+    assert "Published, not measured here" in (folder / "table1.md").read_text()
+    assert "ublished" in PdfReader(folder / "n50.pdf").pages[0].extract_text()
+    assert not list(tmp_path.glob("results/*/measurements"))
+
+
+def test_the_recorded_witnesses_open():
+    witnesses = Witnesses.load(RECORDED / "witnesses.safetensors")
+    assert witnesses.model == "EleutherAI/pythia-160m" and witnesses.success.sum() >= 3
+    assert witnesses.prompts.shape[1:] == (1, 768) and witnesses.tokens.shape[1] >= 150
+
+
+def test_the_recorded_results_are_small_and_name_no_folder():
+    files = [path for path in RECORDED.rglob("*") if path.is_file()]
+    assert 0 < sum(path.stat().st_size for path in files) < 8e6
+    for path in files:
+        assert "measurements" not in path.parts
+        assert path.suffix != ".json" or '"/' not in path.read_text(), path

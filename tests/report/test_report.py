@@ -1,0 +1,170 @@
+"""Reports from made-up tables: many models, merged runs, and figures for somebody's paper."""
+
+import itertools
+import json
+import subprocess
+import sys
+
+import invented
+import pandas as pd
+import pytest
+import tiny
+from matplotlib.text import Text
+from pypdf import PdfReader
+
+import seqreach
+from seqreach.errors import SeqreachError
+from seqreach.pipeline.plan import Plan
+
+EVERY_STAGE = ["cramming", "support", "cells", "copying"]
+ELEVEN = [
+    "real",
+    "a-fine-tune-with-a-really-long-name-step-143000",
+    *(f"model-{i}b" for i in range(9)),
+]
+LABELS = ("_letters of the county archive 1850-1899", "random tokens")
+
+
+def redraw(runs, *targets, settings=()):
+    config = [f"redraw=[{','.join(map(str, runs))}]", *settings]
+    command = [
+        sys.executable,
+        "-m",
+        "seqreach",
+        "run",
+        *targets,
+        "--cores",
+        "2",
+        "--config",
+        *config,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def crowded(folder, models, **settings):
+    five = {"natural": [100 * m for m in range(1, 6)], "random": [40 * m for m in range(1, 6)]}
+    searches = ["paper", "grow"]
+    return invented.run(
+        folder,
+        models=models,
+        stages=EVERY_STAGE,
+        searches=searches,
+        labels=LABELS,
+        **five,
+        **settings,
+    )
+
+
+@pytest.mark.parametrize(
+    ("models", "look"),
+    [
+        (ELEVEN[:3], {"width": 3.3, "font_size": 7}),
+        pytest.param(ELEVEN, {}, marks=pytest.mark.slow),
+    ],
+    ids=["one column", "eleven models"],
+)
+def test_no_words_of_a_figure_collide_or_leave_it(tmp_path, models, look):
+    for name, figure in seqreach.load(
+        crowded(tmp_path / "run", models, figures=look)
+    ).figures.items():
+        figure.draw_without_rendering()
+        assert figure.get_figwidth() == look.get("width", 7)
+        ticks = {
+            t
+            for ax in figure.axes
+            for axis in (ax.xaxis, ax.yaxis)
+            for tick in axis.findobj(Text)
+            for t in [tick]
+            if t is not axis.label
+        }
+        texts = [
+            t for t in figure.findobj(Text) if t.get_visible() and t.get_text() and t not in ticks
+        ]
+        for text in texts:
+            box = text.get_window_extent()
+            assert figure.bbox.padded(1).contains(*box.p0), (name, text)
+            assert figure.bbox.padded(1).contains(*box.p1), (name, text)
+        for one, other in itertools.combinations(texts, 2):
+            if not (one.get_text().isdigit() and other.get_text().isdigit()):  # anchors are data
+                assert not one.get_window_extent().overlaps(other.get_window_extent()), (
+                    name,
+                    one,
+                    other,
+                )
+        if name == "figure2":
+            legend = [" ".join(text.get_text().split()) for text in figure.legends[0].texts]
+            assert LABELS[0] in legend and any(entry.startswith("published") for entry in legend)
+
+
+@pytest.mark.slow
+def test_eleven_models_make_a_report_whose_first_page_says_what_was_found(here):
+    redraw([crowded(here / "eleven", ELEVEN)])
+    pages = PdfReader("results/eleven-redrawn/paper.pdf").pages
+    first = " ".join(pages[0].extract_text().split())
+    assert "on 11 models" in first and "supports six, contradicts none" in first
+    assert all(title in first for title in ("What reproduces", "What does not", "What is new"))
+    assert f"Figure 2 for {ELEVEN[-1]}" in tiny.pdf_text("results/eleven-redrawn/paper.pdf")
+
+
+def test_merged_runs_count_each_measurement_once_and_the_results_choose_the_words(here):
+    today = invented.run(here / "today", models=["a"], natural=(100, 400, 900))
+    later = invented.run(
+        here / "later", models=["a", "b"], searches=["grow"], stages=["cramming"], targets=8
+    )
+    redraw([today, later, today], settings=["figures={formats: [svg], width: 5}"])
+    merged = here / "results/merged"
+    assert len(pd.read_csv(merged / "data/cramming.csv")) == len(
+        pd.read_csv(today / "data/cramming.csv")
+    )
+    slopes = pd.read_csv(merged / "tables/slopes.csv").query("source == 'prose'")
+    assert slopes[["model", "search"]].values.tolist() == [
+        ["a", "paper"],
+        ["a", "grow"],
+        ["b", "grow"],
+    ]
+    assert slopes["slope"].tolist() == pytest.approx([400, 100, 120], rel=0.03)
+    assert pd.read_csv(merged / "tables/table2.csv")["model"].tolist() == ["a"]
+    assert json.loads((merged / "provenance.json").read_text())["hours"] == 4
+
+    assert 'width="360pt"' in (merged / "figures/figure8.svg").read_text()
+    (font,) = PdfReader(merged / "figures/figure8.pdf").pages[0]["/Resources"]["/Font"].values()
+    assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
+    first = " ".join(PdfReader(merged / "paper.pdf").pages[0].extract_text().split())
+    assert "contradicts one" in first and "What does not • “n50 is linear in m”" in first
+
+
+@pytest.mark.parametrize(
+    ("change", "key"),
+    [
+        ({"seed": 1}, "seed"),
+        ({"epsilon": 0.1}, "epsilon: set one"),
+        ({"cramming": {"first_token": "given"}}, "cramming.first_token"),
+        ({"cramming": {"steps": {"paper": 7}}}, "cramming.steps.paper"),
+        ({"copying": {"strings": 5}}, "copying.strings"),
+    ],
+)
+def test_runs_whose_settings_conflict_are_refused_by_the_key(here, change, key):
+    runs = [
+        str(invented.run(here / "a")),
+        str(invented.run(here / "b", models=["other"], **change)),
+    ]
+    with pytest.raises(SeqreachError, match=f"differ in {key}"):
+        Plan({"redraw": runs})
+
+
+def test_a_redraw_follows_each_new_epsilon(here):
+    recorded, balls = tiny.ROOT / "results/recorded/cpu", []
+    for epsilon in (0.01, 0.5):
+        redraw([recorded], "upper_bounds", settings=[f"epsilon={epsilon}"])
+        balls.append(pd.read_csv("results/cpu-redrawn/tables/upper_bounds.csv")["ball"][0])
+    assert balls == pytest.approx([680.6, 403.3], abs=0.1)
+
+
+def test_settings_that_a_failed_run_left_beside_older_tables_do_not_hide_them(here):
+    old, new = (
+        invented.run(here / "old", models=["a", "b"]),
+        invented.run(here / "new", models=["c"]),
+    )
+    (new / "data/run.json").replace(old / "data/run.json")
+    assert seqreach.load(old).tables["table2"]["model"].tolist() == ["a", "b"]

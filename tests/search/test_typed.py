@@ -1,0 +1,104 @@
+import itertools
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import tiny
+import torch
+import transformers
+from tokenizers.processors import TemplateProcessing
+
+import seqreach
+from seqreach.commands import display
+from seqreach.texts.context import Context
+
+TEMPLATE = (
+    "{% for turn in messages %}<bos>{{ turn.role }}\n{{ turn.content | trim }}<eos>{% endfor %}"
+    "{% if add_generation_prompt %}<bos>reply:{% endif %}"
+)
+
+
+def continuation(net, ids, n):
+    ids = torch.as_tensor(ids)
+    with torch.no_grad():
+        for _ in range(n):
+            ids = torch.cat([ids, net(ids, logits_to_keep=1).logits.argmax(2)], dim=1)
+    return ids[:, -n:]
+
+
+@pytest.mark.parametrize("m", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_the_search_never_passes_brute_force_and_nearly_always_meets_it(m):
+    net, tokenizer = tiny.network(), tiny.tokenizer()
+    prompts = list(map(list, itertools.product(range(2, len(tokenizer)), repeat=m)))
+    again = tokenizer(tokenizer.batch_decode(prompts))["input_ids"]
+    outputs = continuation(
+        net, [ids for ids, back in zip(prompts, again, strict=True) if ids == back], 2
+    )
+    targets = tiny.random_tokens(20, 2)  # and half of them can be reached whole
+    targets[:10] = outputs[
+        torch.randperm(len(outputs), generator=torch.Generator().manual_seed(0))[:10]
+    ]
+    true = (outputs[None] == targets[:, None]).cumprod(2).sum(2).amax(1)
+    answer = seqreach.limit(net, tokenizer, texts=targets, m=m, search="typed", progress=False)
+    found = torch.tensor([reach["n"] for reach in answer["reaches"]])
+    assert (true < 2).any() and (found <= true).all() and (found == true).sum() >= 18
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        {},
+        {"before": "Say:", "after": " Then"},
+        {"chat": True},
+        {"chat": "Be brief.", "before": "Q"},
+    ],
+    ids=["bare", "text", "chat", "system"],
+)
+@pytest.mark.filterwarnings("ignore:.*begin with the same")
+def test_a_typed_prompt_works_in_the_stock_tokenizer_and_model(context, here):
+    net, tokenizer = tiny.network(), tiny.tokenizer()
+    tokenizer.chat_template = TEMPLATE
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        "<bos> $A", None, [("<bos>", 1)]
+    )
+    options = {"m": 6, "search": "typed", "steps": 25, "out": "w.safetensors", "progress": False}
+    frame = Context(**context).frame(tokenizer, tiny.VOCAB, "tiny", typed=True)
+    others = [[*frame.before, *row, *frame.after] for row in tiny.random_tokens(4, 6).tolist()]
+    likely = continuation(net, others, 8)  # fixed text leaves few first tokens within reach
+    answer = seqreach.limit(net, tokenizer, texts=likely, **options, **context)
+    assert any(answer.tokens)
+    shown = [
+        line[10:] for line in display.limit(answer).split("\n") if line.startswith("  prompt: ")
+    ]
+    for pasted, tokens in zip(shown, answer.tokens, strict=True):
+        text = context.get("before", "") + json.loads(pasted) + context.get("after", "")
+        ids = tokenizer(text)["input_ids"]
+        if chat := context.get("chat"):
+            turns = [{"role": "system", "content": chat}] * (chat is not True)
+            turns += [{"role": "user", "content": text}]
+            ids = tokenizer.apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
+        assert not tokens or continuation(net, [ids], len(tokens))[0].tolist() == tokens
+    assert seqreach.verify("w.safetensors", model=net, tokenizer=tokenizer)["verified"]
+
+    answer.witnesses.typed = ["other text"] * 4
+    answer.witnesses.save(here / "w.safetensors")
+    assert not seqreach.verify("w.safetensors", model=net, tokenizer=tokenizer)["verified"]
+
+
+@pytest.mark.slow
+def test_pythias_printed_prompts_can_be_pasted_into_plain_transformers():
+    name, online = "EleutherAI/pythia-14m", os.environ | {"HF_HUB_OFFLINE": "0"}
+    command = [sys.executable, "-m", "seqreach", "limit", name, "--search", "typed", "-m", "16"]
+    lines = subprocess.check_output(command, env=online, text=True).split("\n")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    net = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    lengths = []
+    for above, line in itertools.pairwise(lines):
+        if line.startswith("  prompt: "):
+            text, prompt = (json.loads(each.split(": ", 1)[1]) for each in (above, line))
+            lengths.append(n := len(tokenizer(text)["input_ids"]))
+            emitted = continuation(net, [tokenizer(prompt)["input_ids"]], n)[0] if n else []
+            assert tokenizer.decode(emitted) == text
+    assert len(lengths) == 10 and sum(lengths) >= 20

@@ -1,0 +1,59 @@
+"""Trying an idea without forking, with the very example of docs/search.md."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+import tiny
+import yaml
+
+import seqreach
+from seqreach.pipeline.plan import Plan
+
+SECTION = (tiny.ROOT / "docs/search.md").read_text().partition("## Trying an idea")[2]
+IDEA, CONFIG, CALL = re.findall(r"```\w+\n(.*?)```", SECTION, re.DOTALL)[:3]
+
+
+@pytest.fixture
+def settings(model_folder, here, monkeypatch):
+    (here / "ideas.py").write_text(IDEA)
+    monkeypatch.syspath_prepend(here)
+    monkeypatch.delitem(sys.modules, "ideas", raising=False)
+    cramming = yaml.safe_load(CONFIG)["cramming"] | {"lengths": [1, 12]}
+    return tiny.config(model_folder, stages=["cramming"], cramming=cramming)
+
+
+def test_variants_get_their_own_curves_and_opening_the_run_imports_none(settings, here):
+    tiny.run_workflow(here, settings, "n50")
+    (here / "ideas.py").write_text("raise SystemExit('it was imported')")
+    names = ["tuned", "gentle", "sign"]
+    assert seqreach.load("results/tiny").tables["n50"]["search"].tolist() == names
+    assert Plan({"redraw": "results/tiny"}).description["cramming"]["steps"].keys() == set(names)
+    assert seqreach.verify(list(here.glob("results/tiny/measurements/cram/*/*/sign/*")))["verified"]
+    assert "ideas" not in sys.modules
+    norms = seqreach.load("results/tiny").data["cramming"].groupby("search")["norm"].max()
+    assert norms["gentle"] < norms["tuned"] / 3
+
+
+def test_settings_and_source_decide_a_variants_paths(settings, here):
+    def changed_searches():
+        return {
+            job.settings.variant.name
+            for job in Plan(settings).of_kind("cram")
+            if job.path not in before
+        }
+
+    before = Plan(settings).jobs
+    (here / "ideas.py").write_text(IDEA + "\nHELPER = 1\n")
+    assert changed_searches() == {"sign"}
+    settings["cramming"]["searches"][1]["step_size"] = 2
+    assert changed_searches() == {"sign", "gentle"}
+
+
+def test_python_takes_the_same_objects(settings, model_folder):
+    call = CALL.replace("EleutherAI/pythia-14m", str(model_folder))
+    printed = subprocess.check_output([sys.executable, "-c", call], text=True)
+    assert "'success': True" in printed
+    with pytest.raises(seqreach.SeqreachError, match="step_size must be greater than 0, not -1"):
+        seqreach.Tuned(step_size=-1)

@@ -1,0 +1,274 @@
+import bz2
+import gzip
+import hashlib
+import json
+import lzma
+import re
+import threading
+import unicodedata
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers.processors import TemplateProcessing
+
+import seqreach
+from seqreach.errors import SeqreachError
+from seqreach.texts import files, readers, tables, targets
+from seqreach.texts.sources import Source
+
+CLEAN = "model,m,n,accessibility\ncafé,1,10,1.0\ncafé,1,20,0.75\ncafé,1,30,0.25\ncafé,1,40,0\n"
+pytestmark = pytest.mark.filterwarnings("ignore:.*is not UTF-8")
+DOCUMENTS = [path.read_text().strip() for path in tiny.PROSE[:3]]
+
+
+def fit_of(folder, content):
+    (folder / "curve.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return seqreach.fit(folder / "curve.csv")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("é", "e\u0301", 1),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("model,m,n,accessibility", " Model , M,N,ACCESSIBILITY"),
+        CLEAN.replace("\n", "\n\n,,,\n"),
+        CLEAN.replace("0.75", "75%"),
+        "Cramming results, March\n\n" + CLEAN,
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, saved):
+    answer = fit_of(tmp_path, saved)
+    assert answer == fit_of(tmp_path, CLEAN)
+    assert answer["curves"][0]["n50"] == pytest.approx(25)
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (CLEAN.replace("accessibility", "rate"), "no column named accessibility"),
+        (CLEAN.replace("model", "n"), "two columns named n"),
+        (CLEAN.replace("0.75", "0,75"), "line 3: more fields"),
+        (CLEAN.replace("0.75", "75"), "line 3: accessibility 75 is not a share"),
+        (CLEAN.replace("0.75", ""), "line 3, accessibility: '' is not a number"),
+        (CLEAN.replace("40", "1.000"), "'1.000' is ambiguous"),
+        (CLEAN.replace("40", "30"), "a second accessibility"),
+        (CLEAN.replace("café,1,40", ",1,40"), "model is empty"),
+        (CLEAN.encode() + b"\0\0\1", "known encoding"),
+        ("m,n,accessibility\n", "no rows"),
+    ],
+)
+def test_an_unclear_table_is_refused_by_line_and_cause(tmp_path, saved, cause):
+    with pytest.raises(SeqreachError, match=cause):
+        fit_of(tmp_path, saved)
+
+
+def test_an_oversized_table_is_refused(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(tables.MAX_TABLE_BYTES + 1)
+    with pytest.raises(SeqreachError, match="limit of 16 MiB"):
+        seqreach.fit(tmp_path / "huge.csv")
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+def test_any_text_survives_each_unicode_encoding(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "text.txt"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        path.write_bytes(text.encode(encoding))
+        assert files.read_text(path) == unicodedata.normalize("NFC", text)
+
+
+@given(st.text('0123456789.,;"\n\t e%-mn', max_size=60))
+def test_any_table_body_gives_a_fit_or_a_clear_error(tmp_path_factory, body):
+    try:
+        assert fit_of(tmp_path_factory.getbasetemp(), "m,n,accessibility\n" + body)["curves"]
+    except SeqreachError as error:
+        assert re.search(r"curve\.csv(, line \d+[:,] | has a header but no rows)", str(error))
+
+
+def sample(source, count=5, cache=None):
+    rows, _ = Source(name="mine", **source).sample(tiny.tokenizer(), tiny.VOCAB, count, 0, cache)
+    return np.array([row[: min(map(len, rows))] for row in rows])
+
+
+def test_every_container_of_the_same_documents_gives_the_same_targets(tmp_path):
+    table = pd.DataFrame({"short_book_title": list("abc"), "text": DOCUMENTS})  # PG19's shape
+    for index, text in enumerate(DOCUMENTS):
+        (tmp_path / f"{index}.txt").write_text(text.replace(". ", ".\r\n"), encoding="utf-16")
+    table.to_csv(tmp_path / "a.csv", sep=";")
+    (tmp_path / "a.jsonl").write_text("\n\n".join(json.dumps({"Text": t}) for t in DOCUMENTS))
+    (tmp_path / "set/data").mkdir(parents=True)
+    table.to_parquet(tmp_path / "set/data/validation-0.parquet")
+    (tmp_path / "set/data/train-0.parquet").write_text("must never be read")
+
+    expected = sample({"path": str(tmp_path)})
+    for name in ("a.csv", "a.jsonl", "set/data/validation-0.parquet"):
+        assert np.array_equal(sample({"path": str(tmp_path / name)}), expected)
+    dataset = {"dataset": str(tmp_path / "set"), "revision": "main"}
+    through_datasets = sample(
+        dataset | {"data_files": "data/validation-0.parquet"}, 5, str(tmp_path)
+    )
+    assert np.array_equal(through_datasets, expected)
+
+
+def test_spans_are_distinct_start_at_sentences_and_keep_when_more_are_asked():
+    tokenizer = tiny.tokenizer()
+    spans = targets.natural(tokenizer, DOCUMENTS, 7, seed=3)
+    assert spans[:2] == targets.natural(tokenizer, DOCUMENTS, 2, seed=3)
+    texts = {tokenizer.decode(span) for span in spans}
+    assert len(texts) == 7
+    for text in texts:
+        (document,) = [each for each in DOCUMENTS if each.endswith(text)]
+        assert document == text or document.removesuffix(text).rstrip('" ')[-1] in ".?!"
+    with pytest.raises(SeqreachError, match="too short"):
+        targets.natural(tokenizer, DOCUMENTS, 100, seed=3)
+
+
+def test_random_targets_use_every_ordinary_token_and_no_other():
+    assert set(sample({"kind": "random"}).ravel()) == set(range(2, tiny.VOCAB - 8))
+    assert set(sample({"kind": "random", "subset": 3}).ravel()) == {2, 3, 4}
+
+
+def test_a_special_tokens_name_stays_text_and_bos_is_only_a_cue():
+    tokenizer = tiny.tokenizer()
+    assert tokenizer.eos_token_id not in targets.encode(tokenizer, "the <eos> token")
+    assert targets.opening(tokenizer) == []
+    adds_bos = TemplateProcessing(single="<bos> $A", special_tokens=[("<bos>", 1)])
+    tokenizer.backend_tokenizer.post_processor = adds_bos
+    assert targets.with_cue([[7]], tokenizer, "given").tokens.tolist() == [[1, 7]]
+    assert targets.with_cue([[7]], tokenizer, "predicted").tokens.tolist() == [[7]]
+    assert 1 not in targets.encode(tokenizer, "plain words")
+
+
+def test_a_word_list_is_downloaded_once_and_checked(tmp_path):
+    (tmp_path / "list.txt").write_bytes(content := b"oak\nelm\nash\n")
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    source = {"kind": "words", "url": f"http://127.0.0.1:{server.server_port}/list.txt"}
+    good = source | {"sha256": hashlib.sha256(content).hexdigest()}
+    try:
+        with pytest.raises(SeqreachError, match="sha256"):
+            sample(source | {"sha256": "0" * 64}, cache=str(tmp_path))
+        first = sample(good, cache=str(tmp_path))
+    finally:
+        server.shutdown()
+        server.server_close()
+    assert set(tiny.tokenizer().decode(first[0]).split(" ")[:-1]) == {"oak", "elm", "ash"}
+    assert np.array_equal(sample(good, cache=str(tmp_path)), first)
+
+
+RUSSIAN = "Вечером над рекой поднялся туман, и паром остался у дальнего берега."
+JAPANESE = "今日は天気がいいですね。川のそばを散歩しましょう。"
+WESTERN = ["café", "Price 5 € today", "Die Größe der Straße", "¿El niño comió mañana?"]
+WESTERN += [
+    "où est la crème brûlée? “cœur” — à 5°C, ½",
+    "A ação não é fácil",
+    "très bien",
+    "Smørrebrød på æbleø",
+    "città più bella",
+    "naïve £5",
+    "Ångström",
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [(RUSSIAN, "cp1251"), (JAPANESE, "shift_jis"), *((text, "cp1252") for text in WESTERN)],
+)
+def test_another_encoding_is_read_right_and_is_named(tmp_path, text, encoding):
+    (path := tmp_path / "t.txt").write_bytes(text.encode(encoding))
+    with pytest.warns(seqreach.SeqreachWarning, match="is not UTF-8 and was read as"):
+        assert files.read_text(path) == text
+
+
+@pytest.mark.parametrize("text", ["\x1b[31mred\x1b[0m", "a +AGEAYgBj- b", "x ~{<:Ky2;S{~} y", ""])
+def test_utf8_that_looks_like_something_else_stays_as_it_is(tmp_path, text):
+    (path := tmp_path / "t.txt").write_bytes(text.encode())
+    assert files.read_text(path) == text
+
+
+def test_a_named_encoding_overrules_the_guess(tmp_path):
+    (path := tmp_path / "t.txt").write_bytes("šč".encode("iso8859-2"))
+    assert files.read_text(path, encoding="iso8859-2") == "šč"
+    with pytest.raises(SeqreachError, match="encoding 'latin-99' is unknown"):
+        Source(name="mine", path=str(path), encoding="latin-99")
+
+
+@pytest.mark.parametrize("text", [RUSSIAN, DOCUMENTS[0] + " café"])
+def test_utf8_with_a_stray_byte_is_refused_with_its_place(tmp_path, text):
+    (path := tmp_path / "t.txt").write_bytes(text.encode() + b"\nmore \xe9 text")
+    with pytest.raises(SeqreachError, match=f"line 2: byte {len(text.encode()) + 6} is not utf-8"):
+        files.read_text(path)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [('{"text": "a \\ud800 b"}', "lone surrogate, U.D800"), ("[" * 10**5, "nested too deeply")],
+    ids=["surrogate", "nesting"],
+)
+def test_unusable_json_lines_are_refused_by_line(tmp_path, line, cause):
+    (path := tmp_path / "t.jsonl").write_text('{"text": "Fine."}\n' + line)
+    with pytest.raises(SeqreachError, match=f"line 2.*{cause}"):
+        readers.read_documents(path, "text")
+
+
+def zstd(data):
+    import pyarrow
+
+    return pyarrow.compress(data, "zstd", asbytes=True)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"),
+    [("GZ", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zst", zstd)],
+)
+def test_compressed_files_are_read_within_the_limit_after_unpacking(tmp_path, suffix, pack):
+    data = "\n".join(json.dumps({"text": text}) for text in DOCUMENTS).encode()
+    (path := tmp_path / f"t.jsonl.{suffix}").write_bytes(pack(data))
+    assert readers.read_documents(path, "text") == DOCUMENTS
+    path.write_bytes(pack(data)[:-20])
+    with pytest.raises(SeqreachError, match="cannot read"):
+        readers.read_documents(path, "text")
+    path.write_bytes(pack(b"a" * 2**22))
+    with pytest.raises(SeqreachError, match="unpacks to more than the limit of 1 MiB"):
+        files.read_text(path, 2**20)
+
+
+def test_books_that_begin_with_the_same_licence_give_a_warning(tmp_path):
+    for index, text in enumerate(DOCUMENTS[:2]):
+        (tmp_path / f"{index}.txt").write_text("the licence says so, " * 30 + text)
+    with pytest.warns(seqreach.SeqreachWarning, match="targets 0 and 1 begin with the same text"):
+        sample({"path": str(tmp_path)}, count=2)
+
+
+def test_whitespace_is_collapsed_unless_the_source_keeps_it(tmp_path):
+    (tmp_path / "code.txt").write_text(code := "def f(x):\n    return x\n")
+    kept, collapsed = (
+        sample({"path": str(tmp_path), "whitespace": w}, 1) for w in ("keep", "collapse")
+    )
+    assert tiny.tokenizer().decode(kept[0]) == code
+    assert tiny.tokenizer().decode(collapsed[0]) == "def f(x): return x"
+
+
+def test_a_data_set_is_streamed_from_its_named_configuration(tmp_path, monkeypatch):
+    monkeypatch.setattr("seqreach.texts.sources.MAX_DATASET_ROWS", 3)
+    card = "---\nconfigs:\n- config_name: long\n  data_files: [a.jsonl, b.jsonl]\n"
+    (tmp_path / "README.md").write_text(card + "- config_name: other\n  data_files: b.jsonl\n---\n")
+    (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"text": t}) for t in DOCUMENTS))
+    (tmp_path / "b.jsonl").write_text("must never be read")
+    dataset = {"dataset": str(tmp_path), "revision": "main", "config": "long"}
+    expected = sample({"path": str(tmp_path / "a.jsonl")})
+    assert np.array_equal(sample(dataset, cache=str(tmp_path / "cache")), expected)
