@@ -1,14 +1,10 @@
 """The tuned search with one part taken out at a time, and the paper's search beside it."""
 
-from dataclasses import replace
 from functools import partial
 
 import common
-import torch
-from seqreach.measure.searches import Paper, Tuned
 
-from seqreach.search.engine import Engine
-from seqreach.texts import targets
+from seqreach import Paper, Tuned
 
 WITHOUT = {
     "tuned": {},
@@ -31,14 +27,14 @@ args = parser.parse_args()
 
 model, tokenizer, tokens = common.load(args)
 if args.random:
-    tokens = torch.tensor(targets.random(targets.ordinary_tokens(tokenizer), args.random, seed=0))
-searches = {name: replace(Tuned(args.steps), **change) for name, change in WITHOUT.items()}
-searches["paper"] = Paper(args.steps)
+    tokens = common.uniform(model, tokenizer, args.random)
+searches = {name: Tuned(steps=args.steps, **change) for name, change in WITHOUT.items()}
+searches["paper"] = Paper(steps=args.steps)
 
 print("| search | solved | mean steps | tokens right | largest norm | seconds |")
 for name in args.only or searches:
     seconds, results = common.timed(
-        partial(Engine(model, searches[name]).run, tokens[:, : args.n], args.m)
+        partial(common.engine(model, searches[name], m=args.m).run, tokens.cut(args.n))
     )
     cells = [
         name,

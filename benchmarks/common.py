@@ -7,9 +7,12 @@ from pathlib import Path
 import torch
 
 from seqreach.bundle import CONFIG
-from seqreach.lm import devices, hub, kernels
-from seqreach.lm import model as models
-from seqreach.texts import readers, targets
+from seqreach.lm import devices, hub, kernels, loading
+from seqreach.lm.model import LanguageModel
+from seqreach.search.base import Setup
+from seqreach.search.engine import Engine
+from seqreach.texts import files, targets
+from seqreach.texts.targets import Targets
 
 
 def parser(description, model):
@@ -22,17 +25,24 @@ def parser(description, model):
 
 
 def load(args):
-    """The model, its tokenizer, and the texts as tokens [targets, length]."""
+    """The model, its tokenizer, and the texts as targets."""
+    torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
-    files, device = hub.fetch(args.model), devices.choose(args.device)
+    found, device = hub.fetch(args.model), devices.choose(args.device)
     print(f"{args.model} on {devices.describe(device)}, {args.threads} threads", flush=True)
-    tokenizer = models.load_tokenizer(files)
-    texts = [targets.encode(tokenizer, targets.clean(readers.read_text(f))) for f in args.text]
-    return (
-        models.LanguageModel.load(files, device),
-        tokenizer,
-        torch.tensor(targets.stack(texts, [])),
+    tokenizer = loading.load_tokenizer(found)
+    texts = [targets.encode(tokenizer, targets.clean(files.read_text(f))) for f in args.text]
+    return LanguageModel.load(found, device), tokenizer, Targets.of(texts)
+
+
+def uniform(model, tokenizer, count):
+    return Targets.of(
+        targets.random(targets.ordinary_tokens(tokenizer, model.vocab), count, seed=0)
     )
+
+
+def engine(model, search, tokenizer=None, **setup):
+    return Engine.of(model, search, Setup(**setup), tokenizer=tokenizer)
 
 
 def timed(work):

@@ -2,7 +2,8 @@
 
 import common
 import torch
-from seqreach.measure import cells
+
+from seqreach.stages.cells import sampling as cells
 
 parser = common.parser(__doc__, "EleutherAI/pythia-160m")
 parser.add_argument("--points", type=int, default=20_480)

@@ -5,13 +5,13 @@ import resource
 
 import common
 import torch
-from seqreach.measure import cells
-from seqreach.measure.searches import SEARCHES
 
-from seqreach.search.engine import Engine
-from seqreach.texts import targets
+from seqreach.search.catalogue import SEARCHES
+from seqreach.stages.cells import sampling as cells
 
-SIZES = {"paper": (8, "targets"), "tuned": (8, "targets"), "counting": (20_480, "points")}
+SIZES = dict.fromkeys(["paper", "tuned", "grow"], (20, "targets")) | {
+    "counting": (20_480, "points")
+}
 
 
 def peak(args, work, size):
@@ -20,8 +20,8 @@ def peak(args, work, size):
         ends = torch.ones(model.dim)
         cells.count(cells.cube_decoder(model.head, -ends, ends), size, seed=0)
     else:
-        tokens = torch.tensor(targets.random(targets.ordinary_tokens(tokenizer), size, seed=0))
-        Engine(model, SEARCHES[work](steps=5)).run(tokens[:, :64], 1)
+        wanted = common.uniform(model, tokenizer, size).cut(64)
+        common.engine(model, SEARCHES[work](steps=5), tokenizer).run(wanted)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # MiB on Linux
 
 

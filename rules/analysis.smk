@@ -1,7 +1,7 @@
 # From measurements to tidy tables, figures and tables. Nothing here imports torch.
 
 SMALL = {"mem_mb": 1500, "runtime": 30}
-TASK = "exec python {SCRIPT:q} --task {input.task:q} 2> {log:q}"
+TASK = 'exec python "$WORK" --task {input.task:q} 2> {log:q}'
 
 
 wildcard_constraints:

@@ -21,7 +21,6 @@ with exit_on_error():
 SETTINGS, RUN = PLAN.config, PLAN.folder
 JOBS = {(job.kind, job.name): job for job in PLAN.jobs.values()}
 ENVIRONMENT = str(bundle.ROOT / "envs/environment.yaml")
-SCRIPT = str(bundle.ROOT / "workflow/scripts/work.py")
 
 # Jobs use the Python that runs Snakemake, or else the conda environment's with this seqreach.
 IN_CONDA = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
@@ -29,6 +28,7 @@ if IN_CONDA:
     EXPORT = f"PYTHONPATH={shlex.quote(str(machine.library_folder()))}"
 else:
     EXPORT = f'PATH={shlex.quote(os.path.dirname(sys.executable))}:"$PATH"'
+EXPORT += f" WORK={shlex.quote(str(bundle.ROOT / 'workflow/scripts/work.py'))}"
 shell.prefix(f"set -euo pipefail; export {EXPORT}; ".replace("{", "{{").replace("}", "}}"))
 
 # A local run shares this machine's GPUs and memory, unless --resources says otherwise.

@@ -19,7 +19,7 @@ rule measure:
         gpus=lambda wildcards, output, resources: resources.get("gpu") or 0,
         batch_tokens=lambda wildcards, output: SETTINGS.compute.batch_tokens or 0,
     shell:
-        "exec python {SCRIPT:q} --job {params.job:q} --threads {threads} "
+        'exec python "$WORK" --job {params.job:q} --threads {threads} '
         "--gpus {params.gpus} --batch-tokens {params.batch_tokens} 2> {log:q}"
 
 

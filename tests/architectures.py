@@ -1,4 +1,4 @@
-"""Every causal architecture of transformers, as a tiny random model, through cram, verify and bound.
+"""Each causal architecture of transformers, tiny and random, through cram, verify and bound.
 
 `python tests/architectures.py` sweeps them all. CI runs a few of each family.
 """
@@ -21,31 +21,35 @@ from seqreach.commands import geometry
 from seqreach.stages.support import Prompts
 
 SIZES = {
-    tiny.VOCAB: "vocab_size vocab_size_per_layer_input",
-    64: "intermediate_size ffn_dim decoder_ffn_dim encoder_ffn_dim n_inner dff d_inner ffn_hidden_size "
-    "max_position_embeddings n_positions n_ctx max_seq_len max_target_positions context_length "
-    "dim_ff mamba_d_ssm intermediate_size_mlp prefix_dense_intermediate_size",
-    32: "hidden_size n_embd d_model embedding_size word_embed_proj_dim emb_dim lru_width embedding_dim "
-    "attention_hidden_size moe_intermediate_size shared_expert_intermediate_size expert_ffn_hidden_size "
-    "shared_intermediate_size moe_shared_expert_intermediate_size input_embedding_size "
-    "output_embedding_size",
-    16: "q_lora_rank kv_lora_rank mamba_d_head mamba_head_dim mamba_headdim chunk_size "
-    "mamba_chunk_size o_lora_rank",
-    8: "head_dim d_head kv_channels v_head_dim qk_rope_head_dim qk_nope_head_dim global_head_dim "
-    "linear_key_head_dim linear_value_head_dim linear_head_dim state_size mamba_d_state "
-    "ssm_state_size hidden_size_per_layer_input dim_head swa_head_dim swa_v_head_dim index_head_dim",
-    4: "num_attention_heads n_head n_heads num_heads decoder_attention_heads encoder_attention_heads "
-    "num_key_value_heads num_experts num_local_experts n_routed_experts moe_num_experts rotary_dim "
-    "linear_num_key_heads linear_num_value_heads linear_num_heads mamba_n_heads mamba_num_heads "
-    "zero_expert_num index_n_heads swa_num_attention_heads swa_num_key_value_heads",
-    2: "num_experts_per_tok moe_topk moe_k top_k_experts",
-    1: "n_group topk_group n_groups mamba_n_groups o_groups",
+    tiny.VOCAB: "vocab_size vocab_size_per_layer_input unpadded_vocab_size",
+    64: """intermediate_size ffn_dim decoder_ffn_dim encoder_ffn_dim n_inner dff d_inner
+        ffn_hidden_size max_position_embeddings n_positions n_ctx max_seq_len max_target_positions
+        context_length dim_ff mamba_d_ssm intermediate_size_mlp prefix_dense_intermediate_size""",
+    32: """hidden_size n_embd d_model embedding_size word_embed_proj_dim emb_dim lru_width
+        embedding_dim attention_hidden_size moe_intermediate_size shared_expert_intermediate_size
+        expert_ffn_hidden_size shared_intermediate_size moe_shared_expert_intermediate_size
+        input_embedding_size output_embedding_size""",
+    16: """q_lora_rank kv_lora_rank mamba_d_head mamba_head_dim mamba_headdim chunk_size
+        mamba_chunk_size o_lora_rank""",
+    8: """head_dim d_head kv_channels v_head_dim qk_rope_head_dim qk_nope_head_dim global_head_dim
+        linear_key_head_dim linear_value_head_dim linear_head_dim state_size mamba_d_state
+        ssm_state_size hidden_size_per_layer_input dim_head swa_head_dim swa_v_head_dim
+        index_head_dim""",
+    4: """num_attention_heads n_head n_heads num_heads decoder_attention_heads
+        encoder_attention_heads num_key_value_heads num_experts num_local_experts n_routed_experts
+        moe_num_experts rotary_dim linear_num_key_heads linear_num_value_heads linear_num_heads
+        mamba_n_heads mamba_num_heads zero_expert_num index_n_heads swa_num_attention_heads
+        swa_num_key_value_heads""",
+    2: "num_experts_per_tok num_experts_per_token moe_topk moe_k top_k_experts",
+    1: "n_group topk_group n_groups mamba_n_groups o_groups n_shared_experts",
     0: "num_kv_shared_layers",
 }
 SMALL = {key: size for size, keys in SIZES.items() for key in keys.split()}
 LAYER_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "decoder_layers")
 LAYER_KEYS += ("encoder_layers", "num_blocks", "depth")
 SPECIAL = {
+    "lfm2_moe": {"layer_types": ["conv", "full_attention"], "num_dense_layers": 1},
+    "mimo_v2_flash": {"num_key_value_heads": 2},
     "mamba2": {"num_heads": 8},
     "gpt_neo": {"attention_types": [[["global", "local"], 1]]},
     "xlm": {"causal": True},
@@ -103,7 +107,7 @@ def build(name, **overrides):
 
 def takes_vectors(net):
     with suppress(Exception):
-        vectors = net.get_input_embeddings()(tiny.random_tokens(1, 5))
+        vectors = net.get_input_embeddings()(tiny.random_tokens(1, 5)) + 0.1
         return net(inputs_embeds=vectors, use_cache=False).logits.isfinite().all()
     return False
 

@@ -25,7 +25,7 @@ SPREADS = {"7 lengths": np.geomspace(1 / 1.6, 1.6, 7), "3 lengths": np.array([64
 
 
 def family(design, n50, width, targets, kinship, generator):
-    """Logistic reaches. `kinship` says how far a target keeps its standing from one m to the next."""
+    """Logistic reaches. `kinship` is how far a target keeps its standing from m to m + 1."""
     normal = generator.normal(size=(len(M), targets))
     for row in range(1, len(M)):
         normal[row] = kinship * normal[row - 1] + np.sqrt(1 - kinship**2) * normal[row]

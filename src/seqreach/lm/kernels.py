@@ -82,7 +82,7 @@ class FrozenLinear:
 
 
 def replace_linears(module: nn.Module) -> None:
-    for layer in module.modules():
+    for layer in (layer for layer in module.modules() if "forward" not in vars(layer)):
         if type(layer) is nn.Linear:
             layer.forward = FrozenLinear(layer.weight, layer.bias, pack=True)  # type: ignore
         elif type(layer) is Conv1D:  # GPT-2's linear layer, stored transposed

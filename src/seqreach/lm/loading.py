@@ -31,8 +31,11 @@ def load_config(files: ModelFiles) -> Any:
     saved_as = config.architectures or [causal]
     heads = LANGUAGE_HEADS[:-1] if getattr(config, "is_encoder_decoder", False) else LANGUAGE_HEADS
     if causal is None or not any(name == causal or name.endswith(heads) for name in saved_as):
-        kind = saved_as[0] or config.model_type
-        raise SeqreachError(f"{files.path} is not a causal language model: it is a {kind}")
+        kind = saved_as[0] if causal else config.model_type
+        raise SeqreachError(
+            f"{files.path} is not a causal language model: it is a {kind}"
+            + " model, which AutoModelForCausalLM does not load" * (causal is None)
+        )
     return config
 
 

@@ -93,6 +93,7 @@ class LanguageModel:
 
     def states(self, inputs: Tensor, **options: Any) -> Tensor:
         """[batch, length, d]: what the output matrix multiplies, after the final norm."""
+        inputs = inputs.clone()  # some models scale theirs in place
         try:
             output = self._body(
                 inputs_embeds=inputs, **{"use_cache": self._use_cache} | options
@@ -143,7 +144,8 @@ class LanguageModel:
         """Decode from `inputs` [batch, length, d], without end. Yield each step's logits."""
         cache: dict[str, Any] = {}
         while True:
-            output = self.plain(inputs_embeds=inputs, use_cache=bool(self._cache_keyword), **cache)
+            options = {"use_cache": bool(self._cache_keyword), **cache}
+            output = self.plain(inputs_embeds=inputs.clone(), **options)
             logits = output.logits[:, -1]
             yield logits
             newest = self.embed(top_two(logits)[1][:, None].clamp(max=self.vocab - 1))
@@ -170,12 +172,12 @@ class LanguageModel:
         inputs = self.embed(tokens)
         self.dim, self.vocab = inputs.shape[-1], min(rows, expected.shape[-1])
         pack = self.parameters <= kernels.MAX_PACKED_PARAMETERS
-        if pack:
-            kernels.replace_linears(self._body)
         self.head = self._linear_head(tokens, expected, pack) or OwnLogits(expected.shape[-1])
         with probes.refusing(self.name, "it gives no gradient for a prompt"), torch.enable_grad():
             prompts = inputs.clone().requires_grad_()
             torch.autograd.grad(self.states(prompts).sum(), prompts)
+        if pack:
+            self._adopt(self._pack)
         self._cache_keyword = probes.cache_keyword(self.plain, inputs, expected)
         # With a cache, transformers skips a test for packed sequences that waits for the device.
         self._adopt(lambda: setattr(self, "_use_cache", bool(self._cache_keyword)))
@@ -194,6 +196,10 @@ class LanguageModel:
                 return head
         del stopper.forward
         return None
+
+    def _pack(self) -> None:
+        self._body = loading.frozen_twin(self._body, self.device)
+        kernels.replace_linears(self._body)
 
     @torch.no_grad()
     def _keep_prefix(self) -> None:

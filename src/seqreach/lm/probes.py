@@ -58,6 +58,7 @@ def reference_logits(network: Any, tokens: Tensor, name: str) -> Tensor:
         raise SeqreachError(f"{name} is not a causal language model: it looks ahead")
     with refusing(name, "it needs token ids, and takes no soft prompts"):
         inputs = network.get_input_embeddings()(tokens)
+        network(inputs_embeds=inputs + 0.1, use_cache=False)  # some look each vector up
         from_vectors = network(inputs_embeds=inputs, use_cache=False).logits
     if not agree(from_vectors, expected):
         raise SeqreachError(
@@ -98,10 +99,10 @@ def cache_keyword(network: Any, inputs: Tensor, expected: Tensor) -> str | None:
     accepted = inspect.signature(network.forward).parameters
     keyword = next((name for name in CACHE_NAMES if name in accepted), CACHE_NAMES[0])
     try:
-        output = network(inputs_embeds=inputs[:, :1], use_cache=True)
+        output = network(inputs_embeds=inputs[:, :1].clone(), use_cache=True)
         for at in range(1, inputs.shape[1]):
             cache = {keyword: cache_in(output)}
-            output = network(inputs_embeds=inputs[:, at, None], use_cache=True, **cache)
+            output = network(inputs_embeds=inputs[:, at, None].clone(), use_cache=True, **cache)
     except Exception:  # decoding then goes without a cache
         return None
     return keyword if agree(output.logits[:, -1], expected[:, -1], TOLERANCE / 10) else None

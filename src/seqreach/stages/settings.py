@@ -69,7 +69,7 @@ class RunSettings(Settings):
     run: Annotated[Name | None, AfterValidator(_free_name)] = Field(
         None, description="Results go to `results/<run>/`; the preset's name if absent"
     )
-    redraw: Annotated[Distinct[Text] | None, AS_LIST] = Field(
+    redraw: Annotated[list[Text] | None, AS_LIST] = Field(
         None, description="Run folders to [redraw from their tables](outputs.md#redrawing)"
     )
     seed: Seed = Field(0, description="Seeds every measurement")

@@ -9,7 +9,7 @@ import numpy as np
 
 from seqreach.search.base import SHARE_OF_STEPS_USED, State, torch
 from seqreach.search.recipes.tuned import Tuned
-from seqreach.settings import Count, Positive, Share
+from seqreach.settings import Count, NonNegative, Positive, Share
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,10 +29,17 @@ class Grow(Tuned):
 
     steps: Count = 300
     step_size: Positive = 0.5
-    first_bits: Positive = 0.4  # the first window's surprisal, for each coordinate of the prompt
-    tolerance: Share = 0.15  # the window grows while at most this share of it is wrong
+    momentum: Share = 0.85
+    temperature: Positive = 0.8  # at the start; it falls by equal ratios
+    final_temperature: Positive = 0.35
+    boost: NonNegative = 15
+    history: Count = 300
+    history_decay: Share = 0.995
+    damping: Positive = 0.1
+    first_bits: Positive = 0.55  # the first window's surprisal, for each coordinate of the prompt
+    tolerance: Share = 0.25  # the window grows while at most this share of it is wrong
     growth: Positive = 0.05
-    closing: Share = 0.35  # in this last share of the steps the tolerance falls to nothing
+    closing: Share = 0.6  # in this last share of the steps the tolerance falls to nothing
     closing_growth: Positive = 0.02
     retreat: Share = 0.02  # the share of its lead over the best prefix that a window gives up
 
@@ -76,11 +83,11 @@ class Grow(Tuned):
         inside = at < state["window"][:, None]
         known = state["known"] if step % self.refresh_every else 0 * state["window"]
         fresh = inside & (at >= known[:, None])
-        score, kept = self._refreshed(head, states, targets, kept, fresh)
+        score, kept = self._refreshed(head, states, targets, kept, fresh, step)
         prefix = (score.correct.view(batch, n) & inside).cumprod(1).sum(1)
         doubtful = (prefix > state["best"])[:, None] & (at < prefix[:, None]) & ~fresh
         if doubtful.any():
-            score, kept = self._refreshed(head, states, targets, kept, doubtful)
+            score, kept = self._refreshed(head, states, targets, kept, doubtful, step)
 
         wrong = self.boost_decay * _widened(state.get("wrong"), states.new_zeros(batch, n))
         wrong = inside * (wrong + (1 - self.boost_decay) * ~score.correct.view(batch, n))
@@ -88,15 +95,16 @@ class Grow(Tuned):
         return score._replace(gradient=gradient), kept | {"wrong": wrong, "known": state["window"]}
 
     def _refreshed(
-        self, head: Head, states: Tensor, targets: Tensor, kept: State, where: Tensor
+        self, head: Head, states: Tensor, targets: Tensor, kept: State, where: Tensor, step: int
     ) -> tuple[Score, State]:
         if where.any():
             rivals, peaks = head.contest(states[where], targets[where], self.rivals)
             found = {"rivals": rivals, "margins": MARGIN * peaks}
             kept = {name: kept[name].index_put((where,), found[name]) for name in kept}
         tokens = torch.cat([targets[:, :, None], kept["rivals"]], dim=2).flatten(0, 1)
-        margins = kept["margins"].flatten()
-        return head.shortlist_entropy(states.flatten(0, 1), tokens, self.temperature, margins), kept
+        margins, fall = kept["margins"].flatten(), self.final_temperature / self.temperature
+        temperature = self.temperature * fall ** (step / self.steps)
+        return head.shortlist_entropy(states.flatten(0, 1), tokens, temperature, margins), kept
 
 
 def _widened(values: Tensor | None, zeros: Tensor) -> Tensor:
