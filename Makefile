@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Snakefile rules
 
-.PHONY: reproduce setup test lint test-slurm test-install format
+.PHONY: reproduce setup test lint test-slow test-slurm test-install test-gpu pack-gpu docs format
 
 reproduce: setup
 	$(BIN)/seqreach run --cores all
@@ -26,12 +26,34 @@ lint: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check $(SOURCES)
 	$(BIN)/snakemake --lint
 
+# Fetches Pythia-14M from the Hub.
+test-slow: setup
+	$(BIN)/pytest -m slow --numprocesses 2
+
 # Needs root, and Debian's slurm-wlm, munge and iproute2.
 test-slurm: setup
 	$(BIN)/pytest -m slurm
 
 test-install: setup
 	$(BIN)/pytest -m install
+
+# In a checkout that has Pythia-14M cached, or in the folder that pack-gpu makes.
+test-gpu:
+	HF_HUB_OFFLINE=1 PYTHONPATH=src:vendor $(firstword $(wildcard $(BIN)/python) $(PYTHON)) benchmarks/gpu.py
+
+# For a machine with torch and transformers, but no network.
+GPU_PYTHON ?= 3.12
+pack-gpu: setup
+	rm -rf build/gpu && mkdir -p build/gpu
+	git ls-files Makefile src config benchmarks | tar -c -T - | tar -x -C build/gpu
+	$(BIN)/pip install --quiet --no-compile --target build/gpu/vendor --only-binary :all: \
+		--python-version $(GPU_PYTHON) --constraint envs/requirements.txt chardet psutil pydantic
+	$(BIN)/hf download EleutherAI/pythia-14m --include '*.json' --include '*.safetensors' \
+		--local-dir build/gpu/model
+	du -sh build/gpu
+
+docs: setup
+	$(BIN)/python docs/generate.py
 
 format: setup
 	$(BIN)/ruff format .

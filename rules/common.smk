@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import sys
-from pathlib import Path
+from contextlib import suppress
 
 from seqreach import bundle
 from seqreach.errors import SeqreachError, exit_on_error
@@ -132,8 +132,11 @@ def figure_files(stem, category, label):
 onstart:
     outputs = {str(path) for job in workflow.dag.needrun_jobs() for path in job.output}
     pending = [job for job in PLAN.jobs.values() if job.path in outputs]
-    if not IN_CONDA and workflow.local_exec:
-        workflow.warm_server = warm.start_server(warm.ANALYSIS + warm.MEASURING * bool(pending))
+    if not IN_CONDA and workflow.local_exec and sys.platform == "linux":
+        # CUDA does not survive a fork, and importing a model's code may start it.
+        with_torch = bool(pending) and not (uses_gpu() or machine.count_gpus())
+        with suppress(OSError):  # jobs then start on their own
+            workflow.warm_server = warm.start_server(warm.ANALYSIS + warm.MEASURING * with_torch)
     if workflow.non_local_exec:
         from seqreach.pipeline import slurm
 

@@ -59,7 +59,7 @@ def _interrupt(snakemake: "subprocess.Popen[bytes]") -> None:
 
 
 def _plan(arguments: list[str]) -> Plan | None:
-    """None if a profile holds config, which only Snakemake can put together."""
+    """None if only Snakemake can put the config together: from a profile, or a template."""
     values: dict[str, list[str]] = {}
     option = ""
     for argument in arguments:
@@ -71,6 +71,8 @@ def _plan(arguments: list[str]) -> Plan | None:
         if not Path(name).is_dir() or any(re.search("^config", text, re.M) for text in texts):
             return None
     files = values.get("--configfile", []) + values.get("--configfiles", [])
+    if any(b"__use_yte__" in Path(file).read_bytes() for file in files if Path(file).is_file()):
+        return None
     with exit_on_error():
         return api.planned(files, values.get("--config", []) + values.get("-C", []))
 

@@ -76,7 +76,7 @@ class Request:
 
     def _tokens(self, name: str, text: Any) -> list[int]:
         if isinstance(text, Path):
-            text = files.read_verbatim(text, encoding=self.encoding)
+            text = files.read_text(text, encoding=self.encoding)
         if isinstance(text, str):
             text = readers.check_unicode(text, name)
             text = targets.clean(text) if self.collapse_whitespace else text

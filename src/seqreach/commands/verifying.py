@@ -58,9 +58,9 @@ class Verifier:
     def _load(self, witnesses: Witnesses) -> tuple[LanguageModel, Any]:
         model, revision = self.replacement, None
         if model is None or (isinstance(model, str) and model == witnesses.model):
-            pinned = witnesses.revision != hub.IN_MEMORY and not witnesses.revision.startswith(
-                "local-"
-            )
+            pinned = witnesses.revision != hub.IN_MEMORY and not witnesses.revision.rpartition("+")[
+                2
+            ].startswith("local-")
             model, revision = witnesses.model, witnesses.revision if pinned else None
         key = (model if isinstance(model, str | Path) else None, revision, witnesses.dtype)
         if key not in self._loaded:

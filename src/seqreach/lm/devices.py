@@ -52,8 +52,11 @@ def exact_arithmetic() -> Iterator[None]:
     """True fp32 with gradients, whatever the caller or the environment has switched on."""
     switches = [torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
     before = [switch.fp32_precision for switch in switches]
-    default_dtype = torch.get_default_dtype()
+    default_dtype, overall = torch.get_default_dtype(), "highest"
+    with suppress(RuntimeError):  # torch has two sets of switches, and this fails if they disagree
+        overall = torch.get_float32_matmul_precision()
     try:
+        torch.set_float32_matmul_precision("highest")
         for switch in switches:
             switch.fp32_precision = "ieee"
         torch.set_default_dtype(torch.float32)
@@ -64,6 +67,7 @@ def exact_arithmetic() -> Iterator[None]:
             yield
     finally:
         torch.set_default_dtype(default_dtype)
+        torch.set_float32_matmul_precision(overall)
         for switch, precision in zip(switches, before, strict=True):
             switch.fp32_precision = precision
 

@@ -160,7 +160,14 @@ def _locate(
         safe = any(name.endswith(".safetensors") and "/" not in name for name in listed)
         if listed and not safe and not pickles:
             raise _no_weights(path, pickles)
-        return snapshot(["*.safetensors"] if safe else ["pytorch_model*.bin", "adapter_model.bin"])
+        try:
+            return snapshot(
+                ["*.safetensors"] if safe else ["pytorch_model*.bin", "adapter_model.bin"]
+            )
+        except Exception:  # the Hub may fail between two requests
+            with suppress(OSError, SeqreachError):
+                return cached()
+            raise
     except SeqreachError:
         raise
     except HFValidationError as error:

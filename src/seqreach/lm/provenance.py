@@ -1,5 +1,6 @@
 """What a measurement records about how it was made."""
 
+import os
 import platform
 from importlib.metadata import version
 
@@ -15,6 +16,7 @@ def environment(device: torch.device) -> Json:
     return {
         "device": devices.describe(device),
         "threads": torch.get_num_threads(),
-        "fp32_products": torch.backends.cuda.matmul.fp32_precision,  # "ieee", or else "tf32"
+        "fp32_products": torch.backends.cuda.matmul.fp32_precision,
+        "tf32_variables": {name: value for name, value in os.environ.items() if "TF32" in name},
         "versions": {"seqreach": __version__, "python": platform.python_version(), **libraries},
     }

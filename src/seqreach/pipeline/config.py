@@ -50,7 +50,9 @@ def from_arguments(configfiles: list[str | Path], config: list[str] | Json) -> J
     """What Snakemake makes of --configfile and --config."""
     user: Json = {}
     for path in map(Path, configfiles):
-        values = _parse(files.read_text(path, MAX_FILE_BYTES), str(path)) or {}
+        text = files.read_text(path, MAX_FILE_BYTES)
+        is_json = path.suffix.lower() == ".json"  # which is YAML, but for its tabs
+        values = _parse(text.replace("\t", " ") if is_json else text, str(path)) or {}
         if not isinstance(values, dict):
             raise SeqreachError(f"{path} must hold a mapping from keys to values")
         user = merge(user, bounded(values))

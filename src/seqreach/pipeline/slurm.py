@@ -10,9 +10,8 @@ ENDED_AS = {"PREEMPTED": "CANCELLED", "REVOKED": "CANCELLED", "SPECIAL_EXIT": "F
 
 def mend_plugin() -> None:
     import snakemake_executor_plugin_slurm as plugin
-    from snakemake_executor_plugin_slurm import utils
 
-    query, gres = plugin.query_job_status, utils.set_gres_string
+    query, gres = plugin.query_job_status, plugin.set_gres_string
     ended_before: set[str] = set()
 
     async def query_job_status(*arguments: Any) -> Any:
@@ -35,4 +34,4 @@ def mend_plugin() -> None:
         return f" --gpus={model}:{job.resources.get('gpu') or 1}"
 
     plugin.query_job_status = query_job_status
-    plugin.set_gres_string = utils.set_gres_string = set_gres_string
+    plugin.set_gres_string = set_gres_string

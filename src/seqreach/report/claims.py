@@ -89,8 +89,9 @@ def _copying_width(results: Results, model: str, search: str) -> Measured:
         raise NoEstimate(outcome.status, remedy, NOT_SUPPORTED if refuted else TOO_LITTLE)
     if len(outcome.curve.lengths) < MIN_LENGTHS:
         raise NoEstimate(f"fewer than {MIN_LENGTHS} lengths", "five lengths round its limit")
-    strings = outcome.curve.targets // len(outcome.curve.lengths)
-    return Measured(outcome.curve.width, strings, "strings a length", lengths_limit=True)
+    return Measured(
+        outcome.curve.width, outcome.curve.targets, "strings a length", lengths_limit=True
+    )
 
 
 def _published_width() -> pd.Series:

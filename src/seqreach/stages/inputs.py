@@ -46,13 +46,15 @@ class Inputs:
 
     @cached_property
     def window(self) -> int:
-        with self.reading_model() as loading:
-            return int(loading.context_window(self.config))
+        from seqreach.lm import loading
+
+        return loading.context_window(self.config)
 
     @cached_property
     def vocab(self) -> int:
-        with self.reading_model() as loading:
-            return int(loading.vocab_size(self.config))
+        from seqreach.lm import loading
+
+        return loading.vocab_size(self.config)
 
     @contextmanager
     def reading_model(self) -> Iterator[Any]:

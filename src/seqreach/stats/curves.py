@@ -58,7 +58,7 @@ class Curve:
 
     @property
     def targets(self) -> int:
-        return round(self.evidence.count) if self.evidence else 0
+        return int(self.evidence.count) if self.evidence else 0
 
     @property
     def limit(self) -> float:

@@ -23,6 +23,7 @@ class Evidence:
     low: np.ndarray
     high: np.ndarray
     weights: np.ndarray
+    count: int  # the targets behind each share, which sets the correction for small samples
 
     @classmethod
     def of_shared_targets(cls, lengths: np.ndarray, rates: np.ndarray, count: int) -> "Evidence":
@@ -30,24 +31,22 @@ class Evidence:
         falling = optimize.isotonic_regression(rates, increasing=False).x
         weights, edges = -np.diff([1, *falling, 0]) * count, np.r_[-np.inf, lengths, np.inf]
         used = weights > 1e-9
-        return cls(edges[:-1][used], edges[1:][used], weights[used])
+        return cls(edges[:-1][used], edges[1:][used], weights[used], count)
 
     @classmethod
     def of_fresh_trials(
         cls, lengths: np.ndarray, hits: np.ndarray, trials: np.ndarray
     ) -> "Evidence":
         far = np.full(len(lengths), np.inf)
-        return cls(np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, trials - hits])
+        return cls(
+            np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, trials - hits], trials.min()
+        )
 
     @classmethod
     def of_reaches(cls, reaches: np.ndarray, censored: np.ndarray) -> "Evidence":
         pairs = np.stack([reaches, np.where(censored, np.inf, reaches + 1)])
         (low, high), weights = np.unique(pairs, axis=1, return_counts=True)
-        return cls(low, high, weights)
-
-    @property
-    def count(self) -> float:
-        return float(self.weights.sum())
+        return cls(low, high, weights, len(reaches))
 
     def n50_at(self, levels: np.ndarray) -> np.ndarray:
         """The upper confidence limits of n50 at these levels; 0 or FAR where there is none."""

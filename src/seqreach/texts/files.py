@@ -78,10 +78,6 @@ def check_encoding(name: str) -> str:
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES, encoding: str | None = None) -> str:
     """The text with composed accents. Its encoding is guessed unless it is given."""
-    return unicodedata.normalize("NFC", read_verbatim(path, limit, encoding))
-
-
-def read_verbatim(path: Path, limit: int = MAX_TEXT_BYTES, encoding: str | None = None) -> str:
     data = read_bytes(path, limit)
     used = check_encoding(encoding) if encoding else guess_encoding(data)
     if not encoding and not used.startswith(("utf", "ascii")) and _is_damaged_utf8(data):
@@ -97,7 +93,7 @@ def read_verbatim(path: Path, limit: int = MAX_TEXT_BYTES, encoding: str | None 
         raise SeqreachError(f"{path} is not text in a known encoding: save it as UTF-8")
     if not encoding and used not in ("ascii", "utf-8", "utf-8-sig"):
         warn(f"{path} is not UTF-8 and was read as {used}; name the encoding if that is wrong")
-    return text.removeprefix("\ufeff")
+    return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
 
 
 def _is_damaged_utf8(data: bytes) -> bool:

@@ -39,7 +39,7 @@ def read_documents(path: Path, column: str, encoding: str | None = None) -> list
 
         return list(tables.read_table(path, [column], (), MAX_CORPUS_BYTES, encoding)[column])
     if kind in (".jsonl", ".ndjson"):
-        text = files.read_verbatim(path, MAX_CORPUS_BYTES, encoding)
+        text = files.read_text(path, MAX_CORPUS_BYTES, encoding)
         lines = enumerate(io.StringIO(text, newline=None), start=1)
         return [
             _json_text(line, column, f"{path}, line {at}") for at, line in lines if line.strip()
@@ -51,7 +51,7 @@ def read_documents(path: Path, column: str, encoding: str | None = None) -> list
             f"{path}: save it as plain text, CSV, JSON Lines or Parquet, "
             f"bare or as {', '.join(files.COMPRESSED)}"
         )
-    return [files.read_verbatim(path, encoding=encoding)]
+    return [files.read_text(path, encoding=encoding)]
 
 
 def _read_parquet(path: Path) -> "pd.DataFrame":

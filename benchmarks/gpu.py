@@ -1,0 +1,158 @@
+"""Every stage and search on a GPU against the CPU, then speed against the plain baseline.
+
+It needs no network, and none of Snakemake, datasets, matplotlib or Typst.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import baselines
+import common
+import numpy as np
+import torch
+import transformers
+
+import seqreach
+from seqreach.errors import exit_on_error
+from seqreach.lm import devices
+from seqreach.lm.model import LanguageModel
+from seqreach.pipeline import runner
+from seqreach.pipeline.plan import Plan
+from seqreach.texts.targets import Targets
+
+SHAPES = {"Pythia-160M": (768, 12, 12, 50_304), "Pythia-1.4B": (2048, 24, 16, 50_304)}
+SMALL_SHAPES = {"small": (32, 2, 4, 500)}
+
+
+def settings(model, small):
+    steps = {"paper": 150, "tuned": 100, "grow": 100, "typed": 15}
+    return {
+        "models": [{"name": "model", "path": model}],
+        "sources": ["prose"],
+        "stages": ["cramming", "support", "cells", "copying", "census"],
+        "cramming": {
+            "targets": 3 if small else 10,
+            "m": [2],
+            "searches": list(steps),
+            "lengths": [2, 6],
+        }
+        | {"steps": {name: count // (5 if small else 1) for name, count in steps.items()}},
+        "support": {"prompts": [{"length": 32, "count": 200}]},
+        "cells": {"points": 20_000, "shards": 1, "sampled_tokens": 48, "points_per_token": 64},
+        "copying": {"max_length": 10, "steps": 20, "check_every": 20, "lengths": [5, 10]},
+        "census": {"length": 2},
+    }
+
+
+# For each kind of job: what is compared, and by how much the devices may differ.
+# Searches magnify rounding, and the samplers draw other numbers on a GPU.
+COMPARED = {
+    "cram": (lambda arrays, _: arrays["success"].mean(), {"atol": 0.4}),
+    "reach": (lambda arrays, _: arrays["lengths"].mean(), {"rtol": 0.25, "atol": 1}),
+    "support": (lambda arrays, _: np.r_[arrays["radius"], arrays["angle"]], {"rtol": 0.01}),
+    "count": (lambda arrays, _: np.sort(arrays["counts"])[-5:], {"rtol": 0.15, "atol": 50}),
+    "sample": (lambda arrays, _: np.median(arrays["log_share"]), {"atol": 1}),
+    "plane": (lambda arrays, _: np.bincount(arrays["winners"].ravel()).max(), {"rtol": 0.02}),
+    "finetune": (lambda _, details: details["checks"][0]["loss"], {"rtol": 0.05}),
+    "copy": (lambda arrays, _: arrays["copied"], {"atol": 4}),
+    "outputs": (lambda arrays, _: arrays["outputs"], {"rtol": 0.02}),
+}
+
+
+def check_stages(model, device, small):
+    plans = [Plan(settings(model, small) | {"run": run}) for run in ("reference", "device")]
+    for plan, where in zip(plans, ("cpu", device), strict=True):
+        os.environ["SEQREACH_DEVICE"] = where
+        for job in plan.jobs.values():
+            runner.run(job, threads=min(torch.get_num_threads(), 8))
+    faults = []
+    for pair in zip(*(plan.jobs.values() for plan in plans), strict=True):
+        if not pair[0].settings.local:
+            read, tolerance = COMPARED[pair[0].kind]
+            cpu, gpu = (read(*job.read()) for job in pair)
+            agrees = np.allclose(gpu, cpu, **tolerance)
+            print(
+                f"{'ok' if agrees else 'DIFFERS'}: {pair[0].kind}/{pair[0].name}: {cpu} and {gpu}"
+            )
+            faults += [pair[0].path] * (not agrees)
+    files = [job.path for job in plans[1].of_kind("cram", "reach")]
+    for precision in ("bf16", "fp16"):
+        files.append(f"{precision}.safetensors")
+        try:
+            seqreach.cram(
+                model,
+                random=4,
+                n=2,
+                m=2,
+                steps=50,
+                autocast=precision,
+                device=device,
+                out=files[-1],
+                progress=False,
+            )
+        except seqreach.SeqreachError as error:  # small Pythias overflow in fp16
+            print(f"{precision}: {error}")
+            faults += [files.pop()] * ("not finite" not in str(error))
+    answer = seqreach.verify(files, device="cpu")
+    claimed = sum(file["claimed"] for file in answer["files"])
+    outcome = "decode" if answer["verified"] else "FAIL"
+    print(f"{claimed} witnesses from {device}; on the CPU they {outcome}")
+    return faults + ["witnesses"] * (not answer["verified"])
+
+
+def benchmark(name, shape, device, small):
+    dim, layers, heads, vocab = shape
+    config = transformers.GPTNeoXConfig(
+        hidden_size=dim,
+        num_hidden_layers=layers,
+        num_attention_heads=heads,
+        intermediate_size=4 * dim,
+        vocab_size=vocab,
+    )
+    with torch.device(device):
+        model = LanguageModel(
+            transformers.GPTNeoXForCausalLM(config), torch.device(device), name, "random"
+        )
+    count, n, steps = (2, 8, 2) if small else (32, 256, 4)
+    wanted = Targets.of(np.random.default_rng(0).integers(vocab, size=(count, n)))
+    for autocast in ("none", "bf16"):
+        loop = partial(baselines.paper, model, wanted.tokens[0], 0, 5 * steps, autocast)
+        loop()
+        plain = n * (5 * steps + 1) / common.timed(loop)[0]
+        for search in (seqreach.Paper(steps=steps), seqreach.Tuned(steps=steps)):
+            engine = common.engine(model, search, autocast=autocast)
+            for engine.batch_tokens in (1024, 4096, 16_384):
+                engine.run(wanted.part(0, 1))
+                rate = count * n * (steps + 1) / common.timed(partial(engine.run, wanted))[0]
+                cells = [
+                    name,
+                    autocast,
+                    search.title(),
+                    engine.batch_tokens,
+                    f"{rate:.0f}",
+                    f"{rate / plain:.1f}",
+                ]
+                print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument(
+    "--model", default="model" if Path("model").is_dir() else "EleutherAI/pythia-14m"
+)
+parser.add_argument("--device", default="cuda")
+parser.add_argument("--small", action="store_true", help="sizes for a CPU")
+args = parser.parse_args()
+
+with exit_on_error(), devices.exact_arithmetic(), tempfile.TemporaryDirectory() as scratch:
+    print(f"{devices.describe(devices.choose(args.device))}, torch {torch.__version__}")
+    place = str(Path(args.model).resolve()) if Path(args.model).is_dir() else args.model
+    os.chdir(scratch)
+    failed = check_stages(place, args.device, args.small)
+    print("| shape | autocast | search | batch_tokens | token-steps a second | over the baseline |")
+    for title, sizes in (SMALL_SHAPES if args.small else SHAPES).items():
+        benchmark(title, sizes, args.device, args.small)
+sys.exit(f"FAILED: {', '.join(failed)}" if failed else 0)

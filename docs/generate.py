@@ -1,0 +1,125 @@
+"""Write the parts of the docs that follow from the code and the recorded tables: `make docs`.
+
+A part stands between `<!-- name -->` and `<!-- end -->`. A test fails when one has drifted.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from seqreach.pipeline.config import Config
+from seqreach.render.markup import estimate_text, n50_text, number
+from seqreach.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+RECORDED = ROOT / "results/recorded"
+
+
+def key_rows(kind: type[Settings], prefix: str = "") -> Iterator[str]:
+    defaults = kind.model_construct().model_dump(mode="json", warnings=False)
+    for name, field in kind.model_fields.items():
+        if isinstance(field.default, Settings):
+            yield from key_rows(type(field.default), f"{prefix}{name}.")
+            continue
+        default = json.dumps(defaults[name]).replace('"', "")
+        shown = "" if default in ("null", "", "{}") else f"`{default}`"
+        yield f"| `{prefix}{name}` | {shown} | {field.description} |"
+
+
+def keys() -> str:
+    return "\n".join(["| key | default | meaning |", "|---|---|---|", *key_rows(Config)])
+
+
+def schema() -> str:
+    """Of the settings once the preset is merged in, and named models and sources are looked up."""
+    heading = "# Written by `make docs` from the settings classes.\n"
+    return heading + yaml.safe_dump(Config.model_json_schema(), sort_keys=False, allow_unicode=True)
+
+
+def table(run: str, name: str) -> list[dict]:
+    return pd.read_csv(RECORDED / run / f"tables/{name}.csv").to_dict("records")
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    return "\n".join([f"| {' | '.join(header)} |", "|" + "---|" * len(header), *lines])
+
+
+def verdicts() -> str:
+    """Of the `quick` run: with `grow` where a claim is about a search."""
+    grown = {r["claim"]: r for r in table("quick", "claims_by_search") if r["search"] == "grow"}
+    rows = []
+    for overall in table("quick", "claims"):
+        row = grown.get(overall["claim"], overall)
+        ours = estimate_text({"x": row["value"], "x_low": row["low"], "x_high": row["high"]}, "x")
+        rows.append([row["claim"], overall["rule"], ours, row["verdict"]])
+    return markdown(["the paper's claim", "holds if", "ours", "verdict"], rows)
+
+
+def gaps() -> str:
+    rows = [r for r in table("quick", "gap") if r["search"] == "grow"]
+    rows += [r for r in table("typed", "gap") if r["search"] == "typed"]
+    cells = [
+        [
+            row["search"],
+            number(row["bound_bits"]),
+            *(estimate_text(row, n) for n in ("reached_bits", "gap")),
+        ]
+        for row in rows
+    ]
+    return markdown(["search", "bound, bits", "reached, bits", "gap"], cells)
+
+
+def pythia_160m() -> str:
+    (support,), (cells,) = table("cpu", "table2"), table("cpu", "cell_volumes")
+    rows = [
+        [f"n50, `{r['search']}` search", n50_text(r), number(r["published"])]
+        for r in table("cpu", "n50")
+    ]
+    rows += [
+        [f"ball bound over n50, `{r['search']}`", estimate_text(r, "ratio"), number(r["published"])]
+        for r in table("cpu", "table1")
+        if r["bound"] == "ball"
+    ]
+    for title, name in [
+        ("radius `r` of the final states", "radius"),
+        ("their largest angle `θ`", "angle"),
+    ]:
+        rows.append([title, number(support[name]), number(support[f"published_{name}"])])
+    rows.append(
+        ["mean `ln p` of a cell", estimate_text(cells, "mean"), number(cells["published_mean"])]
+    )
+    return markdown(["", "ours", "published"], rows)
+
+
+def census() -> str:
+    rows = table("typed", "census")
+    counts = [
+        [
+            f"different outputs of {rows[0]['prompts']:,} prompts",
+            *(f"{r['outputs']:,}" for r in rows),
+        ]
+    ]
+    return markdown(["length", *(str(row["length"]) for row in rows)], counts)
+
+
+def generated() -> dict[Path, str]:
+    """Each file's text as it should be."""
+    parts = {part.__name__: part for part in (keys, verdicts, gaps, pythia_160m, census)}
+    pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
+
+    def filled(page: Path) -> str:
+        text = page.read_text(encoding="utf-8")
+        return pattern.sub(lambda m: f"<!-- {m[1]} -->\n{parts[m[1]]()}\n<!-- end -->", text)
+
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    return {page: filled(page) for page in pages} | {ROOT / "config/schema.yaml": schema()}
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.write_text(content, encoding="utf-8")
