@@ -136,7 +136,8 @@ def draw_sigmoid(ax: Axes, curve: Curve, **look: Any) -> None:
         n = np.linspace(curve.lengths[0], curve.lengths[-1], 400)
         ax.plot(n, fits.sigmoid(n, curve.fit.n50, curve.fit.steepness), **look)
     else:
-        ax.plot(curve.lengths, curve.rates, **look | {"linestyle": ":"})
+        look["linestyle"] = ":"
+        ax.plot(curve.lengths, curve.rates, **look)
 
 
 def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None:
