@@ -41,7 +41,7 @@
 
 #block(stroke: 0.5pt + luma(160), inset: 8pt, width: 100%, breakable: false, text(9pt)[
   *Preset:* #raw(settings.preset). *Models:* #listed(facts.models).
-  *Hardware:* #listed(facts.devices); #facts.measurements measurements took #facts.hours job-hours.
+  *Hardware:* #listed(facts.devices)\; #facts.measurements measurements took #facts.hours job-hours.
   *Software:* #listed(facts.versions).
   #if ran("cramming") [
     *Targets:* up to #cramming.targets a curve, from #listed(facts.sources). *Step limits:*

@@ -31,7 +31,10 @@
   #caption(title, words)
 ]
 
-#let show-figure(name) = if name in facts.figures {
+#let show-figure(name) = if name in facts.repeats {
+  let same = [In this run it is the same as #title-of(facts.repeats.at(name)).]
+  block(caption(title-of(name), [#facts.figures.at(name) #same]))
+} else if name in facts.figures {
   picture("figures/" + name + ".pdf", title-of(name), facts.figures.at(name))
 }
 

@@ -53,6 +53,10 @@ def copying(width, strings, generator):
     return Curve(lengths, copied / strings, Evidence.of_fresh_trials(lengths, copied, trials)).width
 
 
+def first_n50(whole):
+    return Family({1: whole.curves[1]}, whole.name).tokens_per_vector
+
+
 def covers(estimate, truth):
     low, high = estimate.interval
     return low <= truth <= high
@@ -95,6 +99,7 @@ def once(design, targets, kinship, generator):
         "slope": (usual.slope, 90),
         "curvature": (usual.curvature, 0),
         "ratio": (clear.slope.under(usual.slope), 2),
+        "ratio, one m": (first_n50(clear).under(first_n50(usual)), 2),
         "copying width": (judged["true"]["abrupt"][1], 0.4),
     }
     yield from ((("covered", name), covers(*pair)) for name, pair in truths.items())

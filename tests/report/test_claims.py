@@ -79,6 +79,21 @@ def test_a_single_m_is_judged_on_n50_and_says_so(tmp_path):
     assert row["ratio"] == pytest.approx(BALL / 100, rel=0.03) and row["basis"] == "n50 / m"
 
 
+def test_with_a_single_m_a_ratio_carries_the_error_of_both_its_curves(tmp_path):
+    found = tables(tmp_path, natural=(100,), random=(100,), searches=["grow"])
+    ratio, n50 = found["claims"].iloc[FURTHER], found["n50"].iloc[0]
+    both = np.sqrt(2) * np.log(n50["n50_high"] / n50["n50_low"])
+    assert np.log(ratio["high"] / ratio["low"]) == pytest.approx(both, rel=0.15)
+
+
+def test_a_claim_that_the_papers_search_cannot_test_goes_to_one_that_can(tmp_path):
+    folder = invented.run(tmp_path / "run", searches=["paper", "grow"])
+    points = seqreach.load(folder).data["cramming"].query("m == 1")
+    points.to_csv(folder / "data/cramming.csv", index=False)
+    rows = seqreach.load(folder).tables["claims"]
+    assert rows["search"][[SHARP, LINEAR]].tolist() == ["paper", "grow"]
+
+
 def test_the_same_n50_for_every_m_has_a_slope_of_0_and_no_ratio(tmp_path):
     found = tables(tmp_path, natural=[87.3] * 3)
     assert found["slopes"]["slope"][0] == 0 and np.isnan(found["table1"]["ratio"][0])

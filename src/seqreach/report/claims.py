@@ -180,7 +180,7 @@ def cases(results: Results, claim: Claim) -> list[Case]:
 
 
 def of_model(results: Results, claim: Claim, model: str) -> Case:
-    """On soft prompts, as the paper's claims are, and with the paper's search if it was run."""
+    """On soft prompts, as the paper's claims are, and with the paper's search if it can tell."""
     own = [case for case in cases(results, claim) if case.model == model]
     if not own:
         stage = next(stage for stage in claim.stages if model not in results.models(stage))
@@ -189,9 +189,9 @@ def of_model(results: Results, claim: Claim, model: str) -> Case:
         )
         return Case(model, "", judgement)
     own = [case for case in own if case.search not in results.description.get("typed", [])] or own
+    own = [case for case in own if not case.judgement.reason] or own
     if claim.every_search:
-        judged = [case for case in own if not case.judgement.reason]
-        return least_favourable(claim, judged or own)
+        return least_favourable(claim, own)
     return next((case for case in own if case.search == "paper"), own[0])
 
 

@@ -57,7 +57,8 @@ def _span(values: pd.Series) -> str:
 
 def _claim(results: Results, claim: Claim) -> str:
     case = overall(results, claim)
-    sentence = f"“{claim.statement}”: {tables.ours(case.judgement)}{tables.whose(results, case)}."
+    found = f"{claim.quantity} is " * (not case.judgement.reason) + tables.ours(case.judgement)
+    sentence = f"“{claim.statement}”: {found}{tables.whose(results, case)}."
     if case.judgement.remedy:
         sentence += f" To settle it: {case.judgement.remedy}."
     every = cases(results, claim)
@@ -160,8 +161,10 @@ def _containment(results: Results) -> list[str]:
     if rows.empty or not (total := rows["witnesses"].sum()):
         return []
     sentence = f"Of our {total:,} soft witnesses, {rows['ball'].sum():,} lie in the ball"
-    if rows["box"].notna().all():
-        sentence += f" and {rows['box'].sum():,.0f} in the box"
+    if len(placed := rows.dropna(subset=["box", "cone"])):
+        count, box, cone = (placed[name].sum() for name in ("witnesses", "box", "cone"))
+        whose = "them" if count == total else f"the {count:,} whose place is stored"
+        sentence += f". The box holds {box:,.0f} of {whose}, and the cone {cone:,.0f}"
     return [
         f"{sentence}. A bound says nothing of prompts outside its set; the bit count covers all."
     ]

@@ -25,9 +25,9 @@ def claims(results: Results) -> Table:
         )
     caption = (
         "A claim is supported if our whole 95% interval satisfies its rule, and not supported if "
-        "none of it does. It is judged with the paper's search where that was run, and on the "
-        "least favourable model. Published values are the paper's, or computed from its numbers; "
-        "a range spans its models."
+        "none of it does. It is judged with the paper's search where that gives its number, and on "
+        "the least favourable model. Published values are the paper's, or computed from its "
+        "numbers; a range spans its models."
     )
     if any(end in row["ours"] for row in shown for end in ("[0,", "∞")):
         caption += f" {OPEN_ENDS}"
@@ -74,7 +74,8 @@ def ours(judgement: Judgement) -> str:
 def whose(results: Results, case: Case) -> str:
     """The model and search that decided, where there was a choice."""
     names = [case.model] * (len(results.models()) > 1)
-    names += [case.search] if case.search and len(cramming.searches(results)) > 1 else []
+    if case.search and len(cramming.searches(results)) > 1:
+        names.append(f"{case.search} search")
     return f" ({', '.join(names)})" if names else ""
 
 

@@ -55,10 +55,18 @@ def _facts(results: Results, run: Path, described: Json) -> Json:
         "cramming_models": results.models("cramming"),
         "sections": sections,
         "figures": figures,
+        "repeats": _repeats(run, list(figures)),
         "tables": tables,
         "findings": findings.findings(results),
         **provenance(results),
     }
+
+
+def _repeats(run: Path, figures: list[str]) -> dict[str, str]:
+    """From a figure to an earlier one that came out the same, as 8 and 7 do for one family."""
+    first: dict[bytes, str] = {}
+    same = {n: first.setdefault((run / f"figures/{n}.pdf").read_bytes(), n) for n in figures}
+    return {name: earlier for name, earlier in same.items() if earlier != name}
 
 
 def _context(cramming: Json) -> str:

@@ -28,6 +28,8 @@ State = dict[str, "Tensor"]
 FirstToken = Literal["predicted", "given"]
 Autocast = Literal["none", "bf16", "fp16"]
 SHARE_OF_STEPS_USED = 0.6
+# What a target's step, and each token in it, costs beside the products. It shows on small models.
+STEP_OVERHEAD, TOKEN_OVERHEAD = 1.3e8, 6e6
 
 
 class Setup(Settings):
@@ -73,7 +75,8 @@ class Search(Settings):
 
     def operations(self, body: float, head: float, m: int, n: float) -> float:
         """For cost estimates: those of one target, from the parameters of the body and the head."""
-        return 4 * (body * (m + n) + head * n) * self.steps * SHARE_OF_STEPS_USED
+        step = 4 * (body * (m + n) + head * n) + STEP_OVERHEAD + TOKEN_OVERHEAD * n
+        return step * self.steps * SHARE_OF_STEPS_USED
 
     def start(self, model: LanguageModel, noise: Tensor) -> State:
         """From N(0, 1) noise [batch, m, d], a state that includes `prompts`."""

@@ -13,6 +13,7 @@ from seqreach.search.engine import Batch, Engine, Work
 from seqreach.search.growing import record_reaches
 from seqreach.search.recipes.grow import MARGIN
 from seqreach.search.recipes.typed import Typed
+from seqreach.store.witnesses import Frame
 from seqreach.texts import targets as texts
 from seqreach.texts.targets import Targets
 
@@ -150,7 +151,7 @@ class SwappingEngine(Engine):
     def _pool(self) -> Tensor:
         """The ordinary tokens that are whole characters."""
         ordinary = texts.ordinary_tokens(self.tokenizer, self.model.vocab)
-        shown = self.tokenizer.batch_decode(ordinary[:, None].tolist())
+        shown = texts.typed(self.tokenizer, ordinary[:, None].tolist(), Frame())
         return torch.tensor(ordinary[["\ufffd" not in text for text in shown]])
 
     @cached_property

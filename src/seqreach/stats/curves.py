@@ -169,7 +169,10 @@ class Family:
         if self.basis == "slope":
             return self.slope
         m, curve = next(iter(self.curves.items()))
-        return curve.n50.map(lambda n50: n50 / m)
+        if self.targets < 2:
+            return Estimate(curve.fit.n50 / m)
+        # A curve's own draws are sorted, and in a ratio would move in step with another family's.
+        return Estimate(curve.fit.n50 / m, self._joint("n50")[..., 0] / m)
 
     @property
     def most_per_vector(self) -> Estimate:

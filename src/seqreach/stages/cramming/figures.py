@@ -31,12 +31,13 @@ def figure2(results: Results, model: str | None = None) -> Figure:
     families = {key: f for key, f in analysis.families(results).items() if key[0] == model}
     searches, sources = analysis.searches(results, model), analysis.sources(results, model)
     all_m = sorted({m for family in families.values() for m in family.curves})
-    panels = [
-        (s, r) for s in searches for r in [*sources, ""] if not r or (model, r, s) in families
-    ]
+    panels = list(product(searches, [*sources, ""]))
     figure, axes = style.grid(len(panels), columns=len(sources) + 1)
     has_published = False
     for (search, source), ax in zip(panels, axes, strict=True):
+        if source and (model, source, search) not in families:
+            ax.remove()  # its place stays empty, so that each row holds one search
+            continue
         if source:
             _draw_curves(ax, results, (model, source, search), all_m)
             style.title(ax, results.sources[source].title, f"{search} search")

@@ -22,8 +22,8 @@ from seqreach.texts.sources import Source
 if TYPE_CHECKING:
     from seqreach.stages.inputs import Inputs
 
-PILOT_COST_IN_POINTS = 4
-REACH_BESIDE_PROSE = {"text": 1.0, "words": 0.5, "random": 0.3}
+PILOT_COST_IN_POINTS = 10
+REACH_BESIDE_PROSE = {"text": 1.0, "words": 0.5, "random": 0.35}
 
 
 class Draw(Measurement):

@@ -73,7 +73,9 @@ def reach_bits(results: Results) -> Table:
         ]:
             row[name], limited = median(rows[name], rows["censored"])
             spread = f" ({rows[name].min():.0f} to {rows[name].max():.0f})"
-            text[title] = "at least " * limited + f"{row[name]:.4g}" + spread
+            text[title] = (
+                "at least " * limited + f"{round(row[name], int(name == 'reach')):g}" + spread
+            )
         data.append(row)
         shown.append(text | {"censored": f"{row['censored']} of {len(rows)}"})
     caption = (
