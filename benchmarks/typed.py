@@ -11,7 +11,7 @@ from seqreach.texts import targets
 
 parser = common.parser(__doc__, "EleutherAI/pythia-14m")
 parser.add_argument("-m", type=int, default=16)
-parser.add_argument("--baseline-targets", type=int, default=4, help="it is slow")
+parser.add_argument("--baseline-targets", type=int, default=2, help="it is slow")
 args = parser.parse_args()
 
 model, tokenizer, prose = common.load(args)

@@ -79,7 +79,8 @@ anyone can check. The `paper` search is the published optimiser. The `tuned` sea
 takes far larger steps, shapes the loss so that effort goes to wrong tokens, and damps the
 directions that recent gradients share. Both try one length at a time. But a witness for $n$ tokens
 is one for every shorter prefix, so `grow` lengthens its target as it goes, and one run gives that
-target's _reach_. `typed` does the same with prompts of real tokens.
+target's _reach_. `typed` does the same with prompts of real tokens, starting from repetitions of the
+target, which a model tends to continue.
 
 We fit $1 slash (1 + e^(k (n - n_50)))$ to the share reached for each $m$, and a line to $n_50$
 against $m$. Intervals come from the profile likelihood of the targets' reaches. A curve that never

@@ -101,4 +101,9 @@ def test_pythias_printed_prompts_can_be_pasted_into_plain_transformers():
             lengths.append(n := len(tokenizer(text)["input_ids"]))
             emitted = continuation(net, [tokenizer(prompt)["input_ids"]], n)[0] if n else []
             assert tokenizer.decode(emitted) == text
-    assert len(lengths) == 10 and sum(lengths) >= 20
+    assert len(lengths) == 10 and sum(lengths) >= 50
+
+
+def test_each_opening_repeats_a_prefix_and_ends_where_it_would_start_again():
+    openings = seqreach.Typed().openings([1, 2, 3, 4, 5, 6], [7, 8, 9], m=5)
+    assert openings == [[7, 1, 7, 1, 7], [2, 8, 1, 2, 8], [9, 1, 2, 3, 9]]

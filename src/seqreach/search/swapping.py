@@ -5,7 +5,6 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from seqreach.errors import SeqreachError
 from seqreach.lm import head as heads
 from seqreach.lm import seeds
 from seqreach.search.base import State
@@ -13,12 +12,10 @@ from seqreach.search.engine import Batch, Engine, Work
 from seqreach.search.growing import record_reaches
 from seqreach.search.recipes.grow import MARGIN
 from seqreach.search.recipes.typed import Typed
-from seqreach.store.witnesses import Frame
-from seqreach.texts import targets as texts
+from seqreach.search.typable import Typable
 from seqreach.texts.targets import Targets
 
 PROPOSED_PER_SWAP = 2  # some proposals do not tokenize back
-TRIES_PER_TOKEN = 50
 
 
 class SwappingEngine(Engine):
@@ -32,9 +29,10 @@ class SwappingEngine(Engine):
         return work
 
     def start(self, work: Work, index: Tensor) -> State:
-        ids = index.new_tensor([self._first_prompt(work.first + i) for i in index.tolist()])
-        room = work.lengths[index] - self.setup.given
-        return {"index": index, "ids": ids, "best_ids": ids, "best": 0 * index, "room": room}
+        starts = [self._first_prompt(work, i) for i in index.tolist()]
+        ids, prefix = (torch.stack(column) for column in zip(*starts, strict=True))
+        room, best = work.lengths[index] - self.setup.given, (prefix - 1).clamp(min=0)
+        return {"index": index, "ids": ids, "best_ids": ids, "best": best, "room": room}
 
     def widths(self, work: Work, batch: Batch) -> Tensor:
         return self.search.swaps * (self.setup.m + self._windows(batch.state).cpu())
@@ -109,51 +107,47 @@ class SwappingEngine(Engine):
         return swaps[torch.arange(batch), chosen]
 
     def _swaps(self, ids: Tensor, gradient: Tensor, number: int, step: int) -> Tensor:
-        """[swaps, m]: different prompts that each differ from `ids` in one token."""
+        """[swaps, m]: prompts that differ from `ids` in one token, and mostly `ids` itself."""
         search, generator = self.search, seeds.generator(self.setup.seed, number, step)
+        pool, typable = self._typable.pool, self._typable.among
         gains = -gradient @ self._pool_vectors.T
-        shortlists = heads.strongest(gains, min(search.shortlist, len(self._pool))).cpu()
+        shortlists = heads.strongest(gains, min(search.shortlist, len(pool))).cpu()
         count = PROPOSED_PER_SWAP * search.swaps
         places = torch.randint(len(ids), (count,), generator=generator)
         ranks = torch.randint(shortlists.shape[1], (count,), generator=generator)
-        anywhere = torch.randint(len(self._pool), (count,), generator=generator)
+        anywhere = torch.randint(len(pool), (count,), generator=generator)
         uniform = torch.rand(count, generator=generator) < search.uniform_share
         proposals = ids.cpu().repeat(count, 1)
-        proposals[range(count), places] = self._pool[
-            anywhere.where(uniform, shortlists[places, ranks])
-        ]
+        proposals[range(count), places] = pool[anywhere.where(uniform, shortlists[places, ranks])]
         distinct = list(map(list, dict.fromkeys(map(tuple, proposals.tolist()))))
-        sound = self._typable(distinct[: search.swaps])
-        sound += self._typable(distinct[search.swaps :][: 2 * (search.swaps - len(sound))])
-        return ids.new_tensor(((sound or [ids.tolist()]) * search.swaps)[: search.swaps])
+        sound = typable(distinct[: search.swaps])
+        sound += typable(distinct[search.swaps :][: 2 * (search.swaps - len(sound))])
+        if not sound or (step + 1) % search.move_every:
+            sound.insert(0, ids.tolist())
+        return ids.new_tensor((sound * search.swaps)[: search.swaps])
 
-    def _first_prompt(self, number: int) -> list[int]:
-        generator, ids = seeds.generator(self.setup.seed, number), []  # type: ignore[var-annotated]
-        for _ in range(TRIES_PER_TOKEN * self.setup.m):
-            picks = self._pool[torch.randint(len(self._pool), (8,), generator=generator)].tolist()
-            ids = next(iter(self._typable([[*ids, pick] for pick in picks])), ids[:-1])
-            if len(ids) == self.setup.m:
-                return ids
-        raise SeqreachError(
-            f"found no prompt of {self.setup.m} tokens that tokenizes back to itself in this "
-            "context: its text may merge with the prompt's, so end it at a whole word or line"
+    def _first_prompt(self, work: Work, index: int) -> tuple[Tensor, Tensor]:
+        """The best of the search's starts, and how many tokens it gets right."""
+        m, given, typable = self.setup.m, self.setup.given, self._typable
+        generator = seeds.generator(self.setup.seed, work.first + index)
+        tokens = work.tokens[index, : min(given + m, int(work.lengths[index]))]
+        wishes = self.search.openings(
+            tokens.tolist(), typable.draw(self.search.starts, generator), m
         )
-
-    def _typable(self, prompts: list[list[int]]) -> list[list[int]]:
-        if not prompts:
-            return []
-        frame, typed = self.model.frame, texts.typed(self.tokenizer, prompts, self.model.frame)
-        again = self.setup.context.tokenize(self.tokenizer, typed)
-        pairs = zip(prompts, again, strict=True)
-        return [ids for ids, back in pairs if back == [*frame.before, *ids, *frame.after]]
+        starts, right = tokens.new_tensor(typable.near(wishes, generator)), []
+        for some in starts.split(self.search.swaps):
+            states = self.forced_states(self.model.embed(some), tokens.expand(len(some), -1))
+            winners = self.model.head.winners(states.flatten(0, 1))
+            right.append(winners.view(len(some), -1) == tokens[given:])
+        correct = torch.cat(right)
+        prefix = correct.cumprod(1).sum(1)
+        best = (prefix + correct.float().mean(1)).argmax()
+        return starts[best], prefix[best]
 
     @cached_property
-    def _pool(self) -> Tensor:
-        """The ordinary tokens that are whole characters."""
-        ordinary = texts.ordinary_tokens(self.tokenizer, self.model.vocab)
-        shown = texts.typed(self.tokenizer, ordinary[:, None].tolist(), Frame())
-        return torch.tensor(ordinary[["\ufffd" not in text for text in shown]])
+    def _typable(self) -> Typable:
+        return Typable(self.tokenizer, self.model.vocab, self.setup.context, self.model.frame)
 
     @cached_property
     def _pool_vectors(self) -> Tensor:
-        return self.model.embed(self._pool.to(self.model.device))
+        return self.model.embed(self._typable.pool.to(self.model.device))
