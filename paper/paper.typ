@@ -95,7 +95,7 @@ $V^n$ sequences of length $n$, a share of at most $P^m slash V^n$ is then access
 at most $ln P slash ln V$. To estimate $P$ we feed the model prompts of uniform tokens, record its final
 states, and pack a region around them at precision $epsilon$.
 
-#table(
+#block(breakable: false, table(
   columns: 2,
   stroke: none,
   [*Bound*], [$ln P$],
@@ -104,7 +104,7 @@ states, and pack a region around them at precision $epsilon$.
   [Ellipsoid], [$sum_i ln(1 + w_i slash epsilon)$, where $w_i$ is the range of coordinate $i$; the region is a box],
   [Variable $epsilon$], [$sum_i ln N_i$, where $N_i$ counts the fp16 numbers in that range],
   [Bit count], [$16 d ln 2$, since a vector of fp16 numbers has no more states],
-)
+))
 
 The support is sampled, so it is estimated from inside. It is measured on output states, while the
 theorem packs input prompts. The cone applies a Euclidean share of volume to a cube. Only the bit
@@ -199,4 +199,10 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
   #for model in facts.cramming_models.slice(calc.min(1, facts.cramming_models.len())) {
     picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.])
   }
+]
+
+#if long-tables.len() > 0 [
+  = Long tables
+
+  #for name in long-tables { whole-table(name) }
 ]

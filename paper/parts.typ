@@ -38,8 +38,18 @@
   picture("figures/" + name + ".pdf", title-of(name), facts.figures.at(name))
 }
 
-#let show-table(name, columns: auto) = if name in facts.tables {
+// A row leaves out the leading names that it shares with the row above.
+#let without-repeats(header, rows) = {
+  let names = header.position(title => title not in ("claim", "model", "targets"))
+  for (row, above) in rows.zip(((none,) * header.len(), ..rows)) {
+    let same = range(names + 1).find(i => i == names or row.at(i) != above.at(i))
+    (("",) * same + row.slice(same),)
+  }
+}
+
+#let whole-table(name, columns: auto) = {
   let (header, ..rows) = facts.tables.at(name).grid
+  if rows.len() > 0 { rows = without-repeats(header, rows) }
   block(breakable: rows.len() > 12, width: 100%, above: 1.4em, below: 1.4em, {
     block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
     set text(8.5pt, hyphenate: false)
@@ -54,6 +64,14 @@
       ..rows.flatten().map(cell => table.cell(breakable: false, cell)),
     )
   })
+}
+
+#let long-tables = facts.tables.keys().filter(name => facts.tables.at(name).grid.len() > 40)
+
+#let show-table(name, columns: auto) = if name in long-tables {
+  block(caption(title-of(name), [This table is long, and stands at the end.]))
+} else if name in facts.tables {
+  whole-table(name, columns: columns)
 }
 
 #let show-stage(stage) = {

@@ -2,6 +2,7 @@ import os
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads anything
 os.environ["HF_DATASETS_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # beside another test, a second thread waits for its core
 
 import hypothesis
 import pytest
@@ -10,7 +11,6 @@ import torch
 
 from seqreach.commands import cli
 
-torch.set_num_threads(1)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
 

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -130,7 +131,9 @@ def main(arguments: list[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its notices would bury a one-line error
 
     def show(answer: Json) -> None:
-        display.say(json.dumps(answer, indent=1) if as_json else getattr(display, command)(answer))
+        text = json.dumps(answer, indent=1) if as_json else getattr(display, command)(answer)
+        with suppress(BrokenPipeError):  # the reader, such as `head`, has seen enough
+            display.say(text)
 
     try:
         with exit_on_error():
