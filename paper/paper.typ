@@ -197,7 +197,7 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
 
   #show-table("claims_by_model")
   #for model in facts.cramming_models.slice(calc.min(1, facts.cramming_models.len())) {
-    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.])
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 11.4cm)
   }
 ]
 

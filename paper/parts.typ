@@ -22,10 +22,10 @@
 
 #let caption(title, words) = text(9pt)[*#title.* #words]
 
-#let picture(path, title, words) = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
+#let picture(path, title, words, tallest: 22.5cm) = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
   #layout(area => {
     let size = measure(image(path))
-    let scale = calc.min(1, area.width / size.width, 22.5cm / size.height)
+    let scale = calc.min(1, area.width / size.width, tallest / size.height)
     align(center, image(path, width: scale * size.width))
   })
   #caption(title, words)
@@ -54,8 +54,8 @@
     block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
     set text(8.5pt, hyphenate: false)
     set par(justify: false)
-    // A long name may break after any of its letters, so that it stays in its column.
-    show regex("\\S{24,}"): word => word.text.clusters().map(box).join(h(0pt))
+    // A long name without hyphens may break after any letter, so that it stays in its column.
+    show regex("[^\\s-]{24,}"): word => word.text.clusters().map(box).join(h(0pt))
     table(
       columns: if columns == auto { header.len() } else { columns },
       stroke: (x, y) => (bottom: if y == 0 { 0.6pt } else { 0.3pt + luma(210) }),

@@ -146,7 +146,7 @@ def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None
     name: Any = (
         published.counterpart(results, key[0]),
         analysis.published_source(results, key[1]),
-        key[2],
+        "" if analysis.is_typed(results, key[2]) else "paper",
     )
     theirs = published.pythia_curves().get(name, Family({})).curves
     for m, curve in analysis.families(results)[key].curves.items():
