@@ -23,7 +23,7 @@ def findings(results: Results) -> Json:
     for claim in CLAIMS:
         by_verdict[overall(results, claim).judgement.verdict].append(_claim(results, claim))
     supported, refuted, unsettled = (len(sentences) for sentences in by_verdict.values())
-    matching, differing = _against_published(results)
+    matching, differing, loose = _against_published(results)
     gap = _gap(results)
     new = [*gap, *_stronger_searches(results), *_containment(results), *_census(results)]
     tally = (
@@ -39,7 +39,7 @@ def findings(results: Results) -> Json:
         "abstract": " ".join([opening, tally, *_reach(results), *gap[:1]]),
         "reproduces": by_verdict[SUPPORTED] + matching,
         "differs": by_verdict[NOT_SUPPORTED] + differing,
-        "unsettled": by_verdict[TOO_LITTLE],
+        "unsettled": by_verdict[TOO_LITTLE] + loose,
         "new": new,
         "conclusion": " ".join(_conclusion(results, refuted, unsettled, bool(gap))),
     }
@@ -80,26 +80,28 @@ def _curves(results: Results) -> pd.DataFrame:
     return pd.DataFrame(curves.n50(results).data)
 
 
-def _against_published(results: Results) -> tuple[list[str], list[str]]:
+def _against_published(results: Results) -> list[list[str]]:
+    """What agrees, what differs, and what only an open interval holds, which shows nothing."""
     rows = _curves(results).dropna(subset="published")
     if rows.empty:
-        return [], []
+        return [[], [], []]
     rows = rows[rows["n50_low"].notna()]
     inside = rows["published"].between(rows["n50_low"], rows["n50_high"])
-    sentences: list[list[str]] = []
-    for some, where in [(rows[inside], "inside"), (rows[~inside], "outside")]:
-        if some.empty:
-            sentences.append([])
-            continue
-        row = some.iloc[0].to_dict()
-        example = f"for {row['model']} at m = {row['m']} it is {number(row['published'])}"
-        sentences.append(
-            [
-                f"The published n50 lies {where} our interval on {len(some)} of {len(rows)} "
-                f"curves: {example}, and ours {curves.n50_text(row)}."
-            ]
-        )
-    return sentences[0], sentences[1]
+    closed = rows["n50_high"] - rows["n50_low"] < math.inf
+    groups = {
+        "inside our interval": rows[inside & closed],
+        "outside our interval": rows[~inside],
+        "inside an interval that is open at an end": rows[inside & ~closed],
+    }
+    return [
+        [
+            f"The published n50 lies {where} on {len(some)} of {len(rows)} curves: for "
+            f"{row['model']} at m = {row['m']} it is {number(row['published'])}, and ours "
+            f"{curves.n50_text(row)}."
+            for row in some.head(1).to_dict("records")
+        ]
+        for where, some in groups.items()
+    ]
 
 
 def _reach(results: Results) -> list[str]:
@@ -117,17 +119,22 @@ def _reach(results: Results) -> list[str]:
 
 
 def _stronger_searches(results: Results) -> list[str]:
-    rows = _curves(results).query("status == 'crossed'")
+    """A curve above its range counts with its longest length, unless it is the paper's."""
+    rows = _curves(results).query(
+        "status == 'crossed' or (status == 'above' and search != 'paper')"
+    )
     if "paper" not in set(rows["search"]):
         return []
+    rows = rows.assign(n50=rows["n50"].where(rows["status"] == "crossed", rows["longest"]))
     n50 = rows.pivot(index=["model", "source", "m"], columns="search", values="n50")
+    limited = set(rows.query("status == 'above'")["search"])
     sentences = []
     for search in n50.columns.drop("paper"):
         ratios = (n50[search] / n50["paper"]).dropna()
         if len(ratios) and not cramming.is_typed(results, search):
             sentences.append(
-                f"The {search} search reaches {_span(ratios)} times as far as the paper's, "
-                f"over the {len(ratios)} curve{'s' * (len(ratios) > 1)} that both fitted."
+                f"The {search} search reaches {'at least ' * (search in limited)}{_span(ratios)} "
+                f"times as far as the paper's, over {len(ratios)} curve{'s' * (len(ratios) > 1)}."
             )
     return sentences
 
@@ -204,7 +211,7 @@ def _conclusion(results: Results, refuted: int, unsettled: int, has_gap: bool) -
             "thresholds and for these models and searches."
         )
     if unsettled:
-        verb = "stays" if unsettled == 1 else "stay"
+        verb = "claim stays" if unsettled == 1 else "claims stay"
         sentences.append(
             f"{COUNTS[unsettled].capitalize()} {verb} open, and page 1 says what data would decide."
         )
