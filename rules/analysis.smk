@@ -10,7 +10,8 @@ wildcard_constraints:
 
 
 rule settings:
-    """Record the run's settings, once all its tables are current. The other rules share this body."""
+    """Record the run's settings, once all its tables are current. The other rules share this body,
+    but Snakemake does not hand down `localrule`."""
     input:
         data_of(PLAN.stages),
         task=lambda wildcards: task("settings", {"do": "describe", "settings": PLAN.description}),
@@ -57,6 +58,7 @@ use rule settings as draw with:
         figure_files("{figure}", "Figures", {"figure": "{figure}"}),
     log:
         f"{RUN}/logs/{{figure}}.log",
+    localrule: True
     params:
         caption=lambda wildcards: PRODUCTS[wildcards.figure].product.caption,
 
@@ -69,6 +71,7 @@ use rule settings as draw_model with:
         figure_files("models/{model}", "Figure 2 for each model", {"model": "{model}"}),
     log:
         f"{RUN}/logs/models/{{model}}.log",
+    localrule: True
     params:
         caption=PRODUCTS["figure2"].product.caption,
 
@@ -87,6 +90,7 @@ use rule settings as tabulate with:
         multiext(f"{RUN}/tables/{{table}}", ".md", ".tex", ".json"),
     log:
         f"{RUN}/logs/{{table}}.log",
+    localrule: True
     params:
         caption=lambda wildcards: PRODUCTS[wildcards.table].product.caption,
 
@@ -101,6 +105,7 @@ use rule settings as published with:
         multiext("results/published/table1", ".csv", ".md", ".tex", ".json"),
     log:
         "results/published/published.log",
+    localrule: True
 
 
 # A named target for each figure and table.

@@ -21,6 +21,7 @@ use rule settings as typeset with:
         ),
     log:
         f"{RUN}/logs/typeset.log",
+    localrule: True
     params:
         caption="The whole reproduction: findings, method, figures, tables and departures.",
 
@@ -39,3 +40,4 @@ use rule settings as partial with:
         f"{RUN}/partial/paper.pdf",
     log:
         f"{RUN}/logs/partial.log",
+    localrule: True

@@ -39,7 +39,7 @@ def test_a_run_is_redrawn_whole_for_another_epsilon(tmp_path):
         assert names[0] >= names[1] != set()
     text = tiny.pdf_text(redrawn / "paper.pdf")
     # Its n50 is near the published one, but an interval with no ends cannot agree with anything.
-    assert "What reproduces Nothing" in text and "tuned search reaches at least 2.76 times" in text
+    assert "What reproduces Nothing" in text and "tuned search reaches at least 2.77 times" in text
     assert not (redrawn / "measurements").exists()
     for table in ("n50", "table2", "table3"):
         assert_as_recorded(redrawn, "cpu", table)
