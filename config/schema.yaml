@@ -1,131 +1,916 @@
-$schema: https://json-schema.org/draft/2020-12/schema
-description: seqreach's configuration, checked after the defaults and the preset are merged in.
-
+# Written by `make docs` from the settings classes.
 $defs:
-  name: &name {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$(?!\\n)"}
-  text: &text {type: string, minLength: 1}
-  optional_text: &optional_text {type: [string, "null"], minLength: 1}
-  count: &count {type: integer, minimum: 1, maximum: 1000000}
-  length: &length {type: integer, minimum: 1, maximum: 4096}
-  set: &set {type: array, minItems: 1, maxItems: 1000, uniqueItems: true}
-  section: &section {type: object, additionalProperties: false}
-  lengths: &lengths
-    if: {type: array}
-    then: {<<: *set, items: {if: {type: string}, then: {enum: [auto]}, else: *length}}
-    else: {enum: [auto]}
-
-<<: *section
-properties:
-  preset: {enum: [quick, cpu, paper]}
-  run: {<<: *name, type: [string, "null"]}
-  redraw: *optional_text
-  seed: {type: integer, minimum: 0, maximum: 4294967295}
-  epsilon: {type: number, minimum: 1.0e-30, maximum: 1.0e+30}
-  cache_dir: *optional_text
-  stages: {<<: *set, items: {enum: [cramming, support, cells, copying]}}
-
-  models:
-    <<: *set
-    items:
-      <<: *section
-      required: [name, path]
-      properties:
-        name: *name
-        path: *text
-        revision: *optional_text
-        billions: {type: number, exclusiveMinimum: 0}
-
-  sources:
-    <<: *set
-    items:
-      <<: *section
-      required: [name]
-      properties:
-        name: *name
-        label: {<<: *text, maxLength: 40}
-        kind: {enum: [text, random, words]}
-        path: {if: {type: array}, then: {<<: *set, items: *text}, else: *text}
-        column: *text
-        dataset: *text
-        revision: *text
-        data_files: *text
-        split: *text
-        url: {type: string, pattern: "^https?://"}
-        sha256: {type: string, pattern: "^[0-9a-f]{64}$"}
-        subset: {<<: *count, minimum: 2}
-      dependentRequired: {url: [sha256], dataset: [revision]}
-
-  cramming:
-    <<: *section
+  Auto:
+    additionalProperties: false
     properties:
-      targets: {<<: *count, maximum: 10000}
-      m: {<<: *set, items: {<<: *count, maximum: 256}}
-      searches: {<<: *set, items: {enum: [paper, tuned]}}
-      steps: {<<: *section, properties: {paper: *count, tuned: *count}}
+      cells:
+        default: 7
+        description: Points a curve
+        ge: 2
+        le: 50
+        maximum: 1000000
+        minimum: 1
+        title: Cells
+        type: integer
+      spread:
+        anyOf:
+        - type: integer
+        - type: number
+        default: 1.6
+        description: They run from centre / spread to centre × spread
+        gt: 1
+        le: 100
+        title: Spread
+      pilot_targets:
+        default: 2
+        description: Targets that the pilot tries
+        maximum: 1000000
+        minimum: 1
+        title: Pilot Targets
+        type: integer
+    title: Auto
+    type: object
+  Cells:
+    additionalProperties: false
+    properties:
+      rule:
+        default: argmax
+        description: '`nearest` assigns a point as the authors'' code does'
+        enum:
+        - argmax
+        - nearest
+        title: Rule
+        type: string
+      points:
+        default: 50000000
+        description: Counted points
+        maximum: 1000000000000
+        minimum: 1000
+        title: Points
+        type: integer
+      shards:
+        default: 10
+        description: The jobs that share them
+        le: 1000
+        maximum: 1000000
+        minimum: 1
+        title: Shards
+        type: integer
+      sampled_tokens:
+        default: 2000
+        description: Cells whose volume importance sampling estimates
+        ge: 2
+        maximum: 1000000
+        minimum: 1
+        title: Sampled Tokens
+        type: integer
+      points_per_token:
+        default: 512
+        description: Its points for each
+        ge: 16
+        le: 65536
+        maximum: 1000000
+        minimum: 1
+        title: Points Per Token
+        type: integer
+      floor:
+        default: -60
+        description: The least `ln p`; changing it measures nothing
+        exclusiveMaximum: 0
+        minimum: -700
+        title: Floor
+        type: number
+      plane:
+        default:
+        - The tide turned just before dawn, and
+        - 'def area(radius):'
+        - Add two eggs and a cup of
+        description: The three prompts of Figure 1
+        items:
+          maxLength: 1000
+          minLength: 1
+          type: string
+        maxItems: 3
+        minItems: 3
+        title: Plane
+        type: array
+    title: Cells
+    type: object
+  Census:
+    additionalProperties: false
+    properties:
+      length:
+        default: 8
+        description: Tokens decoded from each prompt
+        le: 256
+        maximum: 1000000
+        minimum: 1
+        title: Length
+        type: integer
+    title: Census
+    type: object
+  Cluster:
+    additionalProperties: false
+    properties:
+      account:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: SLURM's account
+        title: Account
+      partition:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: SLURM's partition
+        title: Partition
+      gpu_partition:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: The partition of jobs with a GPU
+        title: Gpu Partition
+      gpu_model:
+        anyOf:
+        - pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+          type: string
+        - type: 'null'
+        default: null
+        description: The GPU type to ask for
+        title: Gpu Model
+      max_runtime:
+        default: 1440
+        description: The most minutes that a measurement asks for
+        maximum: 1000000
+        minimum: 1
+        title: Max Runtime
+        type: integer
+    title: Cluster
+    type: object
+  Compute:
+    additionalProperties: false
+    properties:
+      device:
+        default: auto
+        description: '`auto` takes GPUs if the machine has them or the run is on a
+          cluster'
+        enum:
+        - auto
+        - cpu
+        - cuda
+        title: Device
+        type: string
+      threads:
+        default: 1
+        description: A measurement's threads
+        maximum: 1000000
+        minimum: 1
+        title: Threads
+        type: integer
+      batch_tokens:
+        anyOf:
+        - maximum: 1000000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'Tokens a batch of a search: 512 on a CPU and 16,384 on a GPU
+          if absent'
+        title: Batch Tokens
+    title: Compute
+    type: object
+  Copying:
+    additionalProperties: false
+    properties:
+      vocabulary:
+        default: first_rows
+        description: The rows that the symbols start from; the authors took the first
+        enum:
+        - first_rows
+        - letters
+        title: Vocabulary
+        type: string
+      min_length:
+        default: 5
+        description: The shortest training string
+        le: 4096
+        maximum: 1000000
+        minimum: 1
+        title: Min Length
+        type: integer
+      max_length:
+        default: 50
+        description: The longest
+        le: 4096
+        maximum: 1000000
+        minimum: 1
+        title: Max Length
+        type: integer
+      learning_rate:
+        default: 1.0e-05
+        description: AdamW's, after warm-up
+        exclusiveMinimum: 0
+        title: Learning Rate
+        type: number
+      weight_decay:
+        default: 0.1
+        description: AdamW's
+        minimum: 0
+        title: Weight Decay
+        type: number
+      warmup_steps:
+        default: 100
+        description: After them the rate falls linearly
+        minimum: 0
+        title: Warmup Steps
+        type: integer
+      steps:
+        default: 10000
+        description: The most training steps
+        maximum: 1000000
+        minimum: 1
+        title: Steps
+        type: integer
+      rows:
+        default: 2
+        description: Rows a batch
+        maximum: 1000000
+        minimum: 1
+        title: Rows
+        type: integer
+      row_tokens:
+        anyOf:
+        - maximum: 1000000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: 2048
+        description: Tokens a row; `null` for one string a row
+        title: Row Tokens
+      check_every:
+        default: 500
+        description: Steps between the checks that stop training
+        maximum: 1000000
+        minimum: 1
+        title: Check Every
+        type: integer
+      check_strings:
+        default: 12
+        description: Strings that a check must all copy
+        maximum: 1000000
+        minimum: 1
+        title: Check Strings
+        type: integer
       lengths:
-        if: {type: object}
-        then: {<<: *section, properties: {paper: *lengths, tuned: *lengths}}
-        else: *lengths
+        default:
+        - 10
+        - 25
+        - 50
+        - 75
+        - 100
+        - 125
+        - 150
+        - 200
+        - 250
+        - 300
+        - 400
+        - 500
+        - 600
+        - 700
+        - 800
+        - 900
+        - 1000
+        description: Of the fresh strings; changing them trains nothing
+        items:
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        maxItems: 1000
+        minItems: 1
+        title: Lengths
+        type: array
+      strings:
+        default: 100
+        description: Fresh strings a length
+        maximum: 1000000
+        minimum: 1
+        title: Strings
+        type: integer
+    title: Copying
+    type: object
+  Cramming:
+    additionalProperties: false
+    properties:
+      before:
+        default: ''
+        description: Text before the prompt
+        title: Before
+        type: string
+      after:
+        default: ''
+        description: Text between the prompt and the target
+        title: After
+        type: string
+      chat:
+        anyOf:
+        - type: boolean
+        - type: string
+        default: false
+        description: Put all three in a user's turn of the chat template; text is
+          a system message
+        title: Chat
+      targets:
+        default: 20
+        description: Targets a curve
+        le: 10000
+        maximum: 1000000
+        minimum: 1
+        title: Targets
+        type: integer
+      m:
+        anyOf:
+        - items:
+            le: 256
+            maximum: 1000000
+            minimum: 1
+            type: integer
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - additionalProperties:
+            items:
+              le: 256
+              maximum: 1000000
+              minimum: 1
+              type: integer
+            maxItems: 1000
+            minItems: 1
+            type: array
+          type: object
+        default:
+        - 1
+        - 2
+        - 3
+        - 4
+        - 5
+        description: 'Prompt lengths: one list, or one for each search'
+        title: M
+      searches:
+        default:
+        - name: paper
+          base: null
+          class: null
+        - name: tuned
+          base: null
+          class: null
+        description: Names of [searches, or variants of them](search.md#trying-an-idea)
+        items:
+          $ref: '#/$defs/Variant'
+        maxItems: 1000
+        minItems: 1
+        title: Searches
+        type: array
+      steps:
+        additionalProperties:
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        default: {}
+        description: Step limits by search, in place of its own
+        title: Steps
+        type: object
+      lengths:
+        anyOf:
+        - const: auto
+          type: string
+        - items:
+            anyOf:
+            - le: 4096
+              maximum: 1000000
+              minimum: 1
+              type: integer
+            - const: auto
+              type: string
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - additionalProperties:
+            anyOf:
+            - const: auto
+              type: string
+            - items:
+                anyOf:
+                - le: 4096
+                  maximum: 1000000
+                  minimum: 1
+                  type: integer
+                - const: auto
+                  type: string
+              maxItems: 1000
+              minItems: 1
+              type: array
+          type: object
+        default: auto
+        description: 'For fixed-length searches: `auto`, a list such as `[auto, 64]`,
+          or one of those for each search'
+        title: Lengths
       auto:
-        <<: *section
-        properties:
-          cells: {type: integer, minimum: 2, maximum: 50}
-          spread: {type: number, exclusiveMinimum: 1, maximum: 100}
-          pilot_targets: *count
-      first_token: {enum: [predicted, given]}
-      autocast: {enum: [none, bf16, fp16]}
-
-  support:
-    <<: *section
+        $ref: '#/$defs/Auto'
+        default:
+          cells: 7
+          spread: 1.6
+          pilot_targets: 2
+      targets_per_job:
+        default: 20
+        description: For growing searches
+        maximum: 1000000
+        minimum: 1
+        title: Targets Per Job
+        type: integer
+      first_token:
+        default: predicted
+        description: '`given` supplies it as a cue'
+        enum:
+        - predicted
+        - given
+        title: First Token
+        type: string
+      autocast:
+        default: none
+        description: Half precision for the model's body during search, and nowhere
+          else
+        enum:
+        - none
+        - bf16
+        - fp16
+        title: Autocast
+        type: string
+    title: Cramming
+    type: object
+  Figures:
+    additionalProperties: false
+    properties:
+      width:
+        default: 7.0
+        description: In inches
+        exclusiveMinimum: 0
+        ge: 2.5
+        le: 20
+        title: Width
+        type: number
+      font_size:
+        default: 8
+        description: In points
+        exclusiveMinimum: 0
+        ge: 4
+        le: 24
+        title: Font Size
+        type: number
+      formats:
+        default:
+        - pdf
+        - png
+        description: The report needs `pdf`, so that is always drawn
+        items:
+          enum:
+          - pdf
+          - png
+          - svg
+          type: string
+        maxItems: 1000
+        minItems: 1
+        title: Formats
+        type: array
+    title: Figures
+    type: object
+  ModelEntry:
+    additionalProperties: false
+    properties:
+      name:
+        title: Name
+        type: string
+      path:
+        description: A Hub id or a folder, of a model or of a LoRA adapter
+        minLength: 1
+        title: Path
+        type: string
+      revision:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: A branch, tag or commit
+        title: Revision
+      billions:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: Its size, for costs before the download
+        title: Billions
+      allow_pickle:
+        default: false
+        description: Read `pytorch_model.bin`, weights only
+        title: Allow Pickle
+        type: boolean
+    required:
+    - name
+    - path
+    title: ModelEntry
+    type: object
+  Prompts:
+    additionalProperties: false
+    properties:
+      length:
+        ge: 4
+        le: 4096
+        maximum: 1000000
+        minimum: 1
+        title: Length
+        type: integer
+      count:
+        ge: 2
+        maximum: 1000000
+        minimum: 1
+        title: Count
+        type: integer
+    required:
+    - length
+    - count
+    title: Prompts
+    type: object
+  Source:
+    additionalProperties: false
+    properties:
+      name:
+        title: Name
+        type: string
+      label:
+        anyOf:
+        - maxLength: 40
+          minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: For figures
+        title: Label
+      kind:
+        default: text
+        enum:
+        - text
+        - random
+        - words
+        title: Kind
+        type: string
+      subset:
+        anyOf:
+        - ge: 2
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Draw from this many ordinary tokens, those with the lowest ids
+        title: Subset
+      path:
+        anyOf:
+        - minLength: 1
+          type: string
+        - items:
+            minLength: 1
+            type: string
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: Files or folders
+        title: Path
+      column:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: The column that holds the text; `text` if absent
+        title: Column
+      encoding:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The files' encoding, in place of a guess
+        title: Encoding
+      whitespace:
+        default: collapse
+        description: Whether runs of whitespace become one space
+        enum:
+        - collapse
+        - keep
+        title: Whitespace
+        type: string
+      dataset:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: A data set on the Hub
+        title: Dataset
+      revision:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        title: Revision
+      config:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: The name of the data set's configuration
+        title: Config
+      data_files:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        title: Data Files
+      split:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        title: Split
+      url:
+        anyOf:
+        - pattern: ^https?://
+          type: string
+        - type: 'null'
+        default: null
+        title: Url
+      sha256:
+        anyOf:
+        - pattern: ^[0-9a-f]{64}$
+          type: string
+        - type: 'null'
+        default: null
+        title: Sha256
+    required:
+    - name
+    title: Source
+    type: object
+  Support:
+    additionalProperties: false
     properties:
       prompts:
-        <<: *set
+        default:
+        - length: 1024
+          count: 10000
+        description: Groups of uniform prompts; lengths stop at the context window
         items:
-          <<: *section
-          required: [length, count]
-          properties: {length: {<<: *length, minimum: 4}, count: {<<: *count, minimum: 2}}
-      angle_states: {<<: *count, minimum: 2}
+          $ref: '#/$defs/Prompts'
+        maxItems: 1000
+        minItems: 1
+        title: Prompts
+        type: array
+      angle_states:
+        default: 20000
+        description: States whose pairs are compared
+        ge: 2
+        maximum: 1000000
+        minimum: 1
+        title: Angle States
+        type: integer
+    title: Support
+    type: object
+  Variant:
+    additionalProperties: true
+    description: 'A search as the config names it. Further keys are its hyperparameters.
 
-  cells:
-    <<: *section
+
+      Reading one imports nothing, so another person''s run folder is safe to open.'
     properties:
-      rule: {enum: [argmax, nearest]}
-      points: {type: integer, minimum: 1000, maximum: 1000000000000}
-      shards: {<<: *count, maximum: 1000}
-      sampled_tokens: {<<: *count, minimum: 2}
-      points_per_token: {<<: *count, minimum: 16, maximum: 65536}
-      floor: {type: number, minimum: -700, exclusiveMaximum: 0}
-      plane: {<<: *set, minItems: 3, maxItems: 3, items: {<<: *text, maxLength: 1000}}
-
-  copying:
-    <<: *section
-    properties:
-      vocabulary: {enum: [first_rows, letters]}
-      min_length: *length
-      max_length: *length
-      learning_rate: {type: number, exclusiveMinimum: 0}
-      weight_decay: {type: number, minimum: 0}
-      warmup_steps: {type: integer, minimum: 0}
-      steps: *count
-      rows: *count
-      row_tokens: {<<: *count, type: [integer, "null"]}
-      check_every: *count
-      check_strings: *count
-      lengths: {<<: *set, items: *count}
-      strings: *count
-
+      name:
+        title: Name
+        type: string
+      base:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: The built-in search that it varies
+        title: Base
+      class:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: '`module:Class` of a search'
+        title: Class
+    required:
+    - name
+    title: Variant
+    type: object
+additionalProperties: false
+properties:
+  preset:
+    default: quick
+    description: A file of `config/presets/`
+    title: Preset
+    type: string
+  run:
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+    description: Results go to `results/<run>/`; the preset's name if absent
+    title: Run
+  redraw:
+    anyOf:
+    - items:
+        minLength: 1
+        type: string
+      type: array
+    - type: 'null'
+    default: null
+    description: Run folders to [redraw from their tables](outputs.md#redrawing)
+    title: Redraw
+  seed:
+    default: 0
+    description: Seeds every measurement
+    exclusiveMaximum: 4294967296
+    minimum: 0
+    title: Seed
+    type: integer
+  epsilon:
+    default: 0.0009765625
+    description: The bounds' precision; changing it measures nothing
+    exclusiveMinimum: 0
+    ge: 1.0e-30
+    le: 1.0e+30
+    title: Epsilon
+    type: number
+  cache_dir:
+    anyOf:
+    - minLength: 1
+      type: string
+    - type: 'null'
+    default: null
+    description: Where downloads go; Hugging Face's cache if absent
+    title: Cache Dir
+  stages:
+    default:
+    - cramming
+    - support
+    - cells
+    - copying
+    description: The stages to run
+    items:
+      type: string
+    maxItems: 1000
+    minItems: 1
+    title: Stages
+    type: array
+  models:
+    default:
+    - pythia-160m
+    description: Names from `config/models.yaml`, or [your own](your-own.md)
+    items:
+      $ref: '#/$defs/ModelEntry'
+    maxItems: 1000
+    minItems: 1
+    title: Models
+    type: array
+  sources:
+    default:
+    - pg19
+    - words
+    - random
+    description: Names from `config/sources.yaml`, or [your own](your-own.md)
+    items:
+      $ref: '#/$defs/Source'
+    maxItems: 1000
+    minItems: 1
+    title: Sources
+    type: array
+  figures:
+    $ref: '#/$defs/Figures'
+    default:
+      width: 7.0
+      font_size: 8.0
+      formats:
+      - pdf
+      - png
   compute:
-    <<: *section
-    properties:
-      device: {enum: [auto, cpu, cuda]}
-      threads: *count
-      batch_tokens: {<<: *count, type: [integer, "null"]}
-
+    $ref: '#/$defs/Compute'
+    default:
+      device: auto
+      threads: 1
+      batch_tokens: null
   cluster:
-    <<: *section
-    properties:
-      account: *optional_text
-      partition: *optional_text
-      gpu_partition: *optional_text
-      gpu_model: *optional_text
-      max_runtime: *count
+    $ref: '#/$defs/Cluster'
+    default:
+      account: null
+      partition: null
+      gpu_partition: null
+      gpu_model: null
+      max_runtime: 1440
+  cramming:
+    $ref: '#/$defs/Cramming'
+    default:
+      before: ''
+      after: ''
+      chat: false
+      targets: 20
+      m:
+      - 1
+      - 2
+      - 3
+      - 4
+      - 5
+      searches:
+      - paper
+      - tuned
+      steps: {}
+      lengths: auto
+      auto:
+        cells: 7
+        pilot_targets: 2
+        spread: 1.6
+      targets_per_job: 20
+      first_token: predicted
+      autocast: none
+  support:
+    $ref: '#/$defs/Support'
+    default:
+      prompts:
+      - count: 10000
+        length: 1024
+      angle_states: 20000
+  cells:
+    $ref: '#/$defs/Cells'
+    default:
+      rule: argmax
+      points: 50000000
+      shards: 10
+      sampled_tokens: 2000
+      points_per_token: 512
+      floor: -60.0
+      plane:
+      - The tide turned just before dawn, and
+      - 'def area(radius):'
+      - Add two eggs and a cup of
+  copying:
+    $ref: '#/$defs/Copying'
+    default:
+      vocabulary: first_rows
+      min_length: 5
+      max_length: 50
+      learning_rate: 1.0e-05
+      weight_decay: 0.1
+      warmup_steps: 100
+      steps: 10000
+      rows: 2
+      row_tokens: 2048
+      check_every: 500
+      check_strings: 12
+      lengths:
+      - 10
+      - 25
+      - 50
+      - 75
+      - 100
+      - 125
+      - 150
+      - 200
+      - 250
+      - 300
+      - 400
+      - 500
+      - 600
+      - 700
+      - 800
+      - 900
+      - 1000
+      strings: 100
+  census:
+    $ref: '#/$defs/Census'
+    default:
+      length: 8
+title: Config
+type: object

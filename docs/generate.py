@@ -61,17 +61,28 @@ def verdicts() -> str:
 
 
 def gaps() -> str:
-    rows = [r for r in table("quick", "gap") if r["search"] == "grow"]
-    rows += [r for r in table("typed", "gap") if r["search"] == "typed"]
-    cells = [
-        [
-            row["search"],
-            number(row["bound_bits"]),
-            *(estimate_text(row, n) for n in ("reached_bits", "gap")),
-        ]
-        for row in rows
+    runs = [("quick", "grow", "a vector"), ("typed", "typed", "a typed token")]
+    rows = [
+        [unit, number(row["bound_bits"])] + [estimate_text(row, n) for n in ("reached_bits", "gap")]
+        for run, search, unit in runs
+        for row in table(run, "gap")
+        if row["search"] == search
     ]
-    return markdown(["search", "bound, bits", "reached, bits", "gap"], cells)
+    return markdown(["", "bound, bits", "reached, bits", "gap"], rows)
+
+
+def remedies() -> str:
+    rows = [r for r in table("quick", "claims") if isinstance(r["remedy"], str)]
+    return markdown(
+        ["open claim", "would be settled by"], [[r["claim"], r["remedy"]] for r in rows]
+    )
+
+
+def typed_reaches() -> str:
+    rows = [row for row in table("typed", "n50") if row["search"] == "typed"]
+    sources = dict.fromkeys(row["source"] for row in rows)
+    cells = [[name, *(n50_text(r) for r in rows if r["source"] == name)] for name in sources]
+    return markdown(["n50 at `m` =", *dict.fromkeys(str(row["m"]) for row in rows)], cells)
 
 
 def pythia_160m() -> str:
@@ -109,7 +120,8 @@ def census() -> str:
 
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
-    parts = {part.__name__: part for part in (keys, verdicts, gaps, pythia_160m, census)}
+    functions = (keys, verdicts, gaps, remedies, typed_reaches, pythia_160m, census)
+    parts = {part.__name__: part for part in functions}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

@@ -10,6 +10,7 @@ import pytest
 import tiny
 from pypdf import PdfReader
 
+import seqreach
 from seqreach.store.witnesses import Witnesses
 
 RECORDED = tiny.ROOT / "results/recorded"
@@ -82,3 +83,15 @@ def test_the_recorded_results_are_small_and_name_no_folder():
     for path in files:
         assert "measurements" not in path.parts
         assert path.suffix != ".json" or '"/' not in path.read_text(), path
+
+
+def test_the_exact_bound_on_typed_prompts_does_not_decide_the_papers_claims(tmp_path):
+    no_support = shutil.ignore_patterns("support.json")
+    shutil.copytree(RECORDED / "typed/data", tmp_path / "data", ignore=no_support)
+    found = seqreach.load(tmp_path).tables
+    overall, by_search = (
+        found[name].query("claim.str.contains('factor of 10')")
+        for name in ("claims", "claims_by_search")
+    )
+    assert overall["reason"].tolist() == ["support was not run"]
+    assert by_search[["search", "verdict"]].values.tolist() == [["typed", "supported"]]

@@ -272,3 +272,11 @@ def test_a_data_set_is_streamed_from_its_named_configuration(tmp_path, monkeypat
     dataset = {"dataset": str(tmp_path), "revision": "main", "config": "long"}
     expected = sample({"path": str(tmp_path / "a.jsonl")})
     assert np.array_equal(sample(dataset, cache=str(tmp_path / "cache")), expected)
+
+
+@pytest.mark.parametrize("slip", ["Prose", "prose.", "\uff50rose"])
+def test_a_name_that_would_split_a_curve_by_a_slip_gives_a_warning(tmp_path, slip):
+    table = f"source,m,n,accessibility\nprose,1,10,1\nprose,1,20,0\n{slip},1,30,0\n"
+    (tmp_path / "t.csv").write_text(table, encoding="utf-8")
+    with pytest.warns(seqreach.SeqreachWarning, match="look alike"):
+        seqreach.fit(tmp_path / "t.csv")

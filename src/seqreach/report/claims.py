@@ -181,14 +181,17 @@ def cases(results: Results, claim: Claim) -> list[Case]:
 
 def of_model(results: Results, claim: Claim, model: str) -> Case:
     """On soft prompts, as the paper's claims are, and with the paper's search if it can tell."""
-    own = [case for case in cases(results, claim) if case.model == model]
+    every = [case for case in cases(results, claim) if case.model == model]
+    own = [case for case in every if case.search not in results.description.get("typed", [])]
+    if "support" not in claim.stages:  # the bound on typed prompts is not the paper's
+        own = own or every
     if not own:
-        stage = next(stage for stage in claim.stages if model not in results.models(stage))
-        judgement = Judgement(
-            TOO_LITTLE, reason=f"{stage} was not run", remedy=f"the {stage} stage"
+        absent = (stage for stage in claim.stages if model not in results.models(stage))
+        reason, remedy = next(
+            ((f"{stage} was not run", f"the {stage} stage") for stage in absent),
+            ("only typed prompts", "a search of soft prompts"),
         )
-        return Case(model, "", judgement)
-    own = [case for case in own if case.search not in results.description.get("typed", [])] or own
+        return Case(model, "", Judgement(TOO_LITTLE, reason=reason, remedy=remedy))
     own = [case for case in own if not case.judgement.reason] or own
     if claim.every_search:
         return least_favourable(claim, own)

@@ -1,11 +1,12 @@
 """A user's table of outcomes, checked and made ready for `curves.families`."""
 
 import math
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
 
-from seqreach.errors import SeqreachError
+from seqreach.errors import SeqreachError, warn
 from seqreach.stats.curves import FAMILY
 from seqreach.texts import tables
 
@@ -39,6 +40,8 @@ def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFra
         raise SeqreachError(f"{name} has no single column named {', '.join(missing)}")
 
     named = [column for column in FAMILY if column in text and text[column].any()]
+    for column in named:
+        _warn_of_lookalikes(list(text[column].unique()), f"{name}, {column}")
     rows: dict[tuple, tuple] = {}
     for line, row in zip(text.index, text.to_dict("records"), strict=True):
         where = f"{name}, {unit} {line}"
@@ -56,6 +59,15 @@ def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFra
     if not 0 < len({key[: len(FAMILY) + 1] for key in rows}) <= MAX_CURVES:
         raise SeqreachError(f"a table must hold from 1 to {MAX_CURVES} curves")
     return pd.DataFrame([(*k, *v) for k, v in rows.items()], columns=[*FAMILY, *keys, *outcomes])
+
+
+def _warn_of_lookalikes(names: list[str], where: str) -> None:
+    """A slip of the keyboard would split a curve in two."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (first := seen.setdefault(plain, name)) != name:
+            warn(f"{where}: {first!r} and {name!r} look alike, but are fitted apart")
 
 
 def _value(text: str, column: str, where: str) -> object:

@@ -94,7 +94,7 @@ def typed_prompts(results: Results) -> Table:
     reaches = results.table("reaches.csv")
     data: list[Json] = []
     if not reaches.empty:
-        typed = reaches[reaches["prompt"].notna()].sort_values(
+        typed = reaches[reaches["prompt"].notna() & (reaches["reach"] > 0)].sort_values(
             "reach", ascending=False, kind="stable"
         )
         best = typed.drop_duplicates([*curves.FAMILY, "m"]).sort_index()
