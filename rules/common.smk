@@ -136,7 +136,9 @@ onstart:
         # CUDA does not survive a fork, and importing a model's code may start it.
         with_torch = bool(pending) and not (uses_gpu() or machine.count_gpus())
         with suppress(OSError):  # jobs then start on their own
-            workflow.warm_server = warm.start_server(warm.ANALYSIS + warm.MEASURING * with_torch)
+            workflow.warm_server = warm.start_server(
+                warm.ANALYSIS + warm.MEASURING * with_torch
+            )
     if workflow.non_local_exec:
         from seqreach.pipeline import slurm
 
