@@ -8,8 +8,8 @@ MIN_TARGETS = 3
 
 
 def token_costs(surprisals: np.ndarray, vocab: int) -> np.ndarray:
-    """A confident mistake costs a prompt little more than a uniform token does."""
-    return np.minimum(surprisals, np.log2(vocab))
+    """A confident mistake costs a prompt no more than two uniform tokens do."""
+    return np.minimum(surprisals, 2 * np.log2(vocab))
 
 
 def reach_within(costs: np.ndarray, budget: float) -> int:
