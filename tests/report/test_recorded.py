@@ -38,6 +38,7 @@ def test_a_run_is_redrawn_whole_for_another_epsilon(tmp_path):
     for pattern in ("figures/*.pdf", "tables/*.csv"):
         names = [{path.name for path in at.glob(pattern)} for at in (redrawn, RECORDED / "cpu")]
         assert names[0] >= names[1] != set()
+    assert "pythia-160m" in PdfReader(redrawn / "paper.pdf").pages[0].extract_text()
     text = tiny.pdf_text(redrawn / "paper.pdf")
     # Its n50 is near the published one, but an interval with no ends cannot agree with anything.
     assert "What reproduces Nothing" in text and "tuned search reaches at least 2.77 times" in text
