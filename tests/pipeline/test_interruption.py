@@ -65,10 +65,10 @@ def take_result(job):
     ("kind", "index", "stop"),
     [
         ("reach", 0, signal.SIGKILL),
-        ("cram", -1, signal.SIGINT),
         *(
             pytest.param(*case, marks=pytest.mark.slow)
             for case in [
+                ("cram", -1, signal.SIGINT),
                 ("reach", 1, signal.SIGTERM),
                 ("cram", 0, signal.SIGKILL),
                 ("pilot", 0, signal.SIGKILL),

@@ -13,6 +13,8 @@ import tiny
 import seqreach
 from seqreach.report.products import PRODUCTS
 
+pytestmark = pytest.mark.xdist_group("workflow")  # one worker makes the run that all share
+
 LABEL = "#mine $x$ *prose* \\ <b>"
 MEASURING = {"reach", "pilot", "cram", "measure_support", "count_cells", "sample_cells"}
 MEASURING |= {"cut_plane", "finetune", "evaluate_copying", "count_outputs"}

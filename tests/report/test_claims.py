@@ -127,6 +127,7 @@ def test_published_numbers_follow_the_model_and_not_its_nickname(tmp_path):
     assert n50.set_index("model")["published"].dropna().to_dict() == {"real": 88.9}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", simulation.DESIGNS)
 def test_in_a_small_simulation_intervals_cover_and_only_true_claims_are_supported(design):
     few, many = (simulation.rates(design, targets, runs=30) for targets in (5, 20))

@@ -1,6 +1,7 @@
 """The committed results, which are also format 1 as it was released. No model is loaded."""
 
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -70,6 +71,18 @@ def test_the_published_target_recomputes_the_papers_rows(tmp_path):
     assert "Published, not measured here" in (folder / "table1.md").read_text()
     assert "ublished" in PdfReader(folder / "n50.pdf").pages[0].extract_text()
     assert not list(tmp_path.glob("results/*/measurements"))
+
+
+@pytest.mark.parametrize("words", [["plan"], ["run", "n50", "--cores=1"]], ids=["plan", "run"])
+def test_a_reader_that_has_seen_enough_does_not_stop_a_command(tmp_path, words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    config = ["--config", f"redraw={RECORDED / 'cpu'}"] * ("run" in words)
+    command = [sys.executable, "-m", "seqreach", *words, *config]
+    done = subprocess.run(command, cwd=tmp_path, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (tmp_path / "results/cpu-redrawn/tables/n50.csv").exists() == ("run" in words)
 
 
 def test_the_recorded_witnesses_open():

@@ -56,12 +56,10 @@ def crowded(folder, models, **settings):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("models", "look"),
-    [
-        (ELEVEN[:3], {"width": 3.3, "font_size": 7}),
-        pytest.param(ELEVEN, {}, marks=pytest.mark.slow),
-    ],
+    [(ELEVEN[:3], {"width": 3.3, "font_size": 7}), (ELEVEN, {})],
     ids=["one column", "eleven models"],
 )
 def test_no_words_of_a_figure_collide_or_leave_it(tmp_path, models, look):
@@ -107,6 +105,7 @@ def test_eleven_models_make_a_report_whose_first_page_says_what_was_found(here):
     assert f"Figure 2 for {ELEVEN[-1]}" in tiny.pdf_text("results/eleven-redrawn/paper.pdf")
 
 
+@pytest.mark.slow
 def test_merged_runs_count_each_measurement_once_and_the_results_choose_the_words(here):
     today = invented.run(here / "today", models=["a"], natural=(100, 400, 900))
     later = invented.run(
@@ -153,6 +152,7 @@ def test_runs_whose_settings_conflict_are_refused_by_the_key(here, change, key):
         Plan({"redraw": runs})
 
 
+@pytest.mark.slow
 def test_a_redraw_follows_each_new_epsilon(here):
     recorded, balls = tiny.ROOT / "results/recorded/cpu", []
     for epsilon in (0.01, 0.5):

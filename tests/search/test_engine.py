@@ -1,10 +1,13 @@
+import pkgutil
+
 import pytest
 import tiny
 import torch
 from torch.nn.functional import cross_entropy
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from seqreach import Grow, Paper, Tuned
+import seqreach
+from seqreach import Grow, Paper, Tuned, Typed
 from seqreach.errors import SeqreachError
 from seqreach.lm import head as heads
 from seqreach.search import witness
@@ -119,6 +122,24 @@ def test_running_out_of_memory_halves_the_batch_and_changes_nothing(search, monk
     monkeypatch.setattr(model, "forced_states", cramped)
     torch.testing.assert_close(tiny.run_search(model, search, tokens, m=2), expected)
     assert calls[0] == 7 and calls[-1] <= 2
+
+
+@pytest.mark.parametrize("search", [Grow(steps=3), Typed(steps=3)], ids=["grow", "typed"])
+def test_a_lack_of_memory_at_a_targets_start_is_retried_and_then_named(search, monkeypatch):
+    net, engine = tiny.network(), pkgutil.resolve_name(search.engine)
+    options = {"random": 3, "m": 2, "search": search, "progress": False}
+    expected, roomy, room = seqreach.limit(net, tiny.tokenizer(), **options), engine.start, 1
+
+    def cramped(self, work, index):
+        if len(index) > room:
+            raise torch.OutOfMemoryError
+        return roomy(self, work, index)
+
+    monkeypatch.setattr(engine, "start", cramped)
+    assert seqreach.limit(net, tiny.tokenizer(), **options).texts == expected.texts
+    room = 0
+    with pytest.raises(SeqreachError, match="out of memory with a single target"):
+        seqreach.limit(net, tiny.tokenizer(), **options)
 
 
 def test_a_non_finite_loss_is_an_error(monkeypatch):

@@ -7,6 +7,8 @@ from seqreach.errors import SeqreachError
 from seqreach.stages.copying import Finetune, measure
 from seqreach.stages.copying import training as copying
 
+pytestmark = pytest.mark.xdist_group("copying")  # one worker trains the model that they share
+
 RECIPE = Finetune(
     min_length=2,
     max_length=4,

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -131,9 +130,7 @@ def main(arguments: list[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its notices would bury a one-line error
 
     def show(answer: Json) -> None:
-        text = json.dumps(answer, indent=1) if as_json else getattr(display, command)(answer)
-        with suppress(BrokenPipeError):  # the reader, such as `head`, has seen enough
-            display.say(text)
+        display.say(json.dumps(answer, indent=1) if as_json else getattr(display, command)(answer))
 
     try:
         with exit_on_error():

@@ -1,6 +1,7 @@
 """Each command's answer as text for a terminal."""
 
 import json
+import os
 import sys
 
 from seqreach.settings import Json
@@ -10,7 +11,11 @@ SHOWN_CHARACTERS = 2000
 
 def say(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"  # it may lack a character of a name
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. The flush at exit must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def quoted(text: str) -> str:

@@ -96,15 +96,17 @@ class Engine(ABC):
         title = f"{self.search.title()}, m={self.setup.m}"
         with bar(title, self.progress, total=count, unit="target") as shown:
             while work.queue or work.started < count:
-                taken = self._take(work, budget, most)
+                taken: list[Batch] = []
                 try:
+                    taken = self._take(work, budget, most)  # starting a target computes too
                     if taken[0].waiting:
                         left = self.confirm(work, taken)
                     else:
                         left = self.step(work, *taken)
                 except RuntimeError as error:
-                    most = devices.halve_after(error, sum(map(len, taken)), "target")
-                    left = taken
+                    most = devices.halve_after(error, sum(map(len, taken)) or most, "target")
+                    work.queue[:0] = taken
+                    continue
                 work.queue[:0] = [batch for batch in left if len(batch)]
                 shown.set_postfix_str(f"step {taken[0].step} of {self.search.steps}", refresh=False)
                 shown.update(work.started - sum(map(len, work.queue)) - shown.n)
