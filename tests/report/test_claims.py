@@ -5,7 +5,10 @@ import simulation
 from invented import Above
 
 import seqreach
+from seqreach.report.findings import findings
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
+from seqreach.stages import description
+from seqreach.stages.results import Results
 
 SHARP, LINEAR, FURTHER, ABOVE, WITHIN, ABRUPT = range(6)
 BALL = 500 * np.log(1 + 64 * 1024) / np.log(50_000)
@@ -69,6 +72,17 @@ def test_copying_outcomes_are_named_and_judged(tmp_path, change, verdict, outcom
     )
 
 
+def test_an_uneven_fall_near_the_threshold_is_not_settled_by_many_strings(tmp_path):
+    folder = invented.run(tmp_path / "run", stages=["copying"])
+    table = seqreach.load(folder).data["copying"]
+    lengths, copied = [10, 50, 75, 100, 125, 150, 200], [544, 535, 405, 484, 313, 325, 31]
+    table.assign(length=lengths, copied=copied, strings=550).to_csv(
+        folder / "data/copying.csv", index=False
+    )
+    row = seqreach.load(folder).tables["claims"].iloc[ABRUPT]
+    assert row["verdict"] == TOO_LITTLE and row["remedy"].startswith("more lengths")
+
+
 def test_too_few_targets_or_a_missing_stage_is_too_little_data(tmp_path):
     rows = tables(tmp_path, targets=3, stages=["cramming", "support"])["claims"]
     assert set(rows["verdict"]) == {TOO_LITTLE} and rows["reason"][ABRUPT] == "copying was not run"
@@ -112,6 +126,19 @@ def test_the_least_favourable_model_decides_and_each_search_has_its_own_verdict(
     assert found["claims"].loc[ABOVE, ["search", "model"]].tolist() == ["grow", "a"]
     within = found["claims_by_search"].query("claim.str.contains('factor')").set_index("search")
     assert within.loc["grow", ["model", "verdict"]].tolist() == ["b", SUPPORTED]
+
+
+def test_the_abstract_also_counts_the_verdicts_of_a_search_that_settles_more(tmp_path):
+    folder = invented.run(tmp_path / "run", searches=["paper", "grow"], dim=1200)
+
+    def abstract():
+        settings = description.for_report(seqreach.load(folder).settings)
+        return findings(Results(folder / "data", settings))["abstract"]
+
+    assert "contradicts one and leaves none open" in abstract() and "alone" not in abstract()
+    table = seqreach.load(folder).data["reaches"]
+    table.assign(reach=2 * table["reach"]).to_csv(folder / "data/reaches.csv", index=False)
+    assert "none open. With the grow search alone, it supports six, contradicts none" in abstract()
 
 
 def test_the_gap_is_the_bit_count_over_the_bits_of_the_uniform_tokens_reached(tmp_path):

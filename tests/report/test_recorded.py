@@ -99,6 +99,17 @@ def test_the_recorded_results_are_small_and_name_no_folder():
         assert path.suffix != ".json" or '"/' not in path.read_text(), path
 
 
+def test_a_place_that_a_merged_run_found_at_another_reach_is_not_counted(tmp_path):
+    shutil.copytree(RECORDED / "typed/data", tmp_path / "data")
+    places = pd.read_csv(tmp_path / "data/containment.csv")
+    other = places.assign(n=places["n"] + 1, outside_box=1.0)
+    pd.concat([places, other]).to_csv(tmp_path / "data/containment.csv", index=False)
+    ours, recorded = (
+        seqreach.load(at).tables["containment"] for at in (tmp_path, RECORDED / "typed")
+    )
+    assert recorded["box"].notna().all() and ours.equals(recorded)
+
+
 def test_the_exact_bound_on_typed_prompts_does_not_decide_the_papers_claims(tmp_path):
     no_support = shutil.ignore_patterns("support.json")
     shutil.copytree(RECORDED / "typed/data", tmp_path / "data", ignore=no_support)

@@ -213,3 +213,16 @@ def test_a_budget_of_bits_predicts_the_reaches_that_it_made():
     assert prediction.Error.of(prediction.leave_one_out(costs, reaches), reaches).worst < 0.05
     reaches[0] //= 2  # a target's own reach is no part of its prediction
     assert prediction.Error.of(prediction.leave_one_out(costs, reaches), reaches).worst > 0.9
+
+
+def test_uneven_shares_widen_the_interval_however_many_trials_there_are():
+    """Each length is off the sigmoid by an amount of its own, as a real model's copying is."""
+    generator, n = np.random.default_rng(0), np.array([10, 25, 50, 75, 100, 125, 150, 200, 250])
+    trials, covered = np.full(len(n), 2000), []
+    for _ in range(60):
+        odds = fits.NINETY_TO_TEN * (1 - n / 140) + generator.normal(0, 0.5, len(n))
+        hits = generator.binomial(trials, stats.logistic.cdf(odds))
+        curve = curves.Curve(n, hits / trials, Evidence.of_fresh_trials(n, hits, trials))
+        pairs = [(curve.n50.interval, 140), (curve.width.interval, 1)]
+        covered.append([low <= truth <= high for (low, high), truth in pairs])
+    assert np.mean(covered, axis=0).min() >= 0.85

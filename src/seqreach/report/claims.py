@@ -89,9 +89,10 @@ def _copying_width(results: Results, model: str, search: str) -> Measured:
         raise NoEstimate(outcome.status, remedy, NOT_SUPPORTED if refuted else TOO_LITTLE)
     if len(outcome.curve.lengths) < MIN_LENGTHS:
         raise NoEstimate(f"fewer than {MIN_LENGTHS} lengths", "five lengths round its limit")
-    return Measured(
-        outcome.curve.width, outcome.curve.targets, "strings a length", lengths_limit=True
-    )
+    curve, remedy = outcome.curve, ""
+    if curve.evidence and curve.evidence.misfit_freedom:
+        remedy = "more lengths within the fall, which is too uneven for more strings to help"
+    return Measured(curve.width, curve.targets, "strings a length", True, remedy)
 
 
 def _published_width() -> pd.Series:

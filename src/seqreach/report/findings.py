@@ -16,27 +16,24 @@ from seqreach.stages.results import Results
 
 COUNTS = ["none", "one", "two", "three", "four", "five", "six"]
 MOST_NAMED = 4
+VERDICTS = (SUPPORTED, NOT_SUPPORTED, TOO_LITTLE)
 
 
 def findings(results: Results) -> Json:
-    by_verdict: dict[str, list[str]] = {SUPPORTED: [], NOT_SUPPORTED: [], TOO_LITTLE: []}
+    by_verdict: dict[str, list[str]] = {verdict: [] for verdict in VERDICTS}
     for claim in CLAIMS:
         by_verdict[overall(results, claim).judgement.verdict].append(_claim(results, claim))
-    supported, refuted, unsettled = (len(sentences) for sentences in by_verdict.values())
+    _, refuted, unsettled = (len(sentences) for sentences in by_verdict.values())
     matching, differing, loose = _against_published(results)
     gap = _gap(results)
     new = [*gap, *_stronger_searches(results), *_containment(results), *_census(results)]
-    tally = (
-        f"Of its {COUNTS[len(CLAIMS)]} claims, this run supports {COUNTS[supported]}, contradicts "
-        f"{COUNTS[refuted]} and leaves {COUNTS[unsettled]} open."
-    )
     opening = (
         "A transformer of finite precision can emit only so many sequences, whatever its prompt. "
         "We test the paper that proves this, by searching for prompts from below and counting them "
         f"from above, on {_listed(results.models())}."
     )
     return {
-        "abstract": " ".join([opening, tally, *_reach(results), *gap[:1]]),
+        "abstract": " ".join([opening, *_tallies(results), *_reach(results), *gap[:1]]),
         "reproduces": by_verdict[SUPPORTED] + matching,
         "differs": by_verdict[NOT_SUPPORTED] + differing,
         "unsettled": by_verdict[TOO_LITTLE] + loose,
@@ -45,9 +42,34 @@ def findings(results: Results) -> Json:
     }
 
 
-def _listed(names: list[str]) -> str:
-    if len(names) > MOST_NAMED:
-        return f"{len(names)} models"
+def _tallies(results: Results) -> list[str]:
+    """The run's verdicts, and those of any one search that ran on every model and disagrees."""
+
+    def counted(verdicts: list[str]) -> str:
+        supported, refuted, unsettled = (COUNTS[verdicts.count(each)] for each in VERDICTS)
+        return f"supports {supported}, contradicts {refuted} and leaves {unsettled} open"
+
+    whole = [overall(results, claim).judgement.verdict for claim in CLAIMS]
+    sentences = [f"Of its {COUNTS[len(CLAIMS)]} claims, this run {counted(whole)}."]
+    models = results.models("cramming")
+    for search in cramming.searches(results) if models else []:
+        everywhere = all(search in cramming.searches(results, model) for model in models)
+        own = [_verdict_with(results, c, search) or v for c, v in zip(CLAIMS, whole, strict=True)]
+        if everywhere and not cramming.is_typed(results, search) and counted(own) != counted(whole):
+            sentences.append(f"With the {search} search alone, it {counted(own)}.")
+    return sentences
+
+
+def _verdict_with(results: Results, claim: Claim, search: str) -> str | None:
+    own = [case for case in cases(results, claim) if case.search == search]
+    return least_favourable(claim, own).judgement.verdict if own else None
+
+
+def _listed(models: list[str]) -> str:
+    return f"{len(models)} models" if len(models) > MOST_NAMED else _joined(models)
+
+
+def _joined(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
@@ -61,16 +83,11 @@ def _claim(results: Results, claim: Claim) -> str:
     sentence = f"“{claim.statement}”: {found}{tables.whose(results, case)}."
     if case.judgement.remedy:
         sentence += f" To settle it: {case.judgement.remedy}."
-    every = cases(results, claim)
+    searches = dict.fromkeys(each.search for each in cases(results, claim))
     for verdict in (SUPPORTED, NOT_SUPPORTED):
-        others = [
-            search
-            for search in dict.fromkeys(each.search for each in every)
-            if least_favourable(claim, [c for c in every if c.search == search]).judgement.verdict
-            == verdict
-        ]
+        others = [name for name in searches if _verdict_with(results, claim, name) == verdict]
         if others and verdict != case.judgement.verdict:
-            sentence += f" With {' and '.join(others)} it is {verdict}."
+            sentence += f" With {_joined(others)} it is {verdict}."
     return sentence
 
 

@@ -30,6 +30,7 @@ class Measured:
     count: int  # of the targets or strings behind it
     unit: str = "targets"
     lengths_limit: bool = False  # whether it was measured at fixed lengths
+    remedy: str = ""  # where a larger count would not help
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Claim:
             remedy = missing.remedy if missing.verdict == TOO_LITTLE else ""
             return Judgement(missing.verdict, reason=missing.reason, remedy=remedy)
         verdict = self.verdict(measured.estimate)
-        remedy = self._remedy(measured) if verdict == TOO_LITTLE else ""
+        remedy = (measured.remedy or self._remedy(measured)) if verdict == TOO_LITTLE else ""
         return Judgement(
             verdict, measured.estimate.value, *measured.estimate.interval, remedy=remedy
         )

@@ -5,7 +5,7 @@ lies, and a censored reach that it lies further on, so all evidence is a set of 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -14,6 +14,8 @@ from seqreach.stats.estimates import FAR
 from seqreach.stats.fits import NINETY_TO_TEN
 
 RELEVANT_DEVIANCE = 16  # the second, finer grid covers this much of the profile
+LOG_WIDTHS = np.linspace(-7, 7, 29)
+MISFIT_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Evidence:
     high: np.ndarray
     weights: np.ndarray
     count: int  # the targets behind each share, which sets the correction for small samples
+    misfit_freedom: int = (
+        0  # if the shares stray from every sigmoid, that test's degrees of freedom
+    )
 
     @classmethod
     def of_shared_targets(cls, lengths: np.ndarray, rates: np.ndarray, count: int) -> "Evidence":
@@ -37,10 +42,19 @@ class Evidence:
     def of_fresh_trials(
         cls, lengths: np.ndarray, hits: np.ndarray, trials: np.ndarray
     ) -> "Evidence":
-        far = np.full(len(lengths), np.inf)
-        return cls(
-            np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, trials - hits], trials.min()
-        )
+        """If the shares stray from the sigmoid by more than chance, more trials cannot pin it down.
+
+        The trials then count for less, by Finney's heterogeneity factor.
+        """
+        far, misses = np.full(len(lengths), np.inf), trials - hits
+        plain = cls(np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, misses], trials.min())
+        exact = special.xlogy(hits, hits / trials) + special.xlogy(misses, misses / trials)
+        deviance = 2 * (exact.sum() - plain._best_fit())
+        # Only the lengths within the fall and at its two ends can stray; the fit takes two.
+        freedom = max(1, int(np.count_nonzero(hits * misses)))
+        if special.chdtrc(freedom, max(deviance, 0)) >= MISFIT_LEVEL:
+            return plain
+        return replace(plain, weights=plain.weights * freedom / deviance, misfit_freedom=freedom)
 
     @classmethod
     def of_reaches(cls, reaches: np.ndarray, censored: np.ndarray) -> "Evidence":
@@ -60,18 +74,24 @@ class Evidence:
         # For few targets, the cut-off that is exact for normal data replaces the chi-squared one.
         t = special.stdtrit(self.count - 1, levels)
         cuts = np.sign(t) * np.sqrt(self.count * np.log1p(t**2 / (self.count - 1)))
+        cuts = special.stdtrit(self.misfit_freedom, levels) if self.misfit_freedom else cuts
         return np.maximum(np.interp(cuts, roots, grid, left=0, right=FAR), 0)
 
     def width_at(self, levels: np.ndarray) -> np.ndarray:
         """The same for the fall from 90% to 10%, relative to n50."""
-
-        def profile(log_width: np.ndarray) -> np.ndarray:
-            return self._profile(NINETY_TO_TEN / np.exp(log_width), 0 * log_width)
-
-        grid, roots = _signed_roots(profile, np.linspace(-7, 7, 29))
+        grid, roots = _signed_roots(self._width_profile, LOG_WIDTHS)
         ratios = special.chdtri(self.count - 1, levels) / self.count
         cuts = np.sign(1 - ratios) * np.sqrt(self.count * (ratios - 1 - np.log(ratios)))
+        cuts = special.stdtrit(self.misfit_freedom, levels) if self.misfit_freedom else cuts
         return np.exp(np.interp(cuts, roots, grid, left=-np.inf, right=np.log(FAR)))
+
+    def _width_profile(self, log_width: np.ndarray) -> np.ndarray:
+        return self._profile(NINETY_TO_TEN / np.exp(log_width), 0 * log_width)
+
+    def _best_fit(self) -> float:
+        """The log-likelihood of the likeliest sigmoid."""
+        near = LOG_WIDTHS[self._width_profile(LOG_WIDTHS).argmax()]
+        return float(self._width_profile(near + np.linspace(-0.5, 0.5, 201)).max())
 
     def _profile(self, offset: np.ndarray, pivot: np.ndarray) -> np.ndarray:
         """The best log-likelihood of the curves expit(offset - k (n - pivot)), over k."""

@@ -153,8 +153,9 @@ def _inside(results: Results, model: str, search: str) -> Json:
     row |= dict.fromkeys(["cone", "enclosing_cone", "box", "coordinates_outside"], math.nan)
     places = results.table("containment.csv", model)
     if not places.empty:
-        keys = ["source", "search", "m", "target", *["n"] * ("n" in found)]
-        places = found.assign(in_ball=in_ball).merge(places, on=keys)
+        # Merged runs may hold a target at two reaches, of which only the first run's counts.
+        own = found.rename(columns={"reach": "n"}).assign(in_ball=in_ball)
+        places = own.merge(places, on=["source", "search", "m", "n", "target"])
     if len(places) == len(found) > 0:
         row |= {"box": (places["outside_box"] == 0).sum()}
         row |= {"coordinates_outside": places["outside_box"].mean()}
