@@ -49,33 +49,43 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join([f"| {' | '.join(header)} |", "|" + "---|" * len(header), *lines])
 
 
+def grown_claims() -> list[dict]:
+    """The survey's claims: with `grow` where a claim is about a search."""
+    grown = {r["claim"]: r for r in table("survey", "claims_by_search") if r["search"] == "grow"}
+    return [row | grown.get(row["claim"], {}) for row in table("survey", "claims")]
+
+
 def verdicts() -> str:
-    """Of the `quick` run: with `grow` where a claim is about a search."""
-    grown = {r["claim"]: r for r in table("quick", "claims_by_search") if r["search"] == "grow"}
     rows = []
-    for overall in table("quick", "claims"):
-        row = grown.get(overall["claim"], overall)
+    for row in grown_claims():
         ours = estimate_text({"x": row["value"], "x_low": row["low"], "x_high": row["high"]}, "x")
-        rows.append([row["claim"], overall["rule"], ours, row["verdict"]])
+        rows.append([row["claim"], row["rule"], f"{ours}, {row['model']}", row["verdict"]])
     return markdown(["the paper's claim", "holds if", "ours", "verdict"], rows)
 
 
 def gaps() -> str:
-    runs = [("quick", "grow", "a vector"), ("typed", "typed", "a typed token")]
+    units = {"grow": "a vector", "typed": "a typed token"}
     rows = [
-        [unit, number(row["bound_bits"])] + [estimate_text(row, n) for n in ("reached_bits", "gap")]
-        for run, search, unit in runs
-        for row in table(run, "gap")
-        if row["search"] == search
+        [f"{units[row['search']]} of {row['model']}", number(row["bound_bits"])]
+        + [estimate_text(row, name) for name in ("reached_bits", "gap")]
+        for row in table("survey", "gap")
     ]
     return markdown(["", "bound, bits", "reached, bits", "gap"], rows)
 
 
 def remedies() -> str:
-    rows = [r for r in table("quick", "claims") if isinstance(r["remedy"], str)]
-    return markdown(
-        ["open claim", "would be settled by"], [[r["claim"], r["remedy"]] for r in rows]
-    )
+    rows = [[r["claim"], r["model"], r["remedy"]] for r in grown_claims() if pd.notna(r["remedy"])]
+    return markdown(["open claim", "on", "would be settled by"], rows)
+
+
+def survey_reaches() -> str:
+    curves: dict[tuple[str, str], dict[int, str]] = {}
+    for row in table("survey", "n50"):
+        if row["search"] == "grow" and row["source"] != "prose":
+            curves.setdefault((row["model"], row["source"]), {})[row["m"]] = n50_text(row)
+    every_m = sorted({m for curve in curves.values() for m in curve})
+    rows = [[*key, *(curve.get(m, "") for m in every_m)] for key, curve in curves.items()]
+    return markdown(["model", "n50 at `m` =", *map(str, every_m)], rows)
 
 
 def typed_reaches() -> str:
@@ -89,7 +99,8 @@ def pythia_160m() -> str:
     (support,), (cells,) = table("cpu", "table2"), table("cpu", "cell_volumes")
     rows = [
         [f"n50, `{r['search']}` search", n50_text(r), number(r["published"])]
-        for r in table("cpu", "n50")
+        for r in table("survey", "n50")
+        if (r["model"], r["source"], r["m"]) == ("pythia-160m", "pg19-excerpts", 1)
     ]
     rows += [
         [f"ball bound over n50, `{r['search']}`", estimate_text(r, "ratio"), number(r["published"])]
@@ -120,7 +131,7 @@ def census() -> str:
 
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
-    functions = (keys, verdicts, gaps, remedies, typed_reaches, pythia_160m, census)
+    functions = (keys, verdicts, gaps, remedies, survey_reaches, typed_reaches, pythia_160m, census)
     parts = {part.__name__: part for part in functions}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 

@@ -20,6 +20,13 @@ def pytest_runtest_setup(item):
         pytest.skip("no CUDA device")
 
 
+@pytest.fixture(autouse=True)
+def subnormal_floats():
+    """A job that runs in this process flushes them to zero, which Hypothesis refuses."""
+    yield
+    torch.set_flush_denormal(False)
+
+
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("model"))

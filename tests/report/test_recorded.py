@@ -51,8 +51,9 @@ def test_a_run_is_redrawn_whole_for_another_epsilon(tmp_path):
     assert pd.read_csv(redrawn / "tables/upper_bounds.csv")["ball"][0] == pytest.approx(ball)
 
 
-def test_the_recorded_verdicts_follow_from_the_recorded_data(tmp_path):
-    assert_as_recorded(redraw(tmp_path, "quick", "claims"), "quick", "claims")
+@pytest.mark.parametrize("run", ["survey", pytest.param("quick", marks=pytest.mark.slow)])
+def test_the_recorded_verdicts_follow_from_the_recorded_data(tmp_path, run):
+    assert_as_recorded(redraw(tmp_path, run, "claims"), run, "claims")
 
 
 def test_a_redraw_refuses_settings_that_would_need_a_measurement(tmp_path):
@@ -89,6 +90,12 @@ def test_the_recorded_witnesses_open():
     witnesses = Witnesses.load(RECORDED / "witnesses.safetensors")
     assert witnesses.model == "EleutherAI/pythia-160m" and witnesses.success.sum() >= 3
     assert witnesses.prompts.shape[1:] == (1, 768) and witnesses.tokens.shape[1] >= 150
+
+
+def test_the_longest_witnesses_claim_what_the_manual_says():
+    prose, code = (Witnesses.load(RECORDED / f"{name}.safetensors") for name in ("longest", "code"))
+    assert list(prose.claimed_lengths) == [186, 178, 176] and list(code.claimed_lengths) == [261]
+    assert prose.prompts.shape[1:] == code.prompts.shape[1:] == (1, 768)
 
 
 def test_the_recorded_results_are_small_and_name_no_folder():
