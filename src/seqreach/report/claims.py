@@ -92,7 +92,9 @@ def _copying_width(results: Results, model: str, search: str) -> Measured:
     curve, remedy = outcome.curve, ""
     if curve.evidence and curve.evidence.misfit_freedom:
         remedy = "more lengths within the fall, which is too uneven for more strings to help"
-    return Measured(curve.width, curve.targets, "strings a length", True, remedy)
+    return Measured(
+        curve.width, curve.targets, "strings a length", lengths_limit=True, remedy=remedy
+    )
 
 
 def _published_width() -> pd.Series:
@@ -178,6 +180,15 @@ def cases(results: Results, claim: Claim) -> list[Case]:
             if complete or cramming.is_typed(results, search):
                 found.append(Case(model, search, claim.judge(results, model, search)))
     return found
+
+
+def by_search(results: Results, claim: Claim) -> dict[str, Case]:
+    """The least favourable model of each search. A claim that is not about cramming has none."""
+    every = cases(results, claim)
+    return {
+        search: least_favourable(claim, [case for case in every if case.search == search])
+        for search in dict.fromkeys(case.search for case in every if case.search)
+    }
 
 
 def of_model(results: Results, claim: Claim, model: str) -> Case:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from seqreach.render.markup import estimate_text, number
 from seqreach.report import tables
-from seqreach.report.claims import CLAIMS, cases, least_favourable, overall
+from seqreach.report.claims import CLAIMS, by_search, overall
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
 from seqreach.settings import Json
 from seqreach.stages.comparison import tables as comparison
@@ -45,24 +45,19 @@ def findings(results: Results) -> Json:
 def _tallies(results: Results) -> list[str]:
     """The run's verdicts, and those of any one search that ran on every model and disagrees."""
 
-    def counted(verdicts: list[str]) -> str:
+    def counted(search: str = "") -> str:
+        deciding = (by_search(results, c).get(search) or overall(results, c) for c in CLAIMS)
+        verdicts = [case.judgement.verdict for case in deciding]
         supported, refuted, unsettled = (COUNTS[verdicts.count(each)] for each in VERDICTS)
         return f"supports {supported}, contradicts {refuted} and leaves {unsettled} open"
 
-    whole = [overall(results, claim).judgement.verdict for claim in CLAIMS]
-    sentences = [f"Of its {COUNTS[len(CLAIMS)]} claims, this run {counted(whole)}."]
-    models = results.models("cramming")
+    whole, models = counted(), results.models("cramming")
+    sentences = [f"Of its {COUNTS[len(CLAIMS)]} claims, this run {whole}."]
     for search in cramming.searches(results) if models else []:
         everywhere = all(search in cramming.searches(results, model) for model in models)
-        own = [_verdict_with(results, c, search) or v for c, v in zip(CLAIMS, whole, strict=True)]
-        if everywhere and not cramming.is_typed(results, search) and counted(own) != counted(whole):
-            sentences.append(f"With the {search} search alone, it {counted(own)}.")
+        if everywhere and not cramming.is_typed(results, search) and counted(search) != whole:
+            sentences.append(f"With the {search} search alone, it {counted(search)}.")
     return sentences
-
-
-def _verdict_with(results: Results, claim: Claim, search: str) -> str | None:
-    own = [case for case in cases(results, claim) if case.search == search]
-    return least_favourable(claim, own).judgement.verdict if own else None
 
 
 def _listed(models: list[str]) -> str:
@@ -83,9 +78,9 @@ def _claim(results: Results, claim: Claim) -> str:
     sentence = f"“{claim.statement}”: {found}{tables.whose(results, case)}."
     if case.judgement.remedy:
         sentence += f" To settle it: {case.judgement.remedy}."
-    searches = dict.fromkeys(each.search for each in cases(results, claim))
+    searches = by_search(results, claim)
     for verdict in (SUPPORTED, NOT_SUPPORTED):
-        others = [name for name in searches if _verdict_with(results, claim, name) == verdict]
+        others = [name for name, own in searches.items() if own.judgement.verdict == verdict]
         if others and verdict != case.judgement.verdict:
             sentence += f" With {_joined(others)} it is {verdict}."
     return sentence

@@ -1,7 +1,7 @@
 """The tables of claims: one verdict for the run, one for each search, and one for each model."""
 
 from seqreach.render.markup import MISSING, OPEN_ENDS, Table, estimate_text, number
-from seqreach.report.claims import CLAIMS, Case, cases, least_favourable, of_model, overall
+from seqreach.report.claims import CLAIMS, Case, by_search, of_model, overall
 from seqreach.report.verdicts import Claim, Judgement
 from seqreach.settings import Json
 from seqreach.stages import published
@@ -41,9 +41,7 @@ def claims(results: Results) -> Table:
 def claims_by_search(results: Results) -> Table:
     data, shown = [], []
     for claim in CLAIMS:
-        every = cases(results, claim)
-        for search in dict.fromkeys(case.search for case in every if case.search):
-            case = least_favourable(claim, [each for each in every if each.search == search])
+        for search, case in by_search(results, claim).items():
             data.append({"claim": claim.statement, "model": case.model} | _outcome(case))
             model = {"deciding model": case.model} if len(results.models()) > 1 else {}
             shown.append({"claim": claim.statement, "search": search} | model | _shown(case))

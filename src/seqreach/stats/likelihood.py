@@ -26,9 +26,7 @@ class Evidence:
     high: np.ndarray
     weights: np.ndarray
     count: int  # the targets behind each share, which sets the correction for small samples
-    misfit_freedom: int = (
-        0  # if the shares stray from every sigmoid, that test's degrees of freedom
-    )
+    misfit_freedom: int = 0  # the degrees of freedom of a significant lack of fit, or 0
 
     @classmethod
     def of_shared_targets(cls, lengths: np.ndarray, rates: np.ndarray, count: int) -> "Evidence":
