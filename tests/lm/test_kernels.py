@@ -1,6 +1,7 @@
 import platform
 
 import pytest
+import tiny
 import torch
 
 from seqreach.lm import kernels
@@ -21,3 +22,28 @@ def test_one_packed_copy_serves_any_number_of_rows(packer, shape, monkeypatch):
         (gradient,) = torch.autograd.grad(output, x, pull)
         exact = (x.double() @ weight.double().T + bias, pull.double() @ weight.double())
         torch.testing.assert_close((output.double(), gradient.double()), exact, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("forward_error", "backward_error", "kept"),
+    [(0, 1e-3, True), (0, 0.1, False), (0.1, 0, False)],
+)
+def test_packing_survives_rounding_in_the_gradient_and_no_real_error(
+    forward_error, backward_error, kept, monkeypatch
+):
+    calls = []
+
+    def forward(layer, x):
+        return torch.nn.functional.linear(x, layer.weight, layer.bias) * (1 + forward_error)
+
+    def backward(layer, gradient):
+        calls.append(layer)
+        return gradient @ layer.weight * (1 + backward_error)
+
+    monkeypatch.setattr(kernels.FrozenLinear, "forward", forward)
+    monkeypatch.setattr(kernels.FrozenLinear, "backward", backward)
+    model = tiny.language_model()
+    calls.clear()
+    prompts = model.embed(torch.tensor([[3, 4]])).requires_grad_()
+    model.states(prompts)[..., 0].sum().backward()
+    assert bool(calls) == kept

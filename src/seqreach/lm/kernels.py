@@ -1,7 +1,7 @@
 """Products with frozen weights.
 
 On x86 CPUs the weights are packed once, which speeds up every product at the same fp32 precision.
-MKL is the faster library on Intel's processors, and oneDNN, by a factor of two, on AMD's.
+MKL is the faster library on Intel's processors, and oneDNN, by up to a factor of two, on AMD's.
 Everywhere else this is plain torch.
 """
 

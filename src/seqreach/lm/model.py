@@ -219,7 +219,8 @@ class LanguageModel:
         before, expected = dict(vars(self)), states_and_gradient()
         with suppress(Exception):  # this kind of model has no such shortcut
             shortcut()
-            if all(map(probes.agree, states_and_gradient(), expected)):
+            tolerances = (probes.TOLERANCE, probes.GRADIENT_TOLERANCE)
+            if all(map(probes.agree, states_and_gradient(), expected, tolerances)):
                 return
         vars(self).update(before)
 

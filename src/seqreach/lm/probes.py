@@ -14,6 +14,8 @@ from seqreach.errors import SeqreachError, first_line
 CACHE_NAMES = ("past_key_values", "cache_params", "cache")
 PROBED_WINDOW = 600  # a longer one costs too much to try
 TOLERANCE = 1e-3
+# Gradients magnify rounding: two fp32 kernels differ by 1e-3 in those of Pythia-160M.
+GRADIENT_TOLERANCE = 2e-2
 
 
 def sample_tokens(vocab: int, device: torch.device) -> Tensor:
