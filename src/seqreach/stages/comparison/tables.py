@@ -62,16 +62,16 @@ def gap(results: Results) -> Table:
         basis = _basis(cramming.families(results)[key].basis)
         shown.append(
             heading(results, row)
-            | {"bound, bits": f"{bits:.0f} ({bounds.NAMES[name].lower()})"}
+            | {"bound, bits": f"{number(bits)} ({bounds.NAMES[name].lower()})"}
             | {"reached, bits": estimate_text(row, "reached_bits") + basis}
             | {"gap": estimate_text(row, "gap")}
             | {"the paper's ratio": estimate_text(row, "prose_ratio")}
         )
     caption = (
-        "Like for like: the bits that one prompt vector or token can hold, by the tightest "
-        "counting bound, over the bits of uniform tokens that search puts in it. The paper's ratio "
-        "divides the ball bound by the slope on natural text, which carries fewer bits a token and "
-        "so flatters the bound."
+        "Like for like: the bits that one prompt vector or token can hold, over the bits of "
+        "uniform tokens that search puts in it. A vector's bound is the tightest of ball, cone, "
+        "ellipsoid and bit count. The paper's ratio divides the ball bound by the slope on natural "
+        "text, which carries fewer bits a token and so flatters the bound."
     )
     return Table(caption, data, shown)
 
