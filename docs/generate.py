@@ -68,7 +68,7 @@ def gaps() -> str:
     rows = [
         [f"{units[row['search']]} of {row['model']}", number(row["bound_bits"])]
         + [estimate_text(row, name) for name in ("reached_bits", "gap")]
-        for row in table("survey", "gap")
+        for row in sorted(table("survey", "gap"), key=lambda row: row["search"])
     ]
     return markdown(["", "bound, bits", "reached, bits", "gap"], rows)
 
