@@ -117,6 +117,17 @@ def test_a_place_that_a_merged_run_found_at_another_reach_is_not_counted(tmp_pat
     assert recorded["box"].notna().all() and ours.equals(recorded)
 
 
+def test_the_order_in_which_runs_were_merged_does_not_order_the_tables(tmp_path):
+    shutil.copytree(RECORDED / "typed/data", tmp_path / "data")
+    path = tmp_path / "data/reaches.csv"
+    reaches = pd.read_csv(path, dtype=str, keep_default_na=False)
+    first_run = reaches["m"] == "4"
+    pd.concat([reaches[first_run], reaches[~first_run]]).to_csv(path, index=False)
+    ours, recorded = (seqreach.load(at).tables for at in (tmp_path, RECORDED / "typed"))
+    for name in ("n50", "reach_bits", "typed_prompts"):
+        pd.testing.assert_frame_equal(ours[name], recorded[name])
+
+
 def test_the_exact_bound_on_typed_prompts_does_not_decide_the_papers_claims(tmp_path):
     no_support = shutil.ignore_patterns("support.json")
     shutil.copytree(RECORDED / "typed/data", tmp_path / "data", ignore=no_support)

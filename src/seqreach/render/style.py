@@ -19,7 +19,7 @@ from seqreach.store import formats
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-MARKERS = "os^Dv<>"
+MARKERS = "osDPp*h"  # no triangle or cross: those mark limits
 GREY = "0.4"
 CHARACTER_WIDTH = 0.6  # on average, in font sizes
 NARROWEST_PANEL = 15  # in font sizes

@@ -162,7 +162,7 @@ def _gap(results: Results) -> list[str]:
         best = some.loc[some.groupby("model")["gap"].idxmin()]
         row = best.loc[best["gap"].idxmin()].to_dict()
         sentence = (
-            f"Like for like, on uniform tokens, a {unit} of {row['model']} can hold at most "
+            f"Like for like, on uniform tokens, the bound allows a {unit} of {row['model']} "
             f"{number(row['bound_bits'])} bits and search puts {number(row['reached_bits'])} "
             f"in it: a gap of {estimate_text(row, 'gap')} times"
         )

@@ -57,6 +57,13 @@ def rows(results: Results, key: Key) -> pd.DataFrame:
     return table[(table[curves.FAMILY] == list(key)).all(axis=1)]
 
 
+def reaches(results: Results) -> pd.DataFrame:
+    """In the order of `families` and then of m, whichever of the merged runs measured them."""
+    grown = [key for key in families(results) if key[2] in results.description["growing"]]
+    parts = [rows(results, key).sort_values("m", kind="stable") for key in grown]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
 def choices(results: Results, key: Key) -> int:
     """The tokens that a source of uniform targets draws from."""
     return int(rows(results, key)["choices"].iloc[0])

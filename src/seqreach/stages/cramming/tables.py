@@ -61,7 +61,7 @@ def slopes(results: Results) -> Table:
 
 
 def reach_bits(results: Results) -> Table:
-    reaches, data, shown = results.table("reaches.csv"), [], []
+    reaches, data, shown = analysis.reaches(results), [], []
     for key, rows in [] if reaches.empty else reaches.groupby([*curves.FAMILY, "m"], sort=False):
         row = dict(zip([*curves.FAMILY, "m"], key, strict=True))
         row |= {"targets": len(rows), "censored": int(rows["censored"].sum())}
@@ -91,7 +91,7 @@ def median(values: pd.Series, censored: pd.Series) -> tuple[float, bool]:
 
 
 def typed_prompts(results: Results) -> Table:
-    reaches = results.table("reaches.csv")
+    reaches = analysis.reaches(results)
     data: list[Json] = []
     if not reaches.empty:
         typed = reaches[reaches["prompt"].notna() & (reaches["reach"] > 0)].sort_values(
