@@ -38,12 +38,18 @@
   picture("figures/" + name + ".pdf", title-of(name), facts.figures.at(name))
 }
 
-// A row leaves out the leading names that it shares with the row above.
+#let at-top-of-page(name) = context {
+  let (above, own) = query(selector(<row>).before(here())).slice(-2)
+  if above.location().page() != own.location().page() { name }
+}
+
+// A row leaves out the leading names that it shares with the row above on its page.
 #let without-repeats(header, rows) = {
   let names = header.position(title => title not in ("claim", "model", "targets"))
   for (row, above) in rows.zip(((none,) * header.len(), ..rows)) {
     let same = range(names + 1).find(i => i == names or row.at(i) != above.at(i))
-    (("",) * same + row.slice(same),)
+    let (first, ..rest) = row.slice(0, same).map(at-top-of-page) + row.slice(same)
+    (([#metadata(none)<row>#first], ..rest),)
   }
 }
 

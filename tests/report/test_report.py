@@ -103,6 +103,10 @@ def test_eleven_models_make_a_report_whose_first_page_says_what_was_found(here):
     assert "on 11 models" in first and "supports six, contradicts none" in first
     assert all(title in first for title in ("What reproduces", "What does not", "What is new"))
     assert f"Figure 2 for {ELEVEN[-1]}" in tiny.pdf_text("results/eleven-redrawn/paper.pdf")
+    lines = [page.extract_text().splitlines() for page in pages]
+    continued = [page[1] for page in lines if page[0].startswith("model targets")]
+    assert len(continued) > 2
+    assert all(row.startswith(("real", "a-fine-tune", "model-")) for row in continued)
 
 
 @pytest.mark.slow
