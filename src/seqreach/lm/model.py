@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from seqreach.errors import SeqreachError
-from seqreach.lm import kernels, loading, probes
+from seqreach.lm import attention, kernels, loading, probes
 from seqreach.lm.head import Head, OwnLogits, top_two
 from seqreach.lm.hub import ModelFiles
 from seqreach.store.witnesses import Frame
@@ -40,7 +40,7 @@ class LanguageModel:
         self.parameters = sum(weight.numel() for weight in network.parameters())
         self.frame = Frame()
         self._prefix: Any = None  # the cache of the frame's first tokens
-        self._use_cache = False
+        self._use_cache = self._plain_attention = False
         with loading.quiet(), torch.no_grad():
             self._probe()
 
@@ -95,9 +95,10 @@ class LanguageModel:
         """[batch, length, d]: what the output matrix multiplies, after the final norm."""
         inputs = inputs.clone()  # some models scale theirs in place
         try:
-            output = self._body(
-                inputs_embeds=inputs, **{"use_cache": self._use_cache} | options
-            ).logits
+            with attention.kernel(self._plain_attention and inputs.requires_grad):
+                output = self._body(
+                    inputs_embeds=inputs, **{"use_cache": self._use_cache} | options
+                ).logits
         except _ReachedHead as stop:
             output = stop.args[0]
         return output.to(self.dtype)
@@ -183,6 +184,8 @@ class LanguageModel:
         self._adopt(lambda: setattr(self, "_use_cache", bool(self._cache_keyword)))
         stated = loading.context_window(self.plain.config)
         self.window = probes.window(lambda n: self.states(inputs[:1, :1].repeat(1, n, 1)), stated)
+        embeddings = self.plain.get_input_embeddings()
+        self._plain_attention = attention.needs_plain(self.states, embeddings, self.window)
 
     def _linear_head(self, tokens: Tensor, expected: Tensor, pack: bool) -> Head | None:
         matrix, stopper = self.plain.get_output_embeddings(), self._body.get_output_embeddings()

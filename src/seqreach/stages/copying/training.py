@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from seqreach.errors import SeqreachError
-from seqreach.lm import devices, seeds
+from seqreach.lm import attention, devices, seeds
 from seqreach.lm.loading import context_window
 from seqreach.lm.probes import token_logits
 from seqreach.progress import bar
@@ -101,6 +101,11 @@ def finetune(
     optimizer = torch.optim.AdamW(
         network.parameters(), weight_decay=recipe.weight_decay, fused=True
     )
+    plain = attention.needs_plain(
+        lambda inputs: network(inputs_embeds=inputs, use_cache=False).logits,
+        network.get_input_embeddings(),
+        window,
+    )
     position: Json = {"step": 0, "checks": [], "rows_at_once": recipe.rows}
     if saved := checkpoint.restore():
         position = _restore(saved, network, optimizer)
@@ -109,7 +114,8 @@ def finetune(
 
     network.train()
     for step in bar("fine-tuning", progress, range(position["step"], recipe.steps)):
-        loss = _gradient_of_step(network, recipe, step, window, position)
+        with attention.kernel(plain):
+            loss = _gradient_of_step(network, recipe, step, window, position)
         if not np.isfinite(loss):
             raise SeqreachError(f"the copying loss is not finite at step {step}")
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

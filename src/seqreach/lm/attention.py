@@ -1,0 +1,35 @@
+"""The choice of attention kernel for gradients.
+
+On some processors torch's fused kernel gives Pythia-14M right outputs but a gradient that is off by
+its own size. The plain kernel's is right, but it keeps every attention score in memory.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from seqreach.lm import probes, seeds
+
+PROBED_LENGTH = 48  # the fault does not show on a few tokens
+
+
+def kernel(plain: bool) -> AbstractContextManager[object]:
+    return sdpa_kernel(SDPBackend.MATH) if plain else nullcontext()
+
+
+def needs_plain(forward: Callable[[Tensor], Tensor], embeddings: nn.Module, window: int) -> bool:
+    """Whether the two kernels give `forward` different gradients for embedded random tokens."""
+    shape, weight = (1, min(PROBED_LENGTH, window)), next(embeddings.parameters())
+    tokens = torch.randint(len(weight), shape, generator=seeds.generator(0))
+    inputs = embeddings(tokens.to(weight.device)).detach().requires_grad_()
+
+    def gradient(plain: bool) -> Tensor:
+        with torch.enable_grad(), kernel(plain):
+            return torch.autograd.grad(forward(inputs.clone())[..., 0].sum(), inputs)[0]
+
+    with suppress(Exception):  # a model that cannot run both keeps its own
+        return not probes.agree(gradient(False), gradient(True), probes.GRADIENT_TOLERANCE)
+    return False
