@@ -175,3 +175,16 @@ def wait_for(condition, what, seconds=180):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return found
+
+
+def break_the_fused_kernel(monkeypatch):
+    """Its outputs stay right, and its gradient is ten times too large past a few tokens."""
+    sound = torch.nn.functional.scaled_dot_product_attention
+
+    def faulty(query, *others, **options):
+        output = sound(query, *others, **options)
+        if torch.backends.cuda.flash_sdp_enabled() and query.shape[2] > 8 and output.requires_grad:
+            output.register_hook(lambda gradient: 10 * gradient)
+        return output
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", faulty)

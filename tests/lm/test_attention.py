@@ -8,35 +8,6 @@ import pytest
 import tiny
 import torch
 
-from seqreach.stages.copying import Finetune, training
-
-ONE_STEP = Finetune(
-    min_length=8,
-    max_length=12,
-    learning_rate=1e-3,
-    weight_decay=0,
-    warmup_steps=0,
-    steps=1,
-    rows=4,
-    row_tokens=None,
-    check_every=1,
-    check_strings=2,
-    seed=0,
-)
-
-
-def break_the_fused_kernel(monkeypatch):
-    """Its outputs stay right, and its gradient is ten times too large past a few tokens."""
-    sound = torch.nn.functional.scaled_dot_product_attention
-
-    def faulty(query, *others, **options):
-        output = sound(query, *others, **options)
-        if torch.backends.cuda.flash_sdp_enabled() and query.shape[2] > 8 and output.requires_grad:
-            output.register_hook(lambda gradient: 10 * gradient)
-        return output
-
-    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", faulty)
-
 
 def prompt_gradient(model):
     tokens = torch.as_tensor(tiny.random_tokens(2, 20))
@@ -47,21 +18,9 @@ def prompt_gradient(model):
 def test_a_search_gets_the_right_gradient_in_spite_of_the_fused_kernel(monkeypatch):
     trusting = tiny.language_model()
     expected = prompt_gradient(trusting)
-    break_the_fused_kernel(monkeypatch)
+    tiny.break_the_fused_kernel(monkeypatch)
     assert (prompt_gradient(trusting) - expected).norm() > 0.5 * expected.norm()
     assert (prompt_gradient(tiny.language_model()) - expected).norm() < 1e-4 * expected.norm()
-
-
-def test_so_does_fine_tuning(monkeypatch):
-    def gradient():
-        net = tiny.network().requires_grad_()
-        training.keep_rows(net, list(range(len(training.SYMBOLS))))
-        training.finetune(net, ONE_STEP)
-        return torch.cat([weight.grad.flatten() for weight in net.parameters()])
-
-    expected = gradient()
-    break_the_fused_kernel(monkeypatch)
-    assert (gradient() - expected).norm() < 1e-4 * expected.norm()
 
 
 ERROR_ON_PYTHIA = """

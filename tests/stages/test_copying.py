@@ -119,3 +119,14 @@ def test_a_model_that_cannot_fit_names_the_memory_that_it_needs():
         large = torch.nn.Linear(60_000, 50_000, bias=False)
     with pytest.raises(SeqreachError, match=r"needs 48\.0 GB .* 24\.0 GB are free"):
         measure.check_memory(large, 4, 24 * 10**9)
+
+
+def test_fine_tuning_gets_the_right_gradient_in_spite_of_the_fused_kernel(monkeypatch):
+    def gradient():
+        net = small_vocabulary()
+        copying.finetune(net, recipe_with(min_length=8, max_length=12, steps=1))
+        return torch.cat([weight.grad.flatten() for weight in net.parameters()])
+
+    expected = gradient()
+    tiny.break_the_fused_kernel(monkeypatch)
+    assert (gradient() - expected).norm() < 1e-4 * expected.norm()

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from seqreach.lm import head
+from seqreach.lm import attention, head
 from seqreach.lm.model import LanguageModel
 from seqreach.store.witnesses import MAX_BITS, Witnesses
 
@@ -85,7 +84,7 @@ def forced_match(model: LanguageModel, prompts: Tensor, tokens: Tensor, given: i
 
     It takes the plainest attention kernel, so that a witness has held under two.
     """
-    with sdpa_kernel(SDPBackend.MATH):
+    with attention.kernel(plain=True):
         states = model.forced_states(prompts, tokens)[:, given:]
     winners = model.head.winners(states.flatten(0, 1))
     return (winners.view(len(prompts), -1) == tokens[:, given:]).all(1)
