@@ -174,9 +174,10 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
 
 - *Success is decoded.* The authors' code scores teacher-forced accuracy and gives the first token as
   a cue. We follow the paper's text and decode from the prompt alone, and we accept no token that
-  wins by mere rounding. This run has `first_token`: #raw(cramming.first_token).
-- *Precision.* The authors searched under fp16 autocast, in which small models can overflow. This run
-  has `autocast`: #raw(cramming.autocast).
+  wins by mere rounding.
+  #if ran("cramming") [This run has `first_token`: #raw(cramming.first_token).]
+- *Precision.* The authors searched under fp16 autocast, in which small models can overflow.
+  #if ran("cramming") [This run has `autocast`: #raw(cramming.autocast).]
 - *Random targets.* The paper describes uniform tokens, but its curves were made with random words,
   which carry fewer bits a token. We offer both, compare published values with words, and judge the
   bound on uniform tokens.
@@ -185,8 +186,8 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
 - *The cone.* The largest angle between two states, the paper's $theta$, need not give a cone that holds
   them all. We also report a cone that does.
 - *Cells.* The authors' code assigns a point to the nearest output row, which is not how a model
-  decodes, and drops the cells that it never sees, which biases their mean. This run uses the
-  #raw(settings.cells.rule) rule, and importance sampling for the small cells.
+  decodes, and drops the cells that it never sees, which biases their mean.
+  #if ran("cells") [This run uses the #raw(settings.cells.rule) rule, and importance sampling for the small cells.]
 - *Variable $epsilon$.* The paper's formula was not available to us. We count fp16 numbers, which gives
   lower values.
 - *Additions.* The searches other than `paper`, the bit count, the precision of witnesses, the intervals and the

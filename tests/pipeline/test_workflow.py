@@ -58,6 +58,7 @@ def test_three_models_reach_every_figure_and_table_and_the_pdf(finished):
     assert "Preset: quick" in text and LABEL in text and "never learned to copy" in text
     assert all(f"Figure {number}." in text for number in (1, 2, 3, 4, 5, 7, 8, 9, 10, 11))
     assert "Figure 2 for llama" in text and "Figure 2 for gpt2" in text
+    assert "This run has first_token" in text and "This run uses the argmax rule" in text
     table2 = pd.read_csv(run / "tables/table2.csv")
     assert all(f"{radius:.2f}" in text for radius in table2["radius"]) and len(table2) == 3
     assert table2["published_radius"].isna().all()  # whatever a model's nickname
@@ -184,6 +185,7 @@ def test_the_report_says_which_stages_are_missing(copy):
     assert not rules_run(printed) & MEASURING
     assert "Stages missing from this run: cramming, support and cells" in text
     assert "Figure 4." in text and "Figure 2." not in text
+    assert "This run has" not in text and "This run uses" not in text
 
 
 @pytest.mark.slow
