@@ -1,7 +1,8 @@
 """The choice of attention kernel for gradients.
 
-On some processors torch's fused kernel gives Pythia-14M right outputs but a gradient that is off by
-its own size. The plain kernel's is right, but it keeps every attention score in memory.
+Where attention scores are huge and their scale is no power of two, as in Pythia-14M, torch's fused
+kernel gives right outputs but a wrong gradient. The plain kernel's is right, but it keeps every
+attention score in memory.
 """
 
 from collections.abc import Callable
