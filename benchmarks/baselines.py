@@ -3,7 +3,7 @@
 import torch
 from torch.nn.functional import cross_entropy
 
-from seqreach.lm import devices, seeds
+from seqreach.lm import attention, devices, seeds
 
 
 def paper(model, tokens, index, steps, autocast="none"):
@@ -43,9 +43,9 @@ def coordinate_gradient(model, tokens, index, m, pool, steps=150, swaps=64, shor
     for _ in range(steps):
         wanted, prompt = tokens[: best + 1], embed(ids).requires_grad_()
         options = {"use_cache": False, "logits_to_keep": len(wanted)}
-        logits = network(
-            inputs_embeds=torch.cat([prompt, embed(wanted[:-1])])[None], **options
-        ).logits
+        inputs = torch.cat([prompt, embed(wanted[:-1])])[None]
+        with attention.kernel(plain=True):  # reaches are compared, so its gradient must be right
+            logits = network(inputs_embeds=inputs, **options).logits
         (gradient,) = torch.autograd.grad(cross_entropy(logits[0], wanted), prompt)
         proposals = pool[(-gradient @ vectors.T).topk(shortlist).indices]
         places, ranks = (torch.randint(n, (swaps,), generator=generator) for n in (m, shortlist))
