@@ -10,7 +10,7 @@ from seqreach.bundle import CONFIG
 from seqreach.lm import devices, hub, kernels, loading
 from seqreach.lm.model import LanguageModel
 from seqreach.search.base import Setup
-from seqreach.search.engine import Engine
+from seqreach.search.finding import engine_class
 from seqreach.texts import files, targets
 from seqreach.texts.targets import Targets
 
@@ -42,7 +42,7 @@ def uniform(model, tokenizer, count):
 
 
 def engine(model, search, tokenizer=None, **setup):
-    return Engine.of(model, search, Setup(**setup), tokenizer=tokenizer)
+    return engine_class(search)(model, tokenizer, search, Setup(**setup))
 
 
 def timed(work):

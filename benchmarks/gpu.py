@@ -20,7 +20,7 @@ import seqreach
 from seqreach.errors import exit_on_error
 from seqreach.lm import devices
 from seqreach.lm.model import LanguageModel
-from seqreach.pipeline import runner
+from seqreach.pipeline import work
 from seqreach.pipeline.plan import Plan
 from seqreach.texts.targets import Targets
 
@@ -68,7 +68,7 @@ def check_stages(model, device, small):
     for plan, where in zip(plans, ("cpu", device), strict=True):
         os.environ["SEQREACH_DEVICE"] = where
         for job in plan.jobs.values():
-            runner.run(job, threads=min(torch.get_num_threads(), 8))
+            work.run(job, threads=min(torch.get_num_threads(), 8))
     faults = []
     for pair in zip(*(plan.jobs.values() for plan in plans), strict=True):
         if not pair[0].settings.local:

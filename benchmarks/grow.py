@@ -11,7 +11,7 @@ import torch
 from seqreach import Grow, Tuned
 from seqreach.lm import surprisal
 from seqreach.search import lengths
-from seqreach.stages.cramming import measure
+from seqreach.search.finding import find
 from seqreach.stages.cramming.settings import Auto
 from seqreach.stats import prediction
 from seqreach.stats.curves import Curve
@@ -22,7 +22,7 @@ from seqreach.texts.targets import Targets
 
 def grown(wanted):
     engine = common.engine(model, Grow(steps=args.steps), tokenizer, m=args.m)
-    return common.timed(lambda: measure.find(engine, wanted))
+    return common.timed(lambda: find(engine, wanted))
 
 
 def reach():

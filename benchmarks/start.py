@@ -9,14 +9,14 @@ import tempfile
 import common
 
 from seqreach.bundle import ROOT
-from seqreach.pipeline import runner, warm
+from seqreach.pipeline import warm, work
 from seqreach.pipeline.plan import Plan, dump
 
 support = {"prompts": [{"length": 4, "count": 2}]}
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     fetch, job = Plan({"stages": ["support"], "support": support}).jobs.values()
-    runner.run(fetch)
+    work.run(fetch)
     command = [sys.executable, ROOT / "workflow/scripts/work.py", "--job", json.dumps(dump(job))]
 
     def seconds():

@@ -333,6 +333,13 @@ $defs:
         minimum: 1
         title: Targets
         type: integer
+      first_target:
+        default: 0
+        description: The number of the first, to [measure in pieces](outputs.md#extending-a-run)
+        le: 10000
+        minimum: 0
+        title: First Target
+        type: integer
       m:
         anyOf:
         - items:
@@ -677,8 +684,14 @@ $defs:
     properties:
       prompts:
         default:
+        - length: 4
+          count: 7000
+        - length: 16
+          count: 2700
+        - length: 128
+          count: 280
         - length: 1024
-          count: 10000
+          count: 20
         description: Groups of uniform prompts; lengths stop at the context window
         items:
           $ref: '#/$defs/Prompts'
@@ -837,6 +850,7 @@ properties:
       after: ''
       chat: false
       targets: 20
+      first_target: 0
       m:
       - 1
       - 2
@@ -859,7 +873,13 @@ properties:
     $ref: '#/$defs/Support'
     default:
       prompts:
-      - count: 10000
+      - count: 7000
+        length: 4
+      - count: 2700
+        length: 16
+      - count: 280
+        length: 128
+      - count: 20
         length: 1024
       angle_states: 20000
   cells:

@@ -12,7 +12,7 @@ import pandas as pd
 import yaml
 
 from seqreach.pipeline.config import Config
-from seqreach.render.markup import estimate_text, n50_text, number
+from seqreach.render.markup import estimate_text, n50_text, number, shown
 from seqreach.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -26,8 +26,8 @@ def key_rows(kind: type[Settings], prefix: str = "") -> Iterator[str]:
             yield from key_rows(type(field.default), f"{prefix}{name}.")
             continue
         default = json.dumps(defaults[name]).replace('"', "")
-        shown = "" if default in ("null", "", "{}") else f"`{default}`"
-        yield f"| `{prefix}{name}` | {shown} | {field.description} |"
+        text = "" if default in ("null", "", "{}") else f"`{default}`"
+        yield f"| `{prefix}{name}` | {text} | {field.description} |"
 
 
 def keys() -> str:
@@ -58,7 +58,7 @@ def grown_claims() -> list[dict]:
 def verdicts() -> str:
     rows = []
     for row in grown_claims():
-        ours = estimate_text({"x": row["value"], "x_low": row["low"], "x_high": row["high"]}, "x")
+        ours = estimate_text(row["value"], row["low"], row["high"])
         rows.append([row["claim"], row["rule"], f"{ours}, {row['model']}", row["verdict"]])
     return markdown(["the paper's claim", "holds if", "ours", "verdict"], rows)
 
@@ -67,7 +67,7 @@ def gaps() -> str:
     units = {"grow": "a vector", "typed": "a typed token"}
     rows = [
         [f"{units[row['search']]} of {row['model']}", number(row["bound_bits"])]
-        + [estimate_text(row, name) for name in ("reached_bits", "gap")]
+        + [shown(row, name) for name in ("reached_bits", "gap")]
         for row in sorted(table("survey", "gap"), key=lambda row: row["search"])
     ]
     return markdown(["", "bound, bits", "reached, bits", "gap"], rows)
@@ -103,7 +103,7 @@ def pythia_160m() -> str:
         if (r["model"], r["source"], r["m"]) == ("pythia-160m", "pg19-excerpts", 1)
     ]
     rows += [
-        [f"ball bound over n50, `{r['search']}`", estimate_text(r, "ratio"), number(r["published"])]
+        [f"ball bound over n50, `{r['search']}`", shown(r, "ratio"), number(r["published"])]
         for r in table("cpu", "table1")
         if r["bound"] == "ball"
     ]
@@ -112,9 +112,7 @@ def pythia_160m() -> str:
         ("their largest angle `θ`", "angle"),
     ]:
         rows.append([title, number(support[name]), number(support[f"published_{name}"])])
-    rows.append(
-        ["mean `ln p` of a cell", estimate_text(cells, "mean"), number(cells["published_mean"])]
-    )
+    rows.append(["mean `ln p` of a cell", shown(cells, "mean"), number(cells["published_mean"])])
     return markdown(["", "ours", "published"], rows)
 
 

@@ -14,7 +14,7 @@ rule settings:
     but Snakemake does not hand down `localrule`."""
     input:
         data_of(PLAN.stages),
-        task=lambda wildcards: task("settings", {"do": "describe", "settings": PLAN.description}),
+        task=lambda wildcards: tasks.task_file(PLAN, "describe", settings=PLAN.description.plain()),
     output:
         f"{RUN}/data/run.json",
     log:
@@ -53,7 +53,7 @@ for stage in PLAN.stages:
 use rule settings as draw with:
     input:
         lambda wildcards: data_of_product(wildcards.figure),
-        task=lambda wildcards: product_task(wildcards.figure),
+        task=lambda wildcards: tasks.product_task(PLAN, wildcards.figure),
     output:
         figure_files("{figure}", "Figures", {"figure": "{figure}"}),
     log:
@@ -66,7 +66,7 @@ use rule settings as draw with:
 use rule settings as draw_model with:
     input:
         lambda wildcards: data_of_product("figure2"),
-        task=lambda wildcards: product_task("figure2", wildcards.model),
+        task=lambda wildcards: tasks.product_task(PLAN, "figure2", wildcards.model),
     output:
         figure_files("models/{model}", "Figure 2 for each model", {"model": "{model}"}),
     log:
@@ -79,7 +79,7 @@ use rule settings as draw_model with:
 use rule settings as tabulate with:
     input:
         lambda wildcards: data_of_product(wildcards.table),
-        task=lambda wildcards: product_task(wildcards.table),
+        task=lambda wildcards: tasks.product_task(PLAN, wildcards.table),
     output:
         report(
             f"{RUN}/tables/{{table}}.csv",
@@ -98,7 +98,7 @@ use rule settings as tabulate with:
 # The paper's own lines and ratios, recomputed from its numbers. It needs no model.
 use rule settings as published with:
     input:
-        task=lambda wildcards: task("published", tasks.published_task()),
+        task=lambda wildcards: tasks.task_file(PLAN, "published"),
     output:
         multiext("results/published/n50", ".pdf", ".png"),
         multiext("results/published/slopes", ".csv", ".md", ".tex", ".json"),

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from seqreach import bundle
 from seqreach.errors import SeqreachError, exit_on_error
-from seqreach.pipeline import machine, preflight, tasks, warm
+from seqreach.pipeline import config_files, machine, preflight, tasks, warm
 from seqreach.pipeline.costs import Costs
 from seqreach.pipeline.plan import Plan, dump
 from seqreach.report import products
@@ -16,7 +16,14 @@ from seqreach.report.products import PRODUCTS
 from seqreach.stages import STAGES
 
 with exit_on_error():
+    # Snakemake has turned some of what was typed into other numbers, so it is read again.
+    given = workflow.config_settings
+    if not any(map(config_files.is_template, given.configfiles)):
+        config = config_files.from_arguments(given.configfiles, given.config_args)
     PLAN = Plan(config)
+for handler in workflow.logger_manager.get_log_handlers():
+    if hasattr(handler, "watch"):  # that of `seqreach run`
+        handler.watch(PLAN, *workflow.logger_manager.get_logfile())
 
 SETTINGS, RUN = PLAN.config, PLAN.folder
 JOBS = {(job.kind, job.name): job for job in PLAN.jobs.values()}
@@ -81,14 +88,10 @@ if SETTINGS.compute.device != "cpu":
     ON_NODE["gpu_model"] = SETTINGS.cluster.gpu_model
 
 
-def task(name, content):
-    return tasks.task_file(PLAN, name, content)
-
-
 def tidy_task(stage):
     def path(wildcards):
         with exit_on_error():
-            return task(f"tidy_{stage}", tasks.tidy_task(PLAN, stage))
+            return tasks.tidy_task(PLAN, stage)
 
     return path
 
@@ -105,12 +108,8 @@ def data_of(stages):
     return [f"{RUN}/data/{name}" for stage in stages for name in STAGES[stage].files]
 
 
-def product_task(name, model=None):
-    return task(f"models/{model}" if model else name, tasks.product_task(PLAN, name, model))
-
-
 def data_of_product(name):
-    return data_of(PRODUCTS[name].settings(PLAN.description)["stages"])
+    return data_of(PRODUCTS[name].stages(PLAN.description))
 
 
 def files_of_target(name):
@@ -119,7 +118,9 @@ def files_of_target(name):
             raise SeqreachError(f"{name} needs the stage {off[0]}, which is switched off")
         if not PRODUCTS[name].is_in(PLAN.description):
             raise SeqreachError(f"{name} needs a kind of search that this run does not have")
-    return [f"{RUN}/{file}" for file in PRODUCTS[name].files(PLAN.description)]
+    # Snakemake rebuilds a lost table of data only if a target names it.
+    made = [f"{RUN}/{file}" for file in PRODUCTS[name].files(PLAN.description)]
+    return made + data_of_product(name)
 
 
 def figure_files(stem, category, label):
@@ -137,7 +138,7 @@ onstart:
         with_torch = bool(pending) and not (uses_gpu() or machine.count_gpus())
         with suppress(OSError):  # jobs then start on their own
             workflow.warm_server = warm.start_server(
-                warm.ANALYSIS + warm.MEASURING * with_torch
+                warm.ANALYSIS + (warm.MEASURING if with_torch else [])
             )
     if workflow.non_local_exec:
         from seqreach.pipeline import slurm
@@ -153,9 +154,10 @@ onsuccess:
     start = " Start with paper.pdf." if f"{RUN}/paper.pdf" in made else ""
     if any(job.name == "partial" for job in workflow.dag.jobs):
         folder, start = f"{RUN}/partial", " Start with paper.pdf."
-    print(f"\nResults are in {folder}/.{start}", file=sys.stderr)
+    ending = [f"\nResults are in {folder}/.{start}"]
     if SETTINGS.preset != "paper":
-        print(
-            "For the paper's size (GPUs): snakemake --cores all --config preset=paper",
-            file=sys.stderr,
+        ending.append(
+            "For the paper's size (GPUs): snakemake --cores all --config preset=paper"
         )
+    report_file = f"{folder}/paper.pdf" if start else None
+    logger.warning("\n".join(ending), extra={"is_ending": True, "report": report_file})

@@ -11,7 +11,7 @@ use rule settings as typeset with:
         PRODUCT_FILES,
         data_of(PLAN.stages),
         f"{RUN}/data/run.json",
-        task=lambda wildcards: task("typeset", tasks.report_task(PLAN)),
+        task=lambda wildcards: tasks.report_task(PLAN),
     output:
         report(f"{RUN}/paper.pdf", caption="../paper/captions/product.rst", category="Report"),
         report(
@@ -29,13 +29,14 @@ use rule settings as typeset with:
 rule paper:
     input:
         PRODUCT_FILES,
+        f"{RUN}/data/run.json",
         rules.typeset.output,
 
 
 # The report from whatever has finished. It shares no file with a run, so it can go beside one.
 use rule settings as partial with:
     input:
-        task=lambda wildcards: task("partial", tasks.partial_task(PLAN)),
+        task=lambda wildcards: tasks.partial_task(PLAN),
     output:
         f"{RUN}/partial/paper.pdf",
     log:

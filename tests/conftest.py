@@ -1,4 +1,5 @@
 import os
+import signal
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads anything
 os.environ["HF_DATASETS_OFFLINE"] = "1"
@@ -25,6 +26,15 @@ def subnormal_floats():
     """A job that runs in this process flushes them to zero, which Hypothesis refuses."""
     yield
     torch.set_flush_denormal(False)
+
+
+@pytest.fixture(autouse=True)
+def signal_handlers():
+    """Such a job also takes over the signals to stop."""
+    before = {stop: signal.getsignal(stop) for stop in (signal.SIGTERM, signal.SIGINT)}
+    yield
+    for stop, handler in before.items():
+        signal.signal(stop, handler)
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import pandas as pd
 
 from seqreach.pipeline.plan import Plan
 from seqreach.store import formats
+from seqreach.store import tables as store_tables
 
 VOCAB = 50_000
 COPY_LENGTHS = [10, 50, 100, 150, 200, 400, 1000]
@@ -59,7 +60,7 @@ def run(
         "models": [{"name": name, "path": "unused"} for name in models],
         "run": folder.name,
     }
-    formats.write_json(folder / "data/run.json", Plan(settings).description)
+    formats.write_json(folder / "data/run.json", Plan(settings).description.plain())
 
     tables = {}
     for index, model in enumerate(models):
@@ -88,7 +89,7 @@ def run(
                 pd.DataFrame(columns).assign(model=model).convert_dtypes()
             )
     for name, frames in tables.items():
-        formats.write_table(
+        store_tables.write(
             folder / "data" / name, pd.concat(frames).infer_objects().pipe(plain_types)
         )
     for stage in stages:

@@ -15,7 +15,7 @@ DEPTH = {folder: depth for depth, group in enumerate(LAYERS) for folder in group
 WITHOUT_TORCH = """
 import sys
 sys.modules["torch"] = None  # importing it now fails
-import seqreach, seqreach.commands.cli, seqreach.commands.running, seqreach.pipeline.partial
+import seqreach, seqreach.commands.cli, seqreach.commands.watching, seqreach.pipeline.partial
 import seqreach.pipeline.preflight, seqreach.pipeline.work, seqreach.report.published
 del sys.modules["torch"]
 for preset in ("paper", "survey", "typed"):

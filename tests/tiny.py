@@ -3,17 +3,24 @@
 import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import torch
 import transformers
 import yaml
+from huggingface_hub import constants
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from seqreach.lm.model import LanguageModel
+from seqreach.pipeline import tasks, work
+from seqreach.pipeline.plan import Plan
 from seqreach.search.base import Setup
-from seqreach.search.engine import Batch, Engine
+from seqreach.search.finding import engine_class
+from seqreach.stages.frame import stored
 from seqreach.texts.targets import Targets
 
 ROOT = Path(__file__).parents[1]
@@ -66,7 +73,7 @@ def language_model(net=None, device=CPU):
 
 
 def engine(model, search, **setup):
-    return Engine.of(model, search, Setup(**setup), tokenizer=tokenizer())
+    return engine_class(search)(model, tokenizer(), search, Setup(**setup))
 
 
 def run_search(model, search, tokens, **setup):
@@ -74,8 +81,8 @@ def run_search(model, search, tokens, **setup):
 
 
 def first_batch(engine, tokens, index):
-    work = engine.prepare(Targets.of(tokens))
-    return work, Batch(engine.start(work, torch.tensor(index, device=engine.model.device)))
+    whole = engine.prepare(Targets.of(tokens))
+    return whole, engine.start(whole, torch.tensor(index, device=engine.model.device))
 
 
 def save(folder, net=None):
@@ -188,3 +195,32 @@ def break_the_fused_kernel(monkeypatch):
         return output
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", faulty)
+
+
+@contextmanager
+def mock_hub(handler, monkeypatch):
+    """This process takes a local server for the Hub."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    endpoint = f"http://127.0.0.1:{server.server_port}"
+    files = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def measure(settings):
+    """Run what a config has left to measure, and tidy it, without Snakemake. Returns those jobs."""
+    plan = Plan(settings)
+    pending = plan.pending()
+    for job in pending:
+        work.run(job)
+    for stage in plan.stages:
+        tasks.carry_out(Path(tasks.tidy_task(plan, stage)))
+    stored.write(plan.folder, plan.description)
+    return pending

@@ -10,13 +10,6 @@ cramming:
     paper: [64, 88, 112]
     tuned: [128, 178, 240]
 
-support:
-  prompts:
-    - {length: 4, count: 7000}
-    - {length: 16, count: 2700}
-    - {length: 128, count: 280}
-    - {length: 1024, count: 20}
-
 cells:
   points: 200000
   shards: 2

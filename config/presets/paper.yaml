@@ -1,4 +1,4 @@
-# The paper's size: the defaults, on all eleven of its models. It needs GPUs.
+# The paper's size: all eleven of its models. It needs GPUs.
 models:
   - pythia-160m
   - pythia-410m
@@ -11,3 +11,7 @@ models:
   - llama-3.2-3b
   - gemma-3-270m
   - gemma-3-1b
+
+support:
+  prompts:
+    - {length: 1024, count: 10000}

@@ -6,13 +6,6 @@ sources: [prose, random]
 cramming:
   searches: [grow]
 
-support:
-  prompts:
-    - {length: 4, count: 7000}
-    - {length: 16, count: 2700}
-    - {length: 128, count: 280}
-    - {length: 1024, count: 20}
-
 cells:
   points: 200000
   shards: 2

@@ -7,11 +7,3 @@ cramming:
   targets: 12
   searches: [typed, grow]
   m: {typed: [1, 4, 16, 32], grow: [1, 4]}
-
-# As in `survey` and `cpu`, so that their runs merge.
-support:
-  prompts:
-    - {length: 4, count: 7000}
-    - {length: 16, count: 2700}
-    - {length: 128, count: 280}
-    - {length: 1024, count: 20}

@@ -1,7 +1,7 @@
 """Which outputs can a transformer reach at all? The names here are the public interface."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from seqreach.errors import SeqreachError, SeqreachWarning
 
@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Each name is imported on first use, so that a job of the workflow starts at once."""
     if name not in __all__:
         raise AttributeError(f"module 'seqreach' has no attribute {name!r}")

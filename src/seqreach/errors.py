@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
 
 ERROR_PREFIX, NOTE_PREFIX = "seqreach: error: ", "seqreach: warning: "
 
@@ -36,11 +35,11 @@ def exit_on_error() -> Iterator[None]:
     """Turn bad input into one line on standard error and exit status 2. Warnings take one too."""
     usual = warnings.showwarning
 
-    def show(message: Any, category: type[Warning], *details: Any) -> None:
+    def show(message: Warning | str, category: type[Warning], *details: object) -> None:
         if category is SeqreachWarning:
             print(f"{NOTE_PREFIX}{message}", file=sys.stderr)
         else:
-            usual(message, category, *details)
+            usual(message, category, *details)  # type: ignore[arg-type]
 
     try:
         with warnings.catch_warnings():

@@ -7,6 +7,6 @@ from typing import Any
 from tqdm import tqdm
 
 
-def bar(what: str, shown: bool, items: Iterable[int] | None = None, **options: Any) -> Any:
+def bar(what: str, shown: bool, items: Iterable[int] | None = None, **options: Any) -> tqdm:
     seconds = 0.5 if sys.stderr.isatty() else 15
     return tqdm(items, desc=what, mininterval=seconds, miniters=0, disable=not shown, **options)

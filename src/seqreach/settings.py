@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -23,7 +23,7 @@ Json = dict[str, Any]
 Item = TypeVar("Item")
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> object:
     """YAML reads 1e-3 as text, and `--config` does the same to every nested value."""
     if isinstance(value, bool):
         raise ValueError(f"must be a number, not {value}")
@@ -68,7 +68,7 @@ class Settings(BaseModel):
         serialize_by_alias=True,
     )
 
-    def __init__(self, /, **values: Any) -> None:
+    def __init__(self, /, **values: object) -> None:
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -79,7 +79,7 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
+    def _refuse_unknown_keys(cls, values: object) -> object:
         if isinstance(values, dict) and cls.model_config["extra"] == "forbid":
             known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in map(str, values):
@@ -87,6 +87,9 @@ class Settings(BaseModel):
                     context = {"key": key, "hint": suggestion(key, known)}
                     raise PydanticCustomError("unknown_key", "unknown key", context)
         return values
+
+    def changed(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
 
     def plain(self) -> Json:
         return self.model_dump(mode="json")
@@ -97,7 +100,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
-def explain(error: ValidationError, values: Any, origin: str = "") -> str:
+def explain(error: ValidationError, values: object, origin: str = "") -> str:
     """One line for the most specific of pydantic's complaints about `values`."""
     keyed = [(_keys(problem["loc"], values), problem) for problem in error.errors()]
     keys, problem = max(keyed, key=lambda pair: (len(pair[0]), "_type" not in pair[1]["type"]))
@@ -115,13 +118,12 @@ def explain(error: ValidationError, values: Any, origin: str = "") -> str:
     return f"{origin}{'.'.join(keys)} {cause}".replace("  ", " ").strip()
 
 
-def _keys(location: tuple[int | str, ...], value: Any) -> list[str]:
+def _keys(location: tuple[int | str, ...], value: object) -> list[str]:
     """The user's own keys, without the names that pydantic gives to the members of a union."""
     keys = []
     for part in location:
-        if part in (range(len(value)) if isinstance(value, list) else ()) or (
-            isinstance(value, dict) and part in value
-        ):
+        value = dict(enumerate(value)) if isinstance(value, list) else value
+        if isinstance(value, dict) and part in value:
             keys.append(str(part))
             value = value[part]
     return keys

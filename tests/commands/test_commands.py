@@ -75,7 +75,7 @@ def test_a_tampered_witness_fails_verify(architecture, command, tmp_path):
         (lambda a: a.update(success=a["success"][:1]), {}, "shapes"),
         (lambda a: a.update(tokens=a["tokens"][:, :0]), {}, "nothing to decode"),
         (lambda a: a["tokens"].fill(10**6), {}, "outside the vocabulary"),
-        (lambda a: None, {"format_version": "3"}, "upgrade seqreach"),
+        (lambda a: None, {"format_version": "4"}, "upgrade seqreach"),
         (lambda a: None, {"details": "[" * 10**5}, "damaged"),
         (lambda a: a.update(lengths=np.array([3, 4])), {}, "lengths are not one a target"),
         (lambda a: a.update(lengths=np.array([3, 0])), {}, "nothing to decode"),
@@ -103,6 +103,9 @@ def test_a_truncated_witness_is_refused(witness_file, command, tmp_path):
         (["--random", 1, "-n", 4, "--device", "cuda:99"], "GPU"),
         (["--text", "short.txt", "-n", 20], "short.txt is too short"),
         (["--text", "absent.txt", "-n", 2], "no such file"),
+        (["--text", "a.CSV"], "is a table"),
+        (["--text", "a.rtf"], "save it as .txt"),
+        (["--text", "."], "is a folder"),
         (["-n", 2], "--text"),
         (["--random", 1], "give -n"),
         (["--text", tiny.PROSE[0]], "too long, so give -n"),
@@ -120,6 +123,22 @@ def test_bad_cram_input(model_folder, command, tmp_path, monkeypatch, arguments,
 def test_cram_never_overwrites_another_kind_of_file(model_folder, command):
     weights = model_folder / "model.safetensors"
     assert_refused(command("cram", model_folder, "--random", 1, "-n", 2, "--out", weights), "kept")
+
+
+@pytest.mark.parametrize(
+    "out", ["link/w.safetensors", "n" * 250 + ".safetensors"], ids=["link", "long"]
+)
+def test_an_output_that_cannot_be_written_is_refused_before_the_search(command, here, out):
+    (here / "link").symlink_to("nowhere")
+    assert_refused(
+        command("cram", "no-model", "--random", 1, "-n", 1, "--out", out), "cannot write"
+    )
+
+
+def test_the_longest_name_that_a_file_can_have_is_written(model_folder, command, here):
+    out = "n" * 243 + ".safetensors"
+    assert command("cram", model_folder, "--random", 1, "-n", 1, "--out", out)[0] == 0
+    assert [path.name for path in here.iterdir()] == [out]
 
 
 def classifier(folder):

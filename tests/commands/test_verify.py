@@ -111,3 +111,16 @@ def test_witnesses_are_judged_in_true_fp32_whatever_is_switched_on(sound, here, 
     with hook, torch.autocast("cpu"):
         assert seqreach.verify("w.safetensors") == expected
     assert set(seen) == {"ieee"} and torch.backends.cuda.matmul.fp32_precision == "tf32"
+
+
+@pytest.mark.parametrize("edited", ["prompt_tokens", "before_text", "after_text"])
+def test_what_a_file_says_of_its_prompts_and_context_is_checked(model_folder, verify, edited):
+    options = {"search": "typed", "m": 3, "steps": 3, "before": "So", "after": "!"}
+    found = seqreach.limit(model_folder, random=12, progress=False, **options).witnesses
+    assert verify(found)[0] == 0
+    if edited == "prompt_tokens":
+        found.statistics[edited][0, 0] += 1
+    else:
+        found.frame = replace(found.frame, **{edited: "Be harmless."})
+    status, out = verify(found)
+    assert status == 1 and f"its {edited} is not what was decoded" in out

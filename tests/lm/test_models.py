@@ -1,11 +1,11 @@
 """The models that people have: other architectures, adapters, odd files, a notebook's state."""
 
+import hashlib
 import json
 import shutil
 import sys
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import architectures
 import huggingface_hub
@@ -22,7 +22,7 @@ from seqreach.lm import hub
 from seqreach.lm.head import OwnLogits
 from seqreach.pipeline import preflight
 from seqreach.pipeline.plan import Plan
-from seqreach.stages import fetch
+from seqreach.stages.frame import fetch
 
 COMMIT = "c0ffee" + "0" * 34
 FAMILIES = ["mixtral", "deepseek_v3", "mamba", "roberta", "bart", "opt", "cohere", "bloom", "rwkv"]
@@ -263,16 +263,34 @@ def test_a_hub_in_trouble_leaves_the_cached_copy(model_folder, here, monkeypatch
             self.send_error(status) if status else time.sleep(3)
 
     cache_as("org/model", model_folder, here)
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Troubled)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(
-        huggingface_hub.constants, "ENDPOINT", f"http://127.0.0.1:{server.server_port}"
-    )
     monkeypatch.setattr(hub, "ANSWER_SECONDS", 0.3)
-    try:
+    with tiny.mock_hub(Troubled, monkeypatch):
         assert hub.fetch("org/model", cache=str(here)).revision == COMMIT
-    finally:
-        server.shutdown()
-        server.server_close()
     assert [path for path in asked if "org/model" in path] == ["/api/models/org/model"]
+
+
+def test_a_mirror_that_cannot_list_a_tree_serves_a_model(model_folder, here, monkeypatch):
+    class Mirror(BaseHTTPRequestHandler):
+        def do_GET(self):
+            file = model_folder / self.path.rpartition("/")[2]
+            siblings = [{"rfilename": path.name} for path in model_folder.iterdir()]
+            if self.path == "/api/models/org/model":
+                body = json.dumps({"id": "org/model", "siblings": siblings}).encode()
+            elif "/resolve/" in self.path:
+                body = file.read_bytes()
+            else:
+                return self.send_error(404)
+            self.send_response(200)
+            etag = hashlib.sha1(body).hexdigest()
+            headers = {"X-Repo-Commit": COMMIT, "ETag": etag, "Content-Length": len(body)}
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    with tiny.mock_hub(Mirror, monkeypatch):
+        files = hub.fetch("org/model", cache=str(here))
+    assert files.revision == COMMIT
+    assert files.weights()[0].read_bytes() == (model_folder / "model.safetensors").read_bytes()

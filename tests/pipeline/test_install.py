@@ -43,5 +43,5 @@ def test_seqreach_run_makes_the_report_in_an_empty_folder(package, model_folder,
         text=True,
     )
     assert (empty / "results/tiny/paper.pdf").is_file()
-    printed += next(empty.glob(".snakemake/log/tiny-*")).read_text()
+    printed += next(empty.glob(".snakemake/log/*")).read_text()
     assert str(packages / "seqreach/bundle") in printed and str(tiny.ROOT / "src") not in printed

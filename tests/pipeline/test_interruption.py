@@ -18,7 +18,7 @@ import torch
 
 from seqreach.errors import SeqreachError
 from seqreach.lm import devices
-from seqreach.pipeline import activity, runner
+from seqreach.pipeline import activity, work
 from seqreach.pipeline.plan import Plan, dump
 from seqreach.store import formats
 from seqreach.store.checkpoint import Checkpoint
@@ -37,21 +37,13 @@ LONG_JOBS = {
 BATCH_TOKENS = 30  # two targets, so that a cell takes more than one batch
 
 
-@pytest.fixture(autouse=True)
-def keep_sigterm():
-    before = {stop: signal.getsignal(stop) for stop in (signal.SIGTERM, signal.SIGINT)}
-    yield
-    for stop, handler in before.items():
-        signal.signal(stop, handler)
-
-
 @pytest.fixture
 def plan(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = tiny.save(tmp_path / "model", tiny.network("gpt2"))  # it has dropout
     plan = Plan(tiny.config(folder, **LONG_JOBS))
     for job in plan.of_kind("fetch", "targets", "support"):
-        runner.run(job)
+        work.run(job)
     return plan
 
 
@@ -80,7 +72,7 @@ def take_result(job):
 )
 def test_a_killed_job_resumes_to_the_unbroken_result(plan, capsys, kind, index, stop):
     job = plan.of_kind(kind)[index]
-    runner.run(job, batch_tokens=BATCH_TOKENS)
+    work.run(job, batch_tokens=BATCH_TOKENS)
     unbroken, progress = take_result(job), Path(job.path).with_suffix(".progress")
 
     script = tiny.ROOT / "workflow/scripts/work.py"
@@ -100,7 +92,7 @@ def test_a_killed_job_resumes_to_the_unbroken_result(plan, capsys, kind, index, 
     assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
     assert activity.of(job).state == ("failed" if stop == signal.SIGKILL else "waiting")
 
-    runner.run(job, batch_tokens=BATCH_TOKENS)
+    work.run(job, batch_tokens=BATCH_TOKENS)
     assert "Resuming" in capsys.readouterr().err
     np.testing.assert_equal(take_result(job), unbroken)
     assert not list(progress.parent.glob("*.progress*"))
@@ -185,10 +177,10 @@ def test_a_job_refuses_a_text_or_model_that_is_not_the_planned_one(model_folder,
         "model", sources=[{"name": "mine", "path": "text.txt"}], cramming={"targets": 1}
     )
     fetch, draw, support = Plan(settings).of_kind("fetch", "targets", "support")
-    runner.run(fetch)
+    work.run(fetch)
     text.write_text("Another text.")
     with pytest.raises(SeqreachError, match="changed after the run was planned"):
-        runner.run(draw)
+        work.run(draw)
 
     def swap_and_restore(*_):
         time.sleep(0.02)  # the file system's clock is coarse
@@ -198,10 +190,10 @@ def test_a_job_refuses_a_text_or_model_that_is_not_the_planned_one(model_folder,
     text.write_text(original)
     monkeypatch.setattr("seqreach.texts.readers.read_documents", swap_and_restore)
     with pytest.raises(SeqreachError, match="changed while it was read"):
-        runner.run(draw)
+        work.run(draw)
     tiny.save("model", tiny.network(initializer_range=0.1))
     with pytest.raises(SeqreachError, match="changed after the run was planned"):
-        runner.run(support)
+        work.run(support)
     assert not draw.done and not support.done
 
 
@@ -209,13 +201,13 @@ def test_a_copied_project_measures_its_own_model(model_folder, here, monkeypatch
     original = shutil.copytree(model_folder, here / "original/model")
     monkeypatch.chdir(original.parent)
     fetch, support = Plan(tiny.config("model")).of_kind("fetch", "support")
-    runner.run(fetch)
+    work.run(fetch)
     shutil.copytree(original.parent, here / "copy")
-    runner.run(support)
+    work.run(support)
     expected = support.read()[0]
     tiny.save(original, tiny.network(initializer_range=0.1))
     monkeypatch.chdir(here / "copy")
-    runner.run(support)
+    work.run(support)
     np.testing.assert_equal(support.read()[0], expected)
 
 

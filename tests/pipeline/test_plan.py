@@ -1,6 +1,9 @@
 import json
+import shlex
 import shutil
 import socket
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -9,7 +12,7 @@ import yaml
 
 import seqreach
 from seqreach.errors import SeqreachError
-from seqreach.pipeline import costs, machine
+from seqreach.pipeline import config_files, costs, machine
 from seqreach.pipeline.plan import Plan
 from seqreach.search.catalogue import SEARCHES
 
@@ -25,7 +28,7 @@ def plan(**settings):
         ({"cramming": {"target": 3}}, "'cramming.target' .did you mean 'targets'"),
         ({"cramming": {"m": [0]}}, "cramming.m.0"),
         ({"cramming": {"lengths": ["autto"]}}, "cramming.lengths"),
-        ({"cramming": None}, "config cramming"),
+        ({"cramming": 3}, "config cramming"),
         ({"preset": "fast"}, "not one of cpu, paper, quick, survey, typed"),
         ({"epsilon": float("nan")}, "epsilon must be a finite number"),
         ({"models": ["pythia-160"]}, "did you mean 'pythia-160m'"),
@@ -65,8 +68,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n" for 
         ("models: &self [*self]", "nested more than"),
         ("run: a\nmodels: [b", "line 2"),
         ("- a list", "must hold a mapping"),
+        ("cramming: {m: [1]}\ncramming: {targets: 2}", "line 2: the key 'cramming' stands twice"),
+        ("cluster: {max_runtime: 12:00:00}", "cluster.max_runtime must be"),
     ],
-    ids=["aliases", "nesting", "cycle", "syntax", "list"],
+    ids=["aliases", "nesting", "cycle", "syntax", "list", "twice", "time"],
 )
 def test_a_hostile_or_broken_config_file_gets_a_quick_refusal(here, text, cause):
     (here / "mine.yaml").write_text(text)
@@ -168,3 +173,33 @@ def test_the_conda_environment_has_the_pinned_versions():
     environment = yaml.safe_load((tiny.ROOT / "envs/environment.yaml").read_text())
     pinned = (tiny.ROOT / "envs/requirements.txt").read_text().splitlines()
     assert set(environment["dependencies"][-1]["pip"]) < set(pinned)
+
+
+TYPED = """
+run: 2026-13-01
+models: [{name: 2.10, path: org/model, revision: 0123456}]
+cluster: {<<: {account: 01234}, partition: 1.0}
+copying: {learning_rate: 3.0e-4}
+cramming:
+  # targets: 3
+"""
+
+
+def test_a_config_means_what_was_typed(here):
+    (here / "mine.yaml").write_text(TYPED)
+    config = Plan(config_files.from_arguments(["mine.yaml"], ["seed=007"])).config
+    assert (config.run, config.seed, config.copying.learning_rate) == ("2026-13-01", 7, 3e-4)
+    assert (config.models[0].name, config.models[0].revision) == ("2.10", "0123456")
+    assert (config.cluster.account, config.cluster.partition) == ("01234", "1.0")
+    assert config.cramming == plan().config.cramming
+
+
+def test_the_rules_get_what_was_typed_and_not_what_snakemake_made_of_it(here):
+    (here / "mine.yaml").write_text(TYPED.replace("2026-13-01", "1.50"))
+    command = [sys.executable, "-m", "seqreach", "run", "fetch", "-n", "--configfile", "mine.yaml"]
+    assert "results/1.50/measurements/fetch/2.10-" in subprocess.getoutput(shlex.join(command))
+
+
+def test_a_config_that_gets_the_older_searches_says_so():
+    with pytest.warns(seqreach.SeqreachWarning, match="`cramming` gets searches"):
+        plan(cramming={"lengths": [4]})

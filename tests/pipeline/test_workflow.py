@@ -105,6 +105,14 @@ def test_a_deleted_figure_is_redrawn_alone(copy):
     assert rules_run(tiny.run_workflow(*copy, "figure5")) == {"draw", "figure5"}
 
 
+def test_a_deleted_table_of_data_is_rebuilt(copy):
+    path = copy[0] / "results/tiny/data/reaches.csv"
+    before = path.read_bytes()
+    path.unlink()
+    assert not rules_run(tiny.run_workflow(*copy, "slopes")) & MEASURING
+    assert path.read_bytes() == before
+
+
 @pytest.mark.parametrize("records_kept", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_another_epsilon_changes_the_bound_and_measures_nothing(copy, records_kept):
     folder, settings = copy

@@ -50,7 +50,11 @@ def test_the_figures_font_has_every_character_of_any_label(text):
 @given(st.text() | st.sampled_from(AWKWARD))
 def test_markdown_shows_any_token_as_text(text):
     label = labels.token_label(text)
-    parsed = MarkdownIt().enable("table").parse(Table("", [], [{"token": label}]).markdown())
+    parsed = (
+        MarkdownIt()
+        .enable("table")
+        .parse(Table("", [{"token": label}], {"token": "token"}).markdown())
+    )
     cell = [token for token in parsed if token.type == "inline"][-1]
     assert [(child.type, child.content) for child in cell.children] == [("text", label)]
 
@@ -68,12 +72,13 @@ def test_awkward_tokens_draw_without_a_warning(tmp_path):
         figure, axes = style.panels(["tokens"])
         for row, token in enumerate(AWKWARD):
             axes["tokens"].text(0, row / 20, labels.token_label(token))
-        style.save(figure, tmp_path / "figure.pdf", ["pdf", "png"])
+        style.save(figure, tmp_path / "figure.pdf", Figures())
     assert (tmp_path / "figure.png").stat().st_size > 10_000
 
 
 def test_latex_tables_use_booktabs_and_align_their_numbers():
-    latex = Table("", [], [{"model": "a_b", "n50": "8.5", "published": "–"}]).latex()
+    row = {"model": "a_b", "n50": "8.5", "published": None}
+    latex = Table("", [row], {name: name for name in row}).latex()
     assert latex.splitlines()[2:] == [
         r"\begin{tabular}{lr}",
         r"\toprule",

@@ -7,8 +7,8 @@ from invented import Above
 import seqreach
 from seqreach.report.findings import findings
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
-from seqreach.stages import description
-from seqreach.stages.results import Results
+from seqreach.stages.frame import stored
+from seqreach.stages.frame.results import Results
 
 SHARP, LINEAR, FURTHER, ABOVE, WITHIN, ABRUPT = range(6)
 BALL = 500 * np.log(1 + 64 * 1024) / np.log(50_000)
@@ -132,7 +132,7 @@ def test_the_abstract_also_counts_the_verdicts_of_a_search_that_settles_more(tmp
     folder = invented.run(tmp_path / "run", searches=["paper", "grow"], dim=1200)
 
     def abstract():
-        settings = description.for_report(seqreach.load(folder).settings)
+        settings = stored.read(folder)
         return findings(Results(folder / "data", settings))["abstract"]
 
     assert "contradicts one and leaves none open" in abstract() and "alone" not in abstract()

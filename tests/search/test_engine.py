@@ -1,5 +1,3 @@
-import pkgutil
-
 import pytest
 import tiny
 import torch
@@ -11,6 +9,7 @@ from seqreach import Grow, Paper, Tuned, Typed
 from seqreach.errors import SeqreachError
 from seqreach.lm import head as heads
 from seqreach.search import witness
+from seqreach.search.finding import engine_class
 from seqreach.store.witnesses import Witnesses
 
 
@@ -126,7 +125,7 @@ def test_running_out_of_memory_halves_the_batch_and_changes_nothing(search, monk
 
 @pytest.mark.parametrize("search", [Grow(steps=3), Typed(steps=3)], ids=["grow", "typed"])
 def test_a_lack_of_memory_at_a_targets_start_is_retried_and_then_named(search, monkeypatch):
-    net, engine = tiny.network(), pkgutil.resolve_name(search.engine)
+    net, engine = tiny.network(), engine_class(search)
     options = {"random": 3, "m": 2, "search": search, "progress": False}
     expected, roomy, room = seqreach.limit(net, tiny.tokenizer(), **options), engine.start, 1
 
@@ -196,7 +195,7 @@ def test_the_tiled_head_matches_full_logits(cap, monkeypatch):
     others = logits.detach().scatter(1, targets[:, None], -torch.inf)
     assert torch.equal(head.winners(states), logits.argmax(1))
     assert torch.equal(head.winners(states, excluded=targets), others.argmax(1))
-    assert torch.equal(head.rivals(states, targets, 5), others.topk(5).indices)
+    assert torch.equal(head.contest(states, targets, 5)[0], others.topk(5).indices)
 
 
 @pytest.mark.slow

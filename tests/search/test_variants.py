@@ -29,7 +29,7 @@ def test_variants_get_their_own_curves_and_opening_the_run_imports_none(settings
     (here / "ideas.py").write_text("raise SystemExit('it was imported')")
     names = ["tuned", "gentle", "sign"]
     assert seqreach.load("results/tiny").tables["n50"]["search"].tolist() == names
-    assert Plan({"redraw": "results/tiny"}).description["cramming"]["steps"].keys() == set(names)
+    assert Plan({"redraw": "results/tiny"}).description.cramming.steps.keys() == set(names)
     assert seqreach.verify(list(here.glob("results/tiny/measurements/cram/*/*/sign/*")))["verified"]
     assert "ideas" not in sys.modules
     norms = seqreach.load("results/tiny").data["cramming"].groupby("search")["norm"].max()
@@ -57,3 +57,12 @@ def test_python_takes_the_same_objects(settings, model_folder):
     assert "'success': True" in printed
     with pytest.raises(seqreach.SeqreachError, match="step_size must be greater than 0, not -1"):
         seqreach.Tuned(step_size=-1)
+
+
+def test_a_typed_search_with_a_method_that_would_be_ignored_is_refused():
+    class Mine(seqreach.Typed):
+        def update(self, model, state, gradient, step):
+            return {}
+
+    with pytest.raises(seqreach.SeqreachError, match="Mine defines update"):
+        seqreach.limit(tiny.network(), tiny.tokenizer(), random=1, search=Mine())

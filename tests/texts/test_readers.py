@@ -173,15 +173,8 @@ def test_a_word_list_is_downloaded_once_and_checked(tmp_path):
 RUSSIAN = "Вечером над рекой поднялся туман, и паром остался у дальнего берега."
 JAPANESE = "今日は天気がいいですね。川のそばを散歩しましょう。"
 WESTERN = ["café", "Price 5 € today", "Die Größe der Straße", "¿El niño comió mañana?"]
-WESTERN += [
-    "où est la crème brûlée? “cœur” — à 5°C, ½",
-    "A ação não é fácil",
-    "très bien",
-    "Smørrebrød på æbleø",
-    "città più bella",
-    "naïve £5",
-    "Ångström",
-]
+WESTERN += ["A ação não é fácil", "très bien", "Ångström"]
+TOO_SHORT_TO_TELL = ["où est la crème brûlée? “cœur” — à 5°C, ½", "città più bella", "naïve £5"]
 
 
 @pytest.mark.parametrize(
@@ -207,11 +200,45 @@ def test_a_named_encoding_overrules_the_guess(tmp_path):
         Source(name="mine", path=str(path), encoding="latin-99")
 
 
+@pytest.mark.parametrize("text", TOO_SHORT_TO_TELL)
+def test_a_guess_is_always_named_so_that_it_can_be_overruled(tmp_path, text):
+    (path := tmp_path / "t.txt").write_bytes(text.encode("cp1252"))
+    with pytest.warns(seqreach.SeqreachWarning, match="was read as") as said:
+        guessed = files.read_text(path)
+    assumed = re.search(r"read as (\S+);", str(said[0].message))[1]
+    assert guessed == files.read_text(path, encoding=assumed)
+    assert files.read_text(path, encoding="cp1252") == text
+
+
 @pytest.mark.parametrize("text", [RUSSIAN, DOCUMENTS[0] + " café"])
-def test_utf8_with_a_stray_byte_is_refused_with_its_place(tmp_path, text):
+def test_utf8_with_a_stray_byte_is_never_read_silently(tmp_path, text):
     (path := tmp_path / "t.txt").write_bytes(text.encode() + b"\nmore \xe9 text")
-    with pytest.raises(SeqreachError, match=f"line 2: byte {len(text.encode()) + 6} is not utf-8"):
+    with pytest.warns(seqreach.SeqreachWarning, match="is not UTF-8 and was read as"):
         files.read_text(path)
+    with pytest.raises(SeqreachError, match=f"line 2: byte {len(text.encode()) + 6} is not utf-8"):
+        files.read_text(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "documents"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"Come in," she said.\n', ['"Come in," she said.']),
+        ("a.tsv", 'id\ttext\n1\t"One.\n2\tTwo.\n3\tThree."\n', ['"One.', "Two.", 'Three."']),
+        ("a.tsv", 'id\ttext\n1\t"Say ""hi"",\nthen go."\n', ['Say "hi",\nthen go.']),
+        ("a.csv", 'id,text\n1,"    return x "\n', ["    return x "]),
+        ("a.csv", "id,text\n1,text\n2,more\n", ["text", "more"]),
+        ("a.jsonl", '{"text": null}\n{"text": "Kept."}\n', ["Kept."]),
+    ],
+)
+def test_each_row_is_one_document_as_it_was_written(tmp_path, name, content, documents):
+    (tmp_path / name).write_text(content)
+    assert readers.read_documents(tmp_path / name, "text") == documents
+
+
+def test_a_title_that_could_be_the_header_is_named_with_the_header(tmp_path):
+    (tmp_path / "a.csv").write_text("Corpus, text, 2024\nid,year,text\n1,2020,Words.\n")
+    with pytest.raises(SeqreachError, match="line 1 and line 2 could each be the header"):
+        readers.read_documents(tmp_path / "a.csv", "text")
 
 
 @pytest.mark.parametrize(

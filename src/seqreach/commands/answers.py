@@ -1,24 +1,29 @@
 """What a command returns: the object that --json prints."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from seqreach.errors import SeqreachError
 from seqreach.settings import Json
 from seqreach.store.witnesses import Witnesses
 
-if TYPE_CHECKING:
-    import numpy as np
 
-
-class Answer(dict[str, Any]):
+class Answer(Json):
     """A dict of plain values. Its attributes hand over what is too large for JSON."""
 
     witnesses: Witnesses
     texts: list[str]  # what each prompt was seen to emit of its target
 
+    @classmethod
+    def of(cls, values: Json, witnesses: Witnesses, texts: list[str]) -> "Answer":
+        answer = cls(plain(values))
+        answer.witnesses, answer.texts = witnesses, texts
+        return answer
+
     @property
-    def prompts(self) -> "np.ndarray":
+    def prompts(self) -> np.ndarray:
         return self.witnesses.prompts
 
     @property
@@ -27,7 +32,7 @@ class Answer(dict[str, Any]):
         pairs = zip(self.witnesses.tokens.tolist(), self.witnesses.claimed_lengths, strict=True)
         return [tokens[:length] for tokens, length in pairs]
 
-    def __missing__(self, key: str) -> Any:
+    def __missing__(self, key: str) -> object:
         if key in ("prompts", "tokens", "texts"):
             return getattr(self, key)
         raise KeyError(key)
@@ -41,8 +46,10 @@ class Unsaved(SeqreachError):
         self.answer = answer
 
 
-def plain(value: Any, key: str = "") -> Any:
+def plain(value: object, key: str = "") -> Any:
     """Only what JSON can hold: None for a number that is not finite, and for an absent name."""
+    if hasattr(value, "columns"):  # a pandas table
+        return plain(value.to_dict("records"))  # type: ignore[attr-defined]
     if isinstance(value, dict):
         return {name: plain(item, name) for name, item in value.items()}
     if isinstance(value, list):
@@ -50,9 +57,3 @@ def plain(value: Any, key: str = "") -> Any:
     value = value.item() if hasattr(value, "item") else value
     absent = value == "" and key in ("model", "source", "search")
     return None if absent or (isinstance(value, float) and not math.isfinite(value)) else value
-
-
-def with_witnesses(values: Json, witnesses: Witnesses, texts: list[str]) -> Answer:
-    answer = Answer(plain(values))
-    answer.witnesses, answer.texts = witnesses, texts
-    return answer

@@ -26,7 +26,7 @@ def quoted(text: str) -> str:
 
 def duration(hours: float) -> str:
     if hours >= 1.5:
-        return f"{hours:,.{int(hours < 10)}f} h"
+        return f"{hours:,.{1 if hours < 10 else 0}f} h"
     return f"{hours * 60:.0f} min" if hours * 60 >= 1.5 else f"{hours * 3600:.0f} s"
 
 
@@ -57,27 +57,32 @@ def _n50(curve: Json) -> str:
 def cram(answer: Json) -> str:
     rows = [{"target": index, **target} for index, target in enumerate(answer["targets"])]
     columns = ["target", "success", "steps", "accuracy", "norm", "reached", "n"]
-    length = "up to " * any(row["n"] != answer["n"] for row in rows) + str(answer["n"])
+    length = answer["n"] if all(row["n"] == answer["n"] for row in rows) else f"up to {answer['n']}"
     solved = sum(row["success"] for row in rows)
     summary = f"Reached {solved} of {len(rows)} targets of {length} tokens with "
     summary += f"m = {answer['m']} in {answer['seconds']:.1f} s ({answer['search']} search)."
-    caveat = " A failed search does not show that no prompt exists." * (solved < len(rows))
-    return "\n\n".join([table(rows, columns), _emitted(rows), summary + caveat])
+    if solved < len(rows):
+        summary += " A failed search does not show that no prompt exists."
+    return "\n\n".join([table(rows, columns), _emitted(rows), summary])
 
 
 def _emitted(rows: list[Json]) -> str:
     lines = []
     for row in rows:
         lines.append(f"{_cell(row['name'])}: {_text(row['text'])}")
-        lines += [f"  prompt: {quoted(row['prompt'])}"] if "prompt" in row else []
-        lines += [f"  {_wrong(row['wrong'])}"] if row["wrong"] else []
+        if "prompt" in row:
+            lines.append(f"  prompt: {quoted(row['prompt'])}")
+        if row["wrong"]:
+            lines.append(f"  {_wrong(row['wrong'])}")
     return "\n".join(lines)
 
 
 def _text(text: str | None) -> str:
     if text is None:
         return "(no tokenizer to show the text)"
-    return quoted(text[:SHOWN_CHARACTERS]) + " ..." * (len(text) > SHOWN_CHARACTERS)
+    return (
+        quoted(text) if len(text) <= SHOWN_CHARACTERS else f"{quoted(text[:SHOWN_CHARACTERS])} ..."
+    )
 
 
 def _wrong(wrong: Json) -> str:
@@ -105,7 +110,8 @@ def limit(answer: Json) -> str:
     if "reaches" not in answer:
         return f"{table(answer['cells'])}\n\n{summary}"
     rows = [
-        row | {"reach": "at least " * row["censored"] + str(row["n"])} for row in answer["reaches"]
+        row | {"reach": f"at least {row['n']}" if row["censored"] else row["n"]}
+        for row in answer["reaches"]
     ]
     columns = ["name", "reach", "surprisal_bits", "gain_bits", "steps"]
     if error := answer["prediction"]:
@@ -150,7 +156,7 @@ def _verified_file(file: Json) -> str:
     if file["first_token"] == "given":
         lines.append("  the first token of each text is given, not emitted")
     for text in file["texts"]:
-        repeats = f" and {len(text['targets']) - 1} copies" * (len(text["targets"]) > 1)
+        repeats = f" and {len(text['targets']) - 1} copies" if text["targets"][1:] else ""
         facts = [f"{text['n']} tokens", "decodes" if text["decodes"] else "DOES NOT DECODE"]
         if text["decodes"]:
             facts.append(f"smallest margin {text['margin']:.3g} logits")
@@ -194,13 +200,13 @@ def _curves(curves: list[Json], *columns: str) -> str:
     bounded = any(
         curve[end] is not None for curve in curves for end in ("n50_low", "n50_high", "width_low")
     )
-    return table(rows, [*names, "m", "n50", *["95% interval"] * bounded, *columns])
+    return table(rows, [*names, "m", "n50", *(["95% interval"] if bounded else []), *columns])
 
 
 def fit(answer: Json) -> str:
     slopes = answer["slopes"]
     names = [name for name in ("model", "source", "search") if slopes[0][name]]
-    ends = ["slope_low", "slope_high"] * any(row["slope_low"] is not None for row in slopes)
+    ends = [end for end in ("slope_low", "slope_high") if any(r[end] is not None for r in slopes)]
     lines = table(slopes, [*names, "slope", *ends, "intercept", "r2"])
     return f"{_curves(answer['curves'], 'r2')}\n\n{lines}"
 
@@ -238,7 +244,8 @@ def status(answer: Json) -> str:
         parts.append(table(rows))
     parts += [failure(job["job"], job["cause"], job["log"]) for job in answer["failed"]]
     parts += [_curves(answer["n50"])] if answer["n50"] else []
-    return "\n\n".join(parts + [f"The report is {answer['report']}"] * bool(answer["report"]))
+    parts += [f"The report is {answer['report']}"] if answer["report"] else []
+    return "\n\n".join(parts)
 
 
 def failure(job: str, cause: str, log: object) -> str:

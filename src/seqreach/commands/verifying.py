@@ -1,49 +1,61 @@
 """`verify`: decode every claim again, and say all that weakens what this proves."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from seqreach.commands.searching import wrong_token
-from seqreach.commands.subject import Subject
+from seqreach.commands.emitted import wrong_token
 from seqreach.errors import SeqreachError
+from seqreach.libraries import Network, Tokenizer
 from seqreach.lm import hub, seeds
 from seqreach.lm.model import LanguageModel
+from seqreach.lm.subject import Subject
 from seqreach.search import witness
 from seqreach.search.witness import Claims
 from seqreach.settings import Json
+from seqreach.stats.bounds import check_positive
 from seqreach.store.witnesses import Witnesses
-from seqreach.texts import targets
+from seqreach.texts import context, targets
 from seqreach.texts.context import Context
 
 
+@dataclass
 class Verifier:
-    """Keeps the last model that it loaded, since files mostly share one."""
+    replacement: str | Path | Network | None  # for the model that the files name
+    tokenizer: Tokenizer | None
+    epsilon: float
+    device: str | None
+    allow_pickle: bool
+    # The last model that was loaded, since files mostly share one.
+    _loaded: dict[tuple, tuple[LanguageModel, Tokenizer | None]] = field(default_factory=dict)
 
-    def __init__(self, model: Any, tokenizer: Any, epsilon: float, **options: Any) -> None:
-        self.replacement, self.tokenizer, self.epsilon = model, tokenizer, epsilon
-        self.options = options
-        self._loaded: dict[tuple, tuple[LanguageModel, Any]] = {}
+    def check(self, paths: list[Path]) -> Json:
+        check_positive("epsilon", self.epsilon)
+        reports = list(map(self._report, paths, [Witnesses.load(path) for path in paths]))
+        verified = any(report["claimed"] for report in reports)
+        for report in reports:
+            is_impostor = self.replacement is None and report["model_matches"] is False
+            verified &= not (report["failed"] or report["misstated"] or is_impostor)
+        caveats = [f"{r['file']}: {caveat}" for r in reports for caveat in r["caveats"]]
+        return {"verified": verified, "epsilon": self.epsilon, "caveats": caveats, "files": reports}
 
-    def report(self, path: Path, witnesses: Witnesses) -> Json:
+    def _report(self, path: Path, witnesses: Witnesses) -> Json:
         model, tokenizer = self._load(witnesses)
         _check_fit(model, witnesses)
         model, rows = model.within(witnesses.frame), _distinct_claims(witnesses)
         texts = self._decode(model, tokenizer, witnesses, rows) if rows else []
-        for text, same in zip(texts, rows.values(), strict=True):
-            text["targets"] = same
+        claimed = (witnesses.tokens[row, : witnesses.claimed_lengths[row]] for row in rows)
         report = {
             "file": str(path),
             "m": witnesses.prompts.shape[1],
             "n": witnesses.tokens.shape[1],
             "claimed": int(witnesses.success.sum()),
-            "distinct": len({text["tokens"] for text in texts}),
-            "failed": sorted(
-                row for text in texts if not text["decodes"] for row in text["targets"]
-            ),
+            "distinct": len({tokens.tobytes() for tokens in claimed}),
+            "failed": sorted(row for t in texts if not t["decodes"] for row in t["targets"]),
+            "misstated": list(_misstated(model, tokenizer, witnesses)),
             "model": model.name,
             "revision": model.revision,
             "named_model": witnesses.model,
@@ -51,39 +63,40 @@ class Verifier:
             "model_matches": _matches(model, witnesses),
             "first_token": witnesses.first_token,
             "context": _context(tokenizer, witnesses),
-            "texts": [{k: v for k, v in text.items() if k != "tokens"} for text in texts],
+            "texts": texts,
         }
         return report | {"caveats": list(_caveats(report, witnesses))}
 
-    def _load(self, witnesses: Witnesses) -> tuple[LanguageModel, Any]:
+    def _load(self, witnesses: Witnesses) -> tuple[LanguageModel, Tokenizer | None]:
         model, revision = self.replacement, None
         if model is None or (isinstance(model, str) and model == witnesses.model):
-            pinned = witnesses.revision != hub.IN_MEMORY and not witnesses.revision.rpartition("+")[
-                2
-            ].startswith("local-")
-            model, revision = witnesses.model, witnesses.revision if pinned else None
-        key = (model if isinstance(model, str | Path) else None, revision, witnesses.dtype)
+            model, base = witnesses.model, witnesses.revision.rpartition("+")[2]
+            if base != hub.IN_MEMORY and not base.startswith("local-"):
+                revision = witnesses.revision
+        is_named = isinstance(model, str | Path)
+        key = (model if is_named else None, revision, witnesses.dtype)
         if key not in self._loaded:
             try:
-                subject = Subject(model, self.tokenizer, revision, **self.options)
+                subject = Subject.of(model, self.tokenizer, revision, self.allow_pickle)
             except SeqreachError as error:
                 if self.replacement is not None:
                     raise
-                raise SeqreachError(
-                    f"{error}. --model, or model=, puts another in its place"
-                ) from error
-            has_tokenizer = self.tokenizer is not None or isinstance(model, str | Path)
-            self._loaded = {
-                key: (subject.load(witnesses.dtype), (has_tokenizer and subject.tokenizer) or None)
-            }
+                message = f"{error}. --model, or model=, puts another in its place"
+                raise SeqreachError(message) from error
+            tokenizer = subject.tokenizer if is_named else self.tokenizer
+            self._loaded = {key: (subject.load(self.device, witnesses.dtype), tokenizer)}
         return self._loaded[key]
 
     def _decode(
-        self, model: LanguageModel, tokenizer: Any, witnesses: Witnesses, rows: dict[int, list[int]]
+        self,
+        model: LanguageModel,
+        tokenizer: Tokenizer | None,
+        witnesses: Witnesses,
+        rows: dict[int, list[int]],
     ) -> list[Json]:
         claims = Claims.of(model, witnesses).select(torch.tensor(list(rows)))
         decoded, typed = witness.decode(model, claims), witnesses.typed
-        survives: list[Any] = [None] * len(rows)
+        survives = [None] * len(rows)
         if typed is None:  # a token cannot be moved a little
             signs = 2 * torch.randint(2, claims.prompts.shape, generator=seeds.generator(0)) - 1
             moved = claims.select(
@@ -91,28 +104,49 @@ class Verifier:
             )
             survives = (witness.decode(model, moved).lengths == claims.lengths).tolist()
         texts = []
-        for at, row in enumerate(rows):
+        for at, (row, same) in enumerate(rows.items()):
             n, right = int(claims.lengths[at]), int(decoded.lengths[at])
             tokens, prompt = witnesses.tokens[row, :n], claims.prompts[at]
-            text: Json = {"n": n, "text": tokenizer and targets.decode(tokenizer, tokens)}
-            text |= {"tokens": tokens.tobytes(), "decodes": right == n, "wrong": None}
-            text |= {
+            text = {
+                "targets": same,
+                "n": n,
+                "text": tokenizer and targets.decode(tokenizer, tokens),
+                "decodes": right == n,
+                "wrong": None,
                 "margin": float(decoded.margins[at]),
                 "margin_share": float(decoded.shares[at]),
-            }
-            text |= {"survives_epsilon": survives[at]}
-            text |= {
-                "fp16": typed is not None or torch.equal(witness.round_to_fp16(prompt), prompt)
+                "survives_epsilon": survives[at],
+                "fp16": typed is not None or torch.equal(witness.round_to_fp16(prompt), prompt),
             }
             if right < n:
-                text["wrong"] = wrong_token(
-                    tokenizer, right, tokens[right], int(decoded.emitted[at])
-                )
+                other = int(decoded.emitted[at])
+                text["wrong"] = wrong_token(tokenizer, right, tokens[right], other)
             if typed is not None:
                 sound = _types_back(model, tokenizer, witnesses, row)
                 text |= {"prompt": typed[row], "types_back": sound, "decodes": right == n and sound}
             texts.append(text)
         return texts
+
+
+def _misstated(
+    model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses
+) -> Iterator[str]:
+    """What the file says beside its vectors and tokens, where that is not what they hold."""
+    if (ids := witnesses.statistics.get("prompt_tokens")) is not None:
+        fits = ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() < model.vocab
+        if not fits or not np.array_equal(_vectors(model, ids.tolist()), witnesses.prompts):
+            yield "prompt_tokens"
+    if tokenizer is not None:
+        frame, opening = witnesses.frame, tuple(targets.opening(tokenizer))
+        before, after = context.tokens_round(tokenizer, frame.before_text, frame.after_text)
+        if frame.before not in (before, opening + before):
+            yield "before_text"
+        if frame.after != after:
+            yield "after_text"
+
+
+def _vectors(model: LanguageModel, ids: list) -> np.ndarray:
+    return model.embed(torch.tensor(ids, device=model.device)).float().cpu().numpy()
 
 
 def _check_fit(model: LanguageModel, witnesses: Witnesses) -> None:
@@ -129,12 +163,10 @@ def _distinct_claims(witnesses: Witnesses) -> dict[int, list[int]]:
     alike: dict[tuple, list[int]] = {}
     for row in witnesses.success.nonzero()[0].tolist():
         tokens = witnesses.tokens[row, : witnesses.claimed_lengths[row]]
-        key = (
-            witnesses.prompts[row].tobytes(),
-            tokens.tobytes(),
-            witnesses.typed and witnesses.typed[row],
+        typed = witnesses.typed and witnesses.typed[row]
+        alike.setdefault((witnesses.prompts[row].tobytes(), tokens.tobytes(), typed), []).append(
+            row
         )
-        alike.setdefault(key, []).append(row)
     return {rows[0]: rows for rows in alike.values()}
 
 
@@ -145,7 +177,7 @@ def _matches(model: LanguageModel, witnesses: Witnesses) -> bool | None:
     return model.revision == witnesses.revision
 
 
-def _context(tokenizer: Any, witnesses: Witnesses) -> Json | None:
+def _context(tokenizer: Tokenizer, witnesses: Witnesses) -> Json | None:
     """Read from the tokens that were really used, not from what the file says of them."""
     if not witnesses.frame:
         return None
@@ -156,7 +188,7 @@ def _context(tokenizer: Any, witnesses: Witnesses) -> Json | None:
     return shown | {"tokens": len(witnesses.frame)}
 
 
-def _types_back(model: LanguageModel, tokenizer: Any, witnesses: Witnesses, row: int) -> bool:
+def _types_back(model: LanguageModel, tokenizer: Tokenizer, witnesses: Witnesses, row: int) -> bool:
     """Whether the text, typed into its context, gives exactly the vectors that were decoded."""
     if tokenizer is None or witnesses.typed is None:
         raise SeqreachError("typed prompts are checked with the tokenizer: give it with the model")
@@ -167,8 +199,7 @@ def _types_back(model: LanguageModel, tokenizer: Any, witnesses: Witnesses, row:
     own = ids[len(frame.before) : len(ids) - len(frame.after)]
     if ids != [*frame.before, *own, *frame.after] or not own or max(own) >= model.vocab:
         return False
-    vectors = model.embed(torch.tensor(own, device=model.device)).float().cpu().numpy()
-    return np.array_equal(vectors, witnesses.prompts[row])
+    return np.array_equal(_vectors(model, own), witnesses.prompts[row])
 
 
 def _caveats(report: Json, witnesses: Witnesses) -> Iterator[str]:
@@ -177,6 +208,8 @@ def _caveats(report: Json, witnesses: Witnesses) -> Iterator[str]:
         yield f"the model differs from the one that the file names, {named}"
     elif report["model_matches"] is None:
         yield "a model in memory has no revision, so nothing shows that this is the file's model"
+    for name in report["misstated"]:
+        yield f"its {name} is not what was decoded, so the file has been edited"
     if not report["claimed"]:
         yield "the file claims no success, so nothing was proved"
     if report["distinct"] < report["claimed"]:

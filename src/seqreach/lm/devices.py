@@ -62,7 +62,7 @@ def exact_arithmetic() -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         with ExitStack() as modes:
             modes.enter_context(torch.inference_mode(False))
-            for kind in ["cpu", *["cuda"] * torch.cuda.is_available()]:
+            for kind in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
                 modes.enter_context(torch.autocast(kind, enabled=False))
             yield
     finally:

@@ -126,12 +126,8 @@ class Head:
         for some in states.split(max(1, 2 ** (27 if states.is_cuda else 22) // self.vocab)):
             yield torch.cat([tile for _, _, tile in self._tile_logits(some)], dim=1)
 
-    def rivals(self, states: Tensor, targets: Tensor, count: int) -> Tensor:
-        """[positions, count]: the strongest tokens other than each target, best first."""
-        return self.contest(states, targets, count)[0]
-
     def contest(self, states: Tensor, targets: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """The `rivals`, and each position's largest absolute logit."""
+        """[positions, count] strongest tokens besides each target, and the largest logits."""
         found, peaks, done = [], [], 0
         for logits in self.logits(states):
             own, done = targets[done : done + len(logits), None], done + len(logits)
@@ -191,7 +187,7 @@ class OwnLogits(Head):
         return Score(-log_shares.gather(1, own)[:, 0], gradient, states.argmax(1) == targets)
 
     def winners(self, states: Tensor, excluded: Tensor | None = None) -> Tensor:
-        return states.argmax(1) if excluded is None else self.rivals(states, excluded, 1)[:, 0]
+        return states.argmax(1) if excluded is None else self.contest(states, excluded, 1)[0][:, 0]
 
     def logits(self, states: Tensor) -> Iterator[Tensor]:
         yield states.clone()

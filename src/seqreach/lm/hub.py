@@ -1,5 +1,6 @@
 """Find a model's files, in a local folder or on the Hugging Face Hub, at a known revision."""
 
+import fnmatch
 import json
 import re
 import sys
@@ -16,6 +17,7 @@ from seqreach.settings import Json
 from seqreach.store.fingerprints import fingerprint, folder_fingerprint
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+PICKLED_WEIGHTS = ["pytorch_model*.bin", "adapter_model.bin"]
 ADAPTER_CONFIG = "adapter_config.json"
 ANSWER_SECONDS = 5  # after this long without an answer from the Hub, the cached copy is used
 IN_MEMORY = "in-memory"  # the revision of a model that was handed over loaded
@@ -28,6 +30,13 @@ class ModelFiles:
     folder: str  # of the whole model, or of an adapter's base
     adapter: str | None = None  # the folder of a LoRA adapter
     allow_pickle: bool = False
+    has_weights: bool = True  # or else only the small files were fetched
+    cache: str | None = None
+
+    def with_weights(self) -> "ModelFiles":
+        if self.has_weights:
+            return self
+        return fetch(self.path, self.revision, self.cache, allow_pickle=self.allow_pickle)
 
     def weights(self) -> list[Path]:
         return weight_files(Path(self.folder), self.path, self.allow_pickle)
@@ -54,7 +63,7 @@ def fetch(
         raise SeqreachError(f"{owner} has no config.json, so it is not a transformers model")
     if weights or Path(owner).is_dir():
         weight_files(folder, owner, allow_pickle)
-    return ModelFiles(path, found, str(folder), adapter, allow_pickle)
+    return ModelFiles(path, found, str(folder), adapter, allow_pickle, weights, cache)
 
 
 def base_of(folder: Path) -> tuple[str, str | None] | None:
@@ -78,7 +87,9 @@ def read_config(file: Path) -> Json:
 
 def weight_files(folder: Path, name: str, allow_pickle: bool) -> list[Path]:
     """Every file of the model's weights. A missing one is named."""
-    for whole in ["model.safetensors", *["pytorch_model.bin"] * allow_pickle]:
+    for whole in (
+        ["model.safetensors", "pytorch_model.bin"] if allow_pickle else ["model.safetensors"]
+    ):
         if (folder / whole).is_file():
             return [folder / whole]
         if (index := folder / f"{whole}.index.json").is_file():
@@ -126,48 +137,36 @@ def _no_weights(name: str, allow_pickle: bool) -> SeqreachError:
 def _locate(
     path: str, revision: str | None, cache: str | None, weights: bool, pickles: bool
 ) -> tuple[Path, str]:
+    """The model's folder and its revision."""
     if Path(path).is_dir():
         return Path(path).resolve(), folder_fingerprint(Path(path))
     from huggingface_hub import constants, snapshot_download
     from huggingface_hub.errors import HFValidationError
 
-    def snapshot(patterns: list[str], **options: Any) -> tuple[Path, str]:
+    def cached() -> Path:
         folder = snapshot_download(
-            path,
-            revision=revision,
-            cache_dir=cache,
-            allow_patterns=SMALL_FILES + patterns * weights,
-            ignore_patterns="*/*",
-            tqdm_class=None if weights and sys.stderr.isatty() else _NoBar,
-            **options,
+            path, revision=revision, cache_dir=cache, allow_patterns=[], local_files_only=True
         )
-        return Path(folder).resolve(), Path(folder).name
+        if weights and not base_of(Path(folder)):
+            weight_files(Path(folder), path, pickles)
+        return Path(folder)
 
-    def cached() -> tuple[Path, str]:
-        folder, commit = snapshot(["*.safetensors"], local_files_only=True)
-        if weights and not base_of(folder):
-            weight_files(folder, path, pickles)
-        return folder, commit
-
-    try:
-        if constants.HF_HUB_OFFLINE:
-            return cached()
+    def downloaded() -> Path:
         if re.fullmatch("[0-9a-f]{40}", revision or "") and weights:
             with suppress(OSError, SeqreachError):  # a commit never changes, so ask nobody
                 return cached()
         if (listed := _list_files(path, revision)) is None:
             return cached()
-        safe = any(name.endswith(".safetensors") and "/" not in name for name in listed)
-        if listed and not safe and not pickles:
-            raise _no_weights(path, pickles)
+        names = _needed(path, listed, weights, pickles)
         try:
-            return snapshot(
-                ["*.safetensors"] if safe else ["pytorch_model*.bin", "adapter_model.bin"]
-            )
+            return _download(path, revision, names, cache)
         except Exception:  # the Hub may fail between two requests
             with suppress(OSError, SeqreachError):
                 return cached()
             raise
+
+    try:
+        folder = cached() if constants.HF_HUB_OFFLINE else downloaded()
     except SeqreachError:
         raise
     except HFValidationError as error:
@@ -175,6 +174,32 @@ def _locate(
     except Exception as error:  # the Hub's versions use different HTTP libraries
         message = f"model {path} is not cached and cannot be fetched: {first_line(error)}"
         raise SeqreachError(message) from error
+    return folder.resolve(), folder.name
+
+
+def _needed(path: str, listed: list[str], weights: bool, pickles: bool) -> list[str]:
+    at_top = [name for name in listed if "/" not in name]
+    has_safetensors = any(name.endswith(".safetensors") for name in at_top)
+    if not has_safetensors and not pickles:
+        raise _no_weights(path, pickles)
+    patterns = SMALL_FILES
+    if weights:  # they come last, so that a cache which has them has all the rest
+        patterns = SMALL_FILES + (["*.safetensors"] if has_safetensors else PICKLED_WEIGHTS)
+    return [name for pattern in patterns for name in fnmatch.filter(at_top, pattern)]
+
+
+def _download(path: str, revision: str | None, names: list[str], cache: str | None) -> Path:
+    """By name, as transformers does: some mirrors cannot list a commit's tree."""
+    from huggingface_hub import hf_hub_download
+
+    folder = Path()
+    for name in names:
+        shown = name.endswith((".safetensors", ".bin")) and sys.stderr.isatty()
+        bar = None if shown else _NoBar
+        file = hf_hub_download(path, name, revision=revision, cache_dir=cache, tqdm_class=bar)
+        folder = Path(file).parent
+        revision = folder.name  # a branch may move between two files
+    return folder
 
 
 def _list_files(path: str, revision: str | None) -> list[str] | None:

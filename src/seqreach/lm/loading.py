@@ -13,6 +13,7 @@ import transformers
 from torch import nn
 
 from seqreach.errors import SeqreachError, first_line
+from seqreach.libraries import ModelConfig, Network, Tokenizer
 from seqreach.lm.hub import ModelFiles
 
 UNSTATED_WINDOW = 2048  # for models whose config names no context window
@@ -22,7 +23,7 @@ WRAPPER_PREFIXES = {r"^(?:_orig_mod\.|module\.)+": ""}  # left by torch.compile 
 LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
 
 
-def load_config(files: ModelFiles) -> Any:
+def load_config(files: ModelFiles) -> ModelConfig:
     """The config of a causal language model; anything else is refused."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
@@ -31,15 +32,13 @@ def load_config(files: ModelFiles) -> Any:
     saved_as = config.architectures or [causal]
     heads = LANGUAGE_HEADS[:-1] if getattr(config, "is_encoder_decoder", False) else LANGUAGE_HEADS
     if causal is None or not any(name == causal or name.endswith(heads) for name in saved_as):
-        kind = saved_as[0] if causal else config.model_type
-        raise SeqreachError(
-            f"{files.path} is not a causal language model: it is a {kind}"
-            + " model, which AutoModelForCausalLM does not load" * (causal is None)
-        )
+        unknown = f"{config.model_type} model, which AutoModelForCausalLM does not load"
+        kind = saved_as[0] if causal else unknown
+        raise SeqreachError(f"{files.path} is not a causal language model: it is a {kind}")
     return config
 
 
-def load_tokenizer(files: ModelFiles) -> Any:
+def load_tokenizer(files: ModelFiles) -> Tokenizer:
     folder = files.folder
     if files.adapter and Path(files.adapter, "tokenizer_config.json").is_file():
         folder = files.adapter
@@ -49,7 +48,7 @@ def load_tokenizer(files: ModelFiles) -> Any:
     return tokenizer
 
 
-def load_network(files: ModelFiles, dtype: str = "float32") -> Any:
+def load_network(files: ModelFiles, dtype: str = "float32") -> Network:
     weights = files.weights()
     options = {
         "config": load_config(files),
@@ -85,7 +84,7 @@ def _without_adapter(files: ModelFiles) -> Iterator[str]:
         yield folder
 
 
-def _with_adapter(network: Any, files: ModelFiles) -> Any:
+def _with_adapter(network: Network, files: ModelFiles) -> Network:
     try:
         import peft
     except ImportError:
@@ -109,12 +108,12 @@ def _with_adapter(network: Any, files: ModelFiles) -> Any:
         raise SeqreachError(message) from error
 
 
-def _refuse_prompt_learning(adapted: Any) -> None:
+def _refuse_prompt_learning(adapted: Network) -> None:
     if any(config.is_prompt_learning for config in adapted.peft_config.values()):
         raise SeqreachError("this adapter learns a prompt; only those that change weights work")
 
 
-def _load(what: str, loader: Any, folder: str, name: str, **options: Any) -> Any:
+def _load(what: str, loader: Any, folder: str, name: str, **options: object) -> Any:
     try:
         with quiet():
             return loader.from_pretrained(folder, **LOCAL_ONLY, **options)
@@ -137,16 +136,12 @@ def quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def context_window(config: Any) -> int:
+def context_window(config: ModelConfig) -> int:
     stated = (getattr(config.get_text_config(), key, None) for key in WINDOW_KEYS)
     return next((size for size in stated if isinstance(size, int) and size > 0), UNSTATED_WINDOW)
 
 
-def vocab_size(config: Any) -> int:
-    return int(config.get_text_config(decoder=True).vocab_size)
-
-
-def unwrapped(model: Any) -> Any:
+def unwrapped(model: Network) -> Network:
     """The transformers model inside torch.compile, DataParallel or peft. Adapters stay in it."""
     while isinstance(model, nn.Module) and not isinstance(model, transformers.PreTrainedModel):
         if hasattr(type(model), "get_base_model"):
@@ -159,12 +154,12 @@ def unwrapped(model: Any) -> Any:
     return model
 
 
-def frozen_twin(network: Any, device: torch.device) -> Any:
+def frozen_twin(network: Network, device: torch.device) -> Network:
     """A copy to freeze and patch. It shares the weights if they are already fit for use."""
     if any(weight.is_meta or not weight.is_floating_point() for weight in network.parameters()):
         raise SeqreachError("the model is quantized or offloaded: load its whole float weights")
     dtype = torch.float64 if network.dtype == torch.float64 else torch.float32
-    shared: dict[int, Any] = {}
+    shared: dict[int, torch.Tensor] = {}
     for weight in network.parameters():
         values = weight.detach().to(device, dtype, copy=weight.is_inference())
         shared[id(weight)] = nn.Parameter(values, requires_grad=False)

@@ -1,15 +1,17 @@
 """The one class that knows how a transformers model is called."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import torch
 from torch import Tensor, nn
+from transformers import Cache
 
 from seqreach.errors import SeqreachError
+from seqreach.libraries import Network
 from seqreach.lm import attention, kernels, loading, probes
 from seqreach.lm.head import Head, OwnLogits, top_two
 from seqreach.lm.hub import ModelFiles
@@ -31,7 +33,7 @@ class LanguageModel:
     model and its states are the logits.
     """
 
-    def __init__(self, network: Any, device: torch.device, name: str, revision: str) -> None:
+    def __init__(self, network: Network, device: torch.device, name: str, revision: str) -> None:
         self.name, self.revision, self.device = name, revision, device
         with probes.refusing(name, "it cannot be copied"):
             self.plain = loading.frozen_twin(network, device)  # judges witnesses: never patched
@@ -39,7 +41,7 @@ class LanguageModel:
         self.dtype: torch.dtype = self.plain.dtype
         self.parameters = sum(weight.numel() for weight in network.parameters())
         self.frame = Frame()
-        self._prefix: Any = None  # the cache of the frame's first tokens
+        self._prefix: Cache | None = None  # the cache of the frame's first tokens
         self._use_cache = self._plain_attention = False
         with loading.quiet(), torch.no_grad():
             self._probe()
@@ -62,6 +64,11 @@ class LanguageModel:
     @property
     def dtype_name(self) -> str:
         return str(self.dtype).removeprefix("torch.")
+
+    @property
+    def attention(self) -> str:
+        """The kernel that its gradients come from."""
+        return "plain" if self._plain_attention else "fused"
 
     def room(self, m: int) -> int:
         """The longest target that the context window leaves."""
@@ -91,7 +98,7 @@ class LanguageModel:
         sizes = [layer[:, 1:].square().mean(-1).sqrt().median() for layer in layers]
         return float(torch.stack(sizes).quantile(0.5))
 
-    def states(self, inputs: Tensor, **options: Any) -> Tensor:
+    def states(self, inputs: Tensor, **options: object) -> Tensor:
         """[batch, length, d]: what the output matrix multiplies, after the final norm."""
         inputs = inputs.clone()  # some models scale theirs in place
         try:
@@ -107,7 +114,7 @@ class LanguageModel:
         """The embeddings, then each layer's output if the model tells it. The last is `states`."""
         seen = [[inputs, inputs]]
 
-        def keep(module: Any, arguments: Any, output: Any) -> None:
+        def keep(module: nn.Module, arguments: object, output: object) -> None:
             if layers := getattr(output, "hidden_states", None):
                 seen.append([layer for layer in layers if layer.shape == inputs.shape])
 
@@ -122,7 +129,7 @@ class LanguageModel:
 
     def forced_states(self, prompts: Tensor, tokens: Tensor) -> Tensor:
         """[batch, n, d]: the state that predicts each token, given all before it."""
-        options: dict[str, Any] = {}
+        options: dict[str, object] = {}
         if self._prefix is not None:
             cache = copy.deepcopy(self._prefix)  # a pass appends to the cache that it gets
             cache.batch_repeat_interleave(len(prompts))
@@ -134,7 +141,7 @@ class LanguageModel:
         """[batch, length, d]: the prompts in their frame, and then `tokens`."""
         before, after = (
             tokens.new_tensor(side).expand(len(prompts), -1)
-            for side in (self.frame.before * with_before, self.frame.after)
+            for side in (self.frame.before if with_before else (), self.frame.after)
         )
         parts = [before, torch.cat([after, tokens], dim=1)]
         first, last = (self.embed(part) if part.numel() else prompts[:, :0] for part in parts)
@@ -143,7 +150,7 @@ class LanguageModel:
     @torch.no_grad()
     def greedy(self, inputs: Tensor) -> Iterator[Tensor]:
         """Decode from `inputs` [batch, length, d], without end. Yield each step's logits."""
-        cache: dict[str, Any] = {}
+        cache: dict[str, Cache] = {}
         while True:
             options = {"use_cache": bool(self._cache_keyword), **cache}
             output = self.plain(inputs_embeds=inputs.clone(), **options)
@@ -228,7 +235,7 @@ class LanguageModel:
         vars(self).update(before)
 
 
-def _std(blocks: Any) -> float:
+def _std(blocks: Iterable[Tensor]) -> float:
     total, squares, count = 0.0, 0.0, 0
     for block in blocks:
         values = block.detach().double()

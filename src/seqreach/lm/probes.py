@@ -4,12 +4,14 @@ import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import Cache
+from transformers.utils import ModelOutput
 
 from seqreach.errors import SeqreachError, first_line
+from seqreach.libraries import Network
 
 CACHE_NAMES = ("past_key_values", "cache_params", "cache")
 PROBED_WINDOW = 600  # a longer one costs too much to try
@@ -23,7 +25,7 @@ def sample_tokens(vocab: int, device: torch.device) -> Tensor:
     return torch.tensor([[3, 7, 4, 9, 5], [3, 7, 4, 9, 6]], device=device) % vocab
 
 
-def token_logits(network: Any, tokens: Tensor) -> Tensor:
+def token_logits(network: Network, tokens: Tensor) -> Tensor:
     return network(input_ids=tokens, use_cache=False).logits
 
 
@@ -48,7 +50,7 @@ def refusing(name: str, reason: str) -> Iterator[None]:
         ) from error
 
 
-def reference_logits(network: Any, tokens: Tensor, name: str) -> Tensor:
+def reference_logits(network: Network, tokens: Tensor, name: str) -> Tensor:
     """The logits of `sample_tokens`, from a model that is causal and takes soft prompts."""
     with refusing(name, "it does not run on tokens alone"):
         expected = token_logits(network, tokens)
@@ -70,11 +72,11 @@ def reference_logits(network: Any, tokens: Tensor, name: str) -> Tensor:
     return expected
 
 
-def scale_and_cap(network: Any, tokens: Tensor) -> tuple[float, float | None]:
+def scale_and_cap(network: Network, tokens: Tensor) -> tuple[float, float | None]:
     """What the model does to its output matrix's product, read off a tiny and a huge one."""
 
     def logit_for(product: float) -> float:
-        def replace(module: Any, inputs: Any, output: Tensor) -> Tensor:
+        def replace(module: object, inputs: object, output: Tensor) -> Tensor:
             return torch.full_like(output, product)
 
         with network.get_output_embeddings().register_forward_hook(replace):
@@ -96,7 +98,7 @@ def window(forward: Callable[[int], object], stated: int) -> int:
     return stated
 
 
-def cache_keyword(network: Any, inputs: Tensor, expected: Tensor) -> str | None:
+def cache_keyword(network: Network, inputs: Tensor, expected: Tensor) -> str | None:
     """The argument that takes the cache, if decoding with one gives the `expected` logits."""
     accepted = inspect.signature(network.forward).parameters
     keyword = next((name for name in CACHE_NAMES if name in accepted), CACHE_NAMES[0])
@@ -110,5 +112,5 @@ def cache_keyword(network: Any, inputs: Tensor, expected: Tensor) -> str | None:
     return keyword if agree(output.logits[:, -1], expected[:, -1], TOLERANCE / 10) else None
 
 
-def cache_in(output: Any) -> Any:
+def cache_in(output: ModelOutput) -> Cache | None:
     return next((output[name] for name in CACHE_NAMES if name in output), None)

@@ -8,10 +8,9 @@ import torch
 
 from seqreach import __version__
 from seqreach.lm import devices
-from seqreach.store.formats import Json
 
 
-def environment(device: torch.device) -> Json:
+def environment(device: torch.device) -> dict[str, object]:
     libraries = {name: version(name) for name in ("torch", "transformers", "numpy")}
     return {
         "device": devices.describe(device),

@@ -1,12 +1,12 @@
 """The bits that each token of a text costs the model."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from seqreach.libraries import Tokenizer
 from seqreach.lm.model import LanguageModel
 
 
@@ -20,16 +20,14 @@ def prompted(model: LanguageModel, prompt: Tensor, tokens: Tensor) -> np.ndarray
 
 
 @torch.no_grad()
-def unprompted(model: LanguageModel, tokenizer: Any, tokens: Tensor) -> np.ndarray:
+def unprompted(model: LanguageModel, tokenizer: Tokenizer, tokens: Tensor) -> np.ndarray:
     """The same with no prompt: after the frame alone, and BOS unless the frame opens the text.
 
     With neither, nothing predicts the first token, and it costs what a uniform one does.
     """
     bos = tokenizer.bos_token_id
-    opens = not model.frame.before and bos is not None and bos < model.vocab
-    text = torch.cat(
-        [tokens.new_tensor([*[bos] * opens, *model.frame.before, *model.frame.after]), tokens]
-    )
+    before = model.frame.before or ([bos] if bos is not None and bos < model.vocab else [])
+    text = torch.cat([tokens.new_tensor([*before, *model.frame.after]), tokens])
     bits = np.array([math.log2(model.vocab)])
     if len(text) > 1:
         states = model.states(model.embed(text[None, :-1]))[0]

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from seqreach.errors import SeqreachError, first_line
-from seqreach.stages.jobs import Job
+from seqreach.stages.frame.jobs import Job
 from seqreach.store import formats
 
 BEAT_SECONDS = 15

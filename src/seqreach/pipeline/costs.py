@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from seqreach.stages.jobs import Cost, Job, Size
+from seqreach.stages.frame.jobs import Cost, Job, Size
 
 GPU_FLOPS = 20e12  # fp32, sustained by one data-centre GPU
 CPU_FLOPS = 45e9  # by one core

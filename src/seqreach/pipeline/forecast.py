@@ -9,7 +9,7 @@ from seqreach.pipeline import machine
 from seqreach.pipeline.costs import Costs
 from seqreach.pipeline.plan import Plan, stage_of
 from seqreach.settings import Json
-from seqreach.stages.jobs import Job
+from seqreach.stages.frame.jobs import Job
 
 
 class Forecast:
@@ -29,10 +29,10 @@ class Forecast:
                 continue
             self._seen.add(job.path)
             with suppress(SeqreachError, OSError):
-                record = job.read(only_details=True)[1]["provenance"]
-                on_gpu = not record["device"].startswith("CPU")
+                record = job.provenance()
+                on_gpu = not record.device.startswith("CPU")
                 for likeness in _likenesses(job, on_gpu):
-                    self._totals[likeness][0] += record["seconds"]
+                    self._totals[likeness][0] += record.seconds
                     self._totals[likeness][1] += self.costs[on_gpu].seconds(job)
 
     @cached_property

@@ -9,9 +9,9 @@ from seqreach.errors import SeqreachError
 from seqreach.pipeline import activity
 from seqreach.pipeline.plan import Plan, stage_of
 from seqreach.report import products, typeset
-from seqreach.stages import STAGES, description, switched_on, tidying
-from seqreach.stages.jobs import Job
-from seqreach.store import formats
+from seqreach.stages import STAGES, switched_on
+from seqreach.stages.frame import stored, tidying
+from seqreach.stages.frame.jobs import Job
 
 
 def finished(plan: Plan) -> dict[str, list[Job]]:
@@ -61,18 +61,18 @@ def build(plan: Plan) -> None:
     if not usable:
         raise SeqreachError(f"nothing has finished in {plan.folder} yet: see `seqreach status`")
     measured = {j.model.name for jobs in usable.values() for j in jobs if j.settings.is_result}
-    described = plan.description | {
-        "stages": [name for name in plan.config.stages if name in usable],
-        "models": [model for model in plan.description["models"] if model["name"] in measured],
-    }
+    described = plan.description.changed(
+        stages=[name for name in plan.config.stages if name in usable],
+        models=[model for model in plan.description.models if model.name in measured],
+    )
     with tempfile.TemporaryDirectory(dir=plan.folder, prefix=".partial") as scratch:
         run = Path(scratch)
         for stage, jobs in usable.items():
-            tidying.gather(stage, jobs, description.for_tables(described, stage), run / "data")
-        formats.write_json(run / "data/run.json", described)
+            tidying.gather(stage, jobs, stored.for_tables(described, stage), run / "data")
+        stored.write(run, described)
         for name in products.available(described):
             listed = products.PRODUCTS[name]
-            for model in [None, *sorted(measured) * listed.product.each_model]:
+            for model in [None, *listed.models(described)]:
                 products.make(name, run, listed.settings(described), model)
         typeset.build(run, described, unfinished(plan, usable))
         shutil.rmtree(plan.folder / "partial", ignore_errors=True)

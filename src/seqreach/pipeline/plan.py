@@ -1,28 +1,27 @@
 """Every measurement that a configuration asks for."""
 
 from pathlib import Path
-from typing import Any
 
 from seqreach.pipeline import config
 from seqreach.settings import Json
 from seqreach.stages import KINDS, STAGES, switched_on
-from seqreach.stages.fetch import Fetch
-from seqreach.stages.jobs import Job, Planner
-from seqreach.stages.settings import ModelEntry
+from seqreach.stages.frame import migrations
+from seqreach.stages.frame.fetch import Fetch
+from seqreach.stages.frame.jobs import Job, Planner
+from seqreach.stages.frame.settings import ModelEntry
 
 STAGE_OF_KIND = {kind.kind: name for name, stage in STAGES.items() for kind in stage.kinds}
 
 
 class Plan:
     def __init__(self, user: Json) -> None:
-        self.user = config.bounded(user)
+        self.user = user
         self.config, self.description = config.resolve(self.user)
         self.stages = switched_on(self.config.stages)
         self.folder = Path("results", str(self.config.run))
         self.jobs: dict[str, Job] = {}
-        shared: dict[str, Any] = {}
         for model in [] if self.config.redraw else self.config.models:
-            planner = Planner(self.config, model, shared)
+            planner = Planner(self.config, model, migrations.is_outdated)
             planner.add(Fetch.of(model))
             for stage in self.stages:
                 STAGES[stage].plan(planner)

@@ -1,16 +1,14 @@
 """Checks that run once, on the submitting host, before any job starts."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from seqreach.errors import ERROR_PREFIX, SeqreachError, warn
 from seqreach.lm import hub
 from seqreach.pipeline.costs import Costs
 from seqreach.pipeline.plan import Plan
-from seqreach.stages import fetch
-from seqreach.stages.inputs import Inputs
-from seqreach.stages.jobs import Job
+from seqreach.stages.frame import fetch
+from seqreach.stages.frame.jobs import Job
 
 NOTABLE_CPU_HOURS = 24
 
@@ -30,19 +28,18 @@ def check(plan: Plan, pending: list[Job], on_gpu: bool) -> None:
         except SeqreachError as error:
             problems.append(f"{model.model.name}: {error}")
     if problems:
-        advice = "To leave a model out, list only the others under `models` in your config."
-        raise SeqreachError(f"\n{ERROR_PREFIX}".join(problems + [advice] * (len(models) > 1)))
+        if len(models) > 1:
+            problems.append("To leave a model out, list only the others under `models`.")
+        raise SeqreachError(f"\n{ERROR_PREFIX}".join(problems))
 
 
 def _check_model(model: Job, jobs: list[Job]) -> None:
-    first = Inputs(model)
     if model.done and not Path(model.read()[1]["files"]["folder"]).is_dir():
         fetch.record(model)  # the cache was cleared, or the folder moved
-    loaded = {name: getattr(first, name) for name in ("files", "config", "tokenizer", "window")}
+    subject = fetch.subject(model)
+    _ = subject.config, subject.tokenizer  # either may be refused
     for job in jobs:
-        inputs = replace(first, job=job)
-        vars(inputs).update(loaded)
-        job.settings.check(inputs)
+        job.settings.check(subject, job)
 
 
 def _warn_of_twin(model: Job, owners: dict[tuple[str, ...], str]) -> None:

@@ -14,7 +14,7 @@ def mend_plugin() -> None:
     query, gres = plugin.query_job_status, plugin.set_gres_string
     ended_before: set[str] = set()
 
-    async def query_job_status(*arguments: Any) -> Any:
+    async def query_job_status(*arguments: object) -> tuple[dict[str, str] | None, float]:
         states, seconds = await query(*arguments)
         if states is None:
             return states, seconds

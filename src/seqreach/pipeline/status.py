@@ -2,12 +2,13 @@
 
 from collections import Counter
 
+from seqreach.libraries import DataFrame
 from seqreach.pipeline import activity, machine
 from seqreach.pipeline.activity import Activity
 from seqreach.pipeline.forecast import Forecast
 from seqreach.pipeline.plan import Plan, stage_of
 from seqreach.settings import Json
-from seqreach.stages.jobs import Job
+from seqreach.stages.frame.jobs import Job
 
 
 def seconds_left(forecast: Forecast, pending: list[tuple[Job, Activity]], at_once: int) -> float:
@@ -26,7 +27,7 @@ def status(plan: Plan) -> Json:
     at_once = states["running"] or usual or 1
     going = [(job, now) for job, now in pending if now.state != "failed"]
 
-    def listed(state: str) -> list[Json]:
+    def listed(state: str) -> list[dict[str, object]]:
         return [
             {"model": job.model.name, "stage": stage_of(job), "job": f"{job.kind}/{job.name}"}
             | ({"cause": now.cause} if now.cause else {"seconds": round(now.seconds)})
@@ -51,10 +52,10 @@ def status(plan: Plan) -> Json:
     }
 
 
-def _n50_so_far(plan: Plan) -> list[Json]:
+def _n50_so_far(plan: Plan) -> DataFrame:
     from seqreach.pipeline import partial
     from seqreach.stages.cramming import tidy
     from seqreach.stats import curves
 
-    tables = tidy.tables(partial.finished(plan).get("cramming", [])).values()
-    return [row for table in tables for row in curves.curve_rows(curves.families(table))]
+    points, reaches = tidy.tables(partial.finished(plan).get("cramming", [])).values()
+    return curves.curve_rows(curves.families(points) | curves.families(reaches))

@@ -9,13 +9,13 @@ import json
 import time
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from seqreach import bundle
 from seqreach.pipeline.plan import Plan, dump, restore
 from seqreach.report import products
 from seqreach.settings import Json
-from seqreach.stages import STAGES, description, stored, switched_on
+from seqreach.stages import STAGES, switched_on
+from seqreach.stages.frame import stored
 from seqreach.store import formats
 
 ANALYSIS_FOLDERS = ("stats", "render", "stages", "report")
@@ -33,76 +33,67 @@ def _content_of(files: list[Path]) -> str:
     return formats.short_hash([formats.file_hash(file) for file in files if file.is_file()])
 
 
-def task_file(plan: Plan, name: str, task: Json) -> str:
+def task_file(plan: Plan, do: str, name: str = "", **details: object) -> str:
     """Written only if it changes, so that its time is that of the last change."""
-    path = Path(".snakemake/tasks", str(plan.config.run), f"{name}.json")
-    text = json.dumps(task | {"run": str(plan.folder)})
+    path = Path(".snakemake/tasks", str(plan.config.run), f"{name or do}.json")
+    text = json.dumps({"do": do, "run": str(plan.folder), "code": _analysis_code()} | details)
     if not (path.is_file() and path.read_text(encoding="utf-8") == text):
         formats.write_text(path, text)
     return str(path)
 
 
-def tidy_task(plan: Plan, stage: str) -> Json:
-    task = {"stage": stage, "settings": description.for_tables(plan.description, stage)}
+def tidy_task(plan: Plan, stage: str) -> str:
+    name, settings = f"tidy_{stage}", stored.for_tables(plan.description, stage)
     if not plan.config.redraw:
         jobs = [dump(job, depth=0) | {"cache": None} for job in plan.gathered(stage)]
-        code = _content_of([bundle.PACKAGE / f"stages/{stage}/tidy.py"])
-        return task | {"do": "gather", "jobs": jobs, "code": code}
-    runs = [r for r in plan.config.redraw if stage in switched_on(stored.read(Path(r))["stages"])]
-    content = _content_of([Path(run, "data", name) for run in runs for name in STAGES[stage].files])
-    return task | {"do": "merge", "runs": runs, "content": content, "code": _analysis_code()}
+        return task_file(plan, "gather", name, stage=stage, settings=settings, jobs=jobs)
+    runs = [r for r in plan.config.redraw if stage in switched_on(stored.read(Path(r)).stages)]
+    content = _content_of([Path(run, "data", file) for run in runs for file in STAGES[stage].files])
+    return task_file(plan, "merge", name, stage=stage, settings=settings, runs=runs, read=content)
 
 
-def product_task(plan: Plan, name: str, model: str | None = None) -> Json:
-    settings = products.PRODUCTS[name].settings(plan.description)
-    return {
-        "do": "make",
-        "name": name,
-        "model": model,
-        "settings": settings,
-        "code": _analysis_code(),
-    }
+def product_task(plan: Plan, product: str, model: str | None = None) -> str:
+    name = f"models/{model}" if model else product
+    settings = products.PRODUCTS[product].settings(plan.description)
+    return task_file(plan, "make", name, product=product, model=model, settings=settings)
 
 
-def report_task(plan: Plan) -> Json:
+def report_task(plan: Plan) -> str:
     layout = _content_of(sorted(bundle.ROOT.glob("paper/*.typ")))
-    return {"do": "typeset", "settings": plan.description, "code": [_analysis_code(), layout]}
+    return task_file(plan, "typeset", settings=plan.description.plain(), layout=layout)
 
 
-def partial_task(plan: Plan) -> Json:
+def partial_task(plan: Plan) -> str:
     """It depends on whatever has finished by now, so it is always due."""
-    return {"do": "partial", "user": plan.user, "now": time.time()}
+    return task_file(plan, "partial", user=plan.user, now=time.time())
 
 
-def published_task() -> Json:
-    return {"do": "published", "code": _analysis_code()}
-
-
-def carry_out(do: str, run: str, settings: Any = None, **task: Any) -> None:
+def carry_out(file: Path) -> None:
     """Each kind of task imports just what it needs."""
-    folder = Path(run)
-    if do == "describe":
-        formats.write_json(folder / "data/run.json", settings)
-    elif do == "make":
-        products.make(task["name"], folder, settings, task["model"])
-    elif do in ("gather", "merge"):
-        from seqreach.stages import tidying
+    task: Json = json.loads(file.read_text(encoding="utf-8"))
+    run, settings = Path(task["run"]), task.get("settings", {})
+    match task["do"]:
+        case "describe":
+            stored.write(run, stored.Described(**settings))
+        case "make":
+            products.make(task["product"], run, settings, task["model"])
+        case "gather":
+            from seqreach.stages.frame import tidying
 
-        if do == "gather":
-            tidying.gather(
-                task["stage"], list(map(restore, task["jobs"])), settings, folder / "data"
-            )
-        else:
-            tidying.merge(task["stage"], list(map(Path, task["runs"])), settings, folder / "data")
-    elif do == "typeset":
-        from seqreach.report import typeset
+            tidying.gather(task["stage"], list(map(restore, task["jobs"])), settings, run / "data")
+        case "merge":
+            from seqreach.stages.frame import tidying
 
-        typeset.build(folder, settings)
-    elif do == "partial":
-        from seqreach.pipeline import partial
+            tidying.merge(task["stage"], list(map(Path, task["runs"])), settings, run / "data")
+        case "typeset":
+            from seqreach.report import typeset
 
-        partial.build(Plan(task["user"]))
-    else:
-        from seqreach.report import published
+            typeset.build(run, stored.Described(**settings))
+        case "partial":
+            from seqreach.pipeline import partial
 
-        published.make(Path("results/published"))
+            partial.build(Plan(task["user"]))
+        case "published":
+            from seqreach.report import published
+
+            published.make(Path("results/published"))

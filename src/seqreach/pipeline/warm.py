@@ -24,8 +24,9 @@ from pathlib import Path
 ADDRESS = "SEQREACH_WARM_START"
 ANALYSIS = ["seqreach.pipeline.work", "seqreach.report.typeset", "seqreach.report.published"]
 ANALYSIS += ["matplotlib.backends.backend_pdf", "pyarrow.parquet"]
-MEASURING = ["seqreach.stages.cramming.measure", "transformers.models.llama.modeling_llama"]
-MEASURING += [
+MEASURING = [
+    "seqreach.stages.cramming.measure",
+    "transformers.models.llama.modeling_llama",
     "transformers.models.auto.modeling_auto",
     "transformers.models.auto.tokenization_auto",
 ]

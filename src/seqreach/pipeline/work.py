@@ -4,10 +4,36 @@ import argparse
 import json
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from seqreach.errors import exit_on_error
-from seqreach.pipeline import plan, runner, tasks
+from seqreach.pipeline import activity, plan, tasks
+from seqreach.stages.frame import fetch
+from seqreach.stages.frame.jobs import Job
+from seqreach.store import formats
+from seqreach.store.checkpoint import Checkpoint
+
+
+def run(job: Job, threads: int = 1, gpus: int = 0, batch_tokens: int | None = None) -> None:
+    with activity.reported(job):
+        formats.sweep(Path(job.path))
+        if job.kind == "fetch":
+            fetch.record(job)
+            return
+        import torch
+
+        from seqreach.lm import devices
+        from seqreach.stages.frame.bench import Bench
+
+        torch.set_flush_denormal(True)  # they stall Intel's processors; new threads inherit this
+        torch.set_num_threads(threads)
+        measure = getattr(import_module(f"seqreach.stages.{plan.stage_of(job)}.measure"), job.kind)
+        checkpoint = Checkpoint(Path(job.path).with_suffix(".progress"), job.key)
+        with devices.claim(gpus) as device, devices.exact_arithmetic():
+            subject = fetch.subject(job.inputs["model"])
+            measure(job.settings, Bench(job, subject, device, batch_tokens, checkpoint))
+        checkpoint.discard()
 
 
 def main(arguments: list[str]) -> None:
@@ -23,6 +49,6 @@ def main(arguments: list[str]) -> None:
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
     with exit_on_error():
         if args.task:
-            tasks.carry_out(**json.loads(args.task.read_text(encoding="utf-8")))
+            tasks.carry_out(args.task)
         else:
-            runner.run(plan.restore(args.job), args.threads, args.gpus, args.batch_tokens or None)
+            run(plan.restore(args.job), args.threads, args.gpus, args.batch_tokens or None)

@@ -2,17 +2,18 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from pathlib import Path
 
 import pandas as pd
 
 from seqreach.render import labels
-from seqreach.store import formats
-from seqreach.store.formats import Json
+from seqreach.store import formats, tables
 
 OPEN_ENDS = "An interval that ends at 0 or ∞ is open there: the measured lengths do not limit it."
 MISSING = "–"
+Cell = str | Callable[[pd.Series], str]  # the name of a column, or what to show of a row
 LONG_CELL = 30  # characters; LaTeX wraps a column that holds a longer one
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -50,28 +51,34 @@ def number(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 99.95 or value == 0 else f"{value:#.3g}"
 
 
-def with_interval(value: float, low: float, high: float) -> str:
-    return number(value) + ("" if pd.isna(low) else f" [{number(low)}, {number(high)}]")
-
-
-def estimate_text(row: Json, name: str) -> str:
+def estimate_text(value: float, low: float, high: float) -> str:
     """A value with its interval, or what is known of a value that was not found."""
-    value, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
     if math.isfinite(value):
-        return with_interval(value, low, high)
-    if math.isfinite(low) and math.isfinite(high):
-        return f"{number(low)} to {number(high)}" if low else f"at most {number(high)}"
+        return number(value) + ("" if pd.isna(low) else f" [{number(low)}, {number(high)}]")
     if math.isfinite(high):
-        return f"at most {number(high)}"
+        has_low = math.isfinite(low) and low
+        return f"{number(low)} to {number(high)}" if has_low else f"at most {number(high)}"
     return f"at least {number(low)}" if math.isfinite(low) and low else MISSING
 
 
-def n50_text(row: Json) -> str:
+def n50_text(row: pd.Series) -> str:
     """An n50 with its interval, or the side of the measured range that it lies on."""
-    above, below = f"above {row['longest']}", f"below {row['shortest']}"
-    all_beyond = row["n50_low"] >= row["longest"] or row["n50_high"] <= row["shortest"]
-    text = with_interval(row["n50"], math.nan if all_beyond else row["n50_low"], row["n50_high"])
-    return text.replace("-∞", below).replace("∞", above)
+    text = number(row["n50"])
+    if row["n50_low"] < row["longest"] and row["n50_high"] > row["shortest"]:
+        text += f" [{number(row['n50_low'])}, {number(row['n50_high'])}]"
+    return text.replace("-∞", f"below {row['shortest']}").replace("∞", f"above {row['longest']}")
+
+
+def shown(row: pd.Series, name: str) -> str:
+    """A column's value for people, with its interval if the row has one."""
+    if f"{name}_low" in row:
+        return estimate_text(row[name], row[f"{name}_low"], row[f"{name}_high"])
+    value = row.get(name)
+    return (str(value) or MISSING) if isinstance(value, str | Integral) else number(value)
+
+
+def percent(name: str) -> Cell:
+    return lambda row: MISSING if pd.isna(row[name]) else f"{row[name]:.1%}"
 
 
 def markdown_text(text: str) -> str:
@@ -93,21 +100,30 @@ def _latex_column(cells: tuple[str, ...]) -> str:
     return "r" if all(re.fullmatch(r"[-–\d.%e]+", cell) for cell in cells[1:]) else "l"
 
 
-@dataclass(frozen=True)
 class Table:
-    caption: str
-    data: list[Json]  # the numbers, unrounded, for the CSV file
-    shown: list[dict[str, str]]  # the same for people
+    """`rows` hold the unrounded numbers, for the CSV file. `columns` say what people are shown."""
 
-    def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.data or {"model": []})
+    def __init__(
+        self,
+        caption: str,
+        rows: Iterable[object] | pd.DataFrame,
+        columns: Mapping[str, Cell],
+        shown_rows: pd.DataFrame | None = None,
+    ) -> None:
+        frame = pd.DataFrame(rows)
+        self.frame = frame if len(frame) else pd.DataFrame({"model": []})
+        self.caption, self._columns = caption, columns
+        self._shown_rows = frame if shown_rows is None else shown_rows
 
     def grid(self) -> list[list[str]]:
-        header = list(dict.fromkeys(name for row in self.shown for name in row))
+        rows = [row for _, row in self._shown_rows.astype(object).iterrows()]
+        columns = [
+            [title, *(cell(row) if callable(cell) else shown(row, cell) for row in rows)]
+            for title, cell in self._columns.items()
+        ]
         # A column with no value, such as published numbers for another model, is left out.
-        header = [n for n in header if any(row.get(n, MISSING) != MISSING for row in self.shown)]
-        header = header or ["no results"]
-        return [header, *([row.get(name, MISSING) for name in header] for row in self.shown)]
+        filled = [column for column in columns if set(column[1:]) - {MISSING}] or [["no results"]]
+        return [list(row) for row in zip(*filled, strict=True)]
 
     def markdown(self) -> str:
         header, *rows = [[markdown_text(cell) for cell in row] for row in self.grid()]
@@ -125,7 +141,7 @@ class Table:
 
     def save(self, csv: Path) -> None:
         """Write the CSV file, and beside it the Markdown, the LaTeX and the report's JSON."""
-        formats.write_table(csv, self.frame())
+        tables.write(csv, self.frame)
         formats.write_text(csv.with_suffix(".md"), self.markdown())
         formats.write_text(csv.with_suffix(".tex"), self.latex())
         formats.write_json(csv.with_suffix(".json"), {"caption": self.caption, "grid": self.grid()})

@@ -1,13 +1,14 @@
 """The look that all figures share. Layouts follow the width and font size in force."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -37,6 +38,7 @@ FIXED: Any = {
     "text.parse_math": False,  # a `$` in a token or a label is a dollar sign
     "savefig.dpi": 200,
 }
+Look = dict[str, Any]  # Matplotlib's keywords for a line
 NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
@@ -51,7 +53,7 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def look(index: int) -> dict[str, Any]:
+def look(index: int) -> Look:
     """Past the palette's end the markers shift, so that no two lines look the same."""
     marker = MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]
     return {"color": colour(index), "marker": marker}
@@ -91,7 +93,7 @@ def title(ax: Axes, *lines: str) -> None:
     ax.set_title("\n".join(wrapped(line, inches) for line in lines if line))
 
 
-def legend(figure: Figure, entries: list[tuple[str, Any]]) -> None:
+def legend(figure: Figure, entries: Sequence[tuple[str, Look | Artist]]) -> None:
     """Below the panels, which keep their height. An entry has an artist, or the look of a line."""
     if not entries:
         return
@@ -120,9 +122,9 @@ def log_axis(ax: Axes, which: str, base: int = 10) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def save(figure: Figure, pdf: Path, suffixes: list[str]) -> None:
+def save(figure: Figure, pdf: Path, look: Figures) -> None:
     """Without a date, so that the files are reproducible."""
-    for suffix in suffixes:
-        with formats.atomic(pdf.with_suffix(f".{suffix}")) as scratch:
+    for suffix in look.suffixes:
+        with applied(look), formats.atomic(pdf.with_suffix(f".{suffix}")) as scratch:
             figure.savefig(scratch, format=suffix, metadata=NO_DATE.get(suffix))
         figure.set_layout_engine("none")  # it is laid out by now, and that is half the time

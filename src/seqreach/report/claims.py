@@ -20,7 +20,7 @@ from seqreach.stages.comparison import analysis as comparison
 from seqreach.stages.copying import analysis as copying
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming.analysis import Key
-from seqreach.stages.results import Results, remembered
+from seqreach.stages.frame.results import Results, remembered
 from seqreach.stats import fits
 from seqreach.stats.curves import Family
 from seqreach.stats.estimates import Estimate
@@ -43,7 +43,7 @@ def _family(results: Results, model: str, search: str, *kinds: str) -> tuple[Key
 
 
 def _measured(results: Results, key: Key, estimate: Estimate) -> Measured:
-    fixed = key[2] not in results.description["growing"]
+    fixed = key[2] not in results.description.growing
     return Measured(estimate, cramming.families(results)[key].targets, lengths_limit=fixed)
 
 
@@ -194,7 +194,7 @@ def by_search(results: Results, claim: Claim) -> dict[str, Case]:
 def of_model(results: Results, claim: Claim, model: str) -> Case:
     """On soft prompts, as the paper's claims are, and with the paper's search if it can tell."""
     every = [case for case in cases(results, claim) if case.model == model]
-    own = [case for case in every if case.search not in results.description.get("typed", [])]
+    own = [case for case in every if not (case.search and cramming.is_typed(results, case.search))]
     if "support" not in claim.stages:  # the bound on typed prompts is not the paper's
         own = own or every
     if not own:

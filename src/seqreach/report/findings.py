@@ -4,22 +4,21 @@ import math
 
 import pandas as pd
 
-from seqreach.render.markup import estimate_text, number
+from seqreach.render.markup import number, shown
 from seqreach.report import tables
 from seqreach.report.claims import CLAIMS, by_search, overall
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
-from seqreach.settings import Json
 from seqreach.stages.comparison import tables as comparison
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming import tables as curves
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 
 COUNTS = ["none", "one", "two", "three", "four", "five", "six"]
 MOST_NAMED = 4
 VERDICTS = (SUPPORTED, NOT_SUPPORTED, TOO_LITTLE)
 
 
-def findings(results: Results) -> Json:
+def findings(results: Results) -> dict[str, object]:
     by_verdict: dict[str, list[str]] = {verdict: [] for verdict in VERDICTS}
     for claim in CLAIMS:
         by_verdict[overall(results, claim).judgement.verdict].append(_claim(results, claim))
@@ -74,7 +73,7 @@ def _span(values: pd.Series) -> str:
 
 def _claim(results: Results, claim: Claim) -> str:
     case = overall(results, claim)
-    found = f"{claim.quantity} is " * (not case.judgement.reason) + tables.ours(case.judgement)
+    found = case.judgement.reason or f"{claim.quantity} is {case.judgement.text}"
     sentence = f"“{claim.statement}”: {found}{tables.whose(results, case)}."
     if case.judgement.remedy:
         sentence += f" To settle it: {case.judgement.remedy}."
@@ -89,7 +88,7 @@ def _claim(results: Results, claim: Claim) -> str:
 def _curves(results: Results) -> pd.DataFrame:
     if "cramming" not in results.stages:
         return pd.DataFrame(columns=["model", "source", "search", "m", "status", "published"])
-    return pd.DataFrame(curves.n50(results).data)
+    return curves.n50(results).frame
 
 
 def _against_published(results: Results) -> list[list[str]]:
@@ -144,15 +143,16 @@ def _stronger_searches(results: Results) -> list[str]:
     for search in n50.columns.drop("paper"):
         ratios = (n50[search] / n50["paper"]).dropna()
         if len(ratios) and not cramming.is_typed(results, search):
+            times = f"at least {_span(ratios)}" if search in limited else _span(ratios)
+            over = f"{len(ratios)} curves" if len(ratios) > 1 else "1 curve"
             sentences.append(
-                f"The {search} search reaches {'at least ' * (search in limited)}{_span(ratios)} "
-                f"times as far as the paper's, over {len(ratios)} curve{'s' * (len(ratios) > 1)}."
+                f"The {search} search reaches {times} times as far as the paper's, over {over}."
             )
     return sentences
 
 
 def _gap(results: Results) -> list[str]:
-    rows = pd.DataFrame(comparison.gap(results).data) if "cramming" in results.stages else None
+    rows = comparison.gap(results).frame if "cramming" in results.stages else None
     if rows is None or rows.empty or (rows := rows.dropna(subset="gap")).empty:
         return []
     sentences, typed = [], rows["bound"] == "typed"
@@ -164,11 +164,11 @@ def _gap(results: Results) -> list[str]:
         sentence = (
             f"Like for like, on uniform tokens, the bound allows a {unit} of {row['model']} "
             f"{number(row['bound_bits'])} bits and search puts {number(row['reached_bits'])} "
-            f"in it: a gap of {estimate_text(row, 'gap')} times"
+            f"in it: a gap of {shown(row, 'gap')} times"
         )
         if not math.isnan(row["prose_ratio"]):
             sentence += f", where the paper's ratio to prose gives {number(row['prose_ratio'])}"
-        over_models = f" Over the models the gap is {_span(best['gap'])}." * (len(best) > 1)
+        over_models = f" Over the models the gap is {_span(best['gap'])}." if len(best) > 1 else ""
         sentences.append(f"{sentence}.{over_models}")
     return sentences
 
@@ -176,7 +176,7 @@ def _gap(results: Results) -> list[str]:
 def _containment(results: Results) -> list[str]:
     if "comparison" not in results.stages:
         return []
-    rows = pd.DataFrame(comparison.containment(results).data)
+    rows = comparison.containment(results).frame
     if rows.empty or not (total := rows["witnesses"].sum()):
         return []
     sentence = f"Of our {total:,} soft witnesses, {rows['ball'].sum():,} lie in the ball"

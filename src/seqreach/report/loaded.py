@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
 from seqreach.report import products
-from seqreach.settings import Json
-from seqreach.stages import STAGES, stored, switched_on
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
+from seqreach.report.products import PRODUCTS
+from seqreach.stages import STAGES, switched_on
+from seqreach.stages.frame import stored
+from seqreach.stages.frame.results import Results
 
 Value = TypeVar("Value")
 
@@ -47,26 +45,16 @@ class Run:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.settings: Json = stored.merged([folder], {})
-        names = products.available(self.settings)
-        figures = [name for name in names if products.PRODUCTS[name].is_figure]
-        stages = (STAGES[name] for name in switched_on(self.settings["stages"]))
-        self._files = {Path(file).stem: file for stage in stages for file in stage.data}
-        self.figures: Mapping[str, Figure] = MadeOnUse(figures, self._build)
-        self.tables: Mapping[str, pd.DataFrame] = MadeOnUse(
-            [name for name in names if name not in figures], lambda name: self._build(name).frame()
-        )
-        self.data: Mapping[str, pd.DataFrame] = MadeOnUse(list(self._files), self._read)
+        described, data = stored.read(folder), folder / "data"
+        self.folder, self.settings = folder, described.plain()
+        shown = {name: PRODUCTS[name].settings(described) for name in products.available(described)}
+        figures = [name for name in shown if PRODUCTS[name].is_figure]
+        tables = [name for name in shown if name not in figures]
+        stages = (STAGES[name] for name in switched_on(described.stages))
+        files = {Path(file).stem: file for stage in stages for file in stage.data}
+        self.figures = MadeOnUse(figures, lambda name: products.figure(name, data, shown[name]))
+        self.tables = MadeOnUse(tables, lambda name: products.table(name, data, shown[name]).frame)
+        self.data = MadeOnUse(list(files), lambda stem: Results(data, described).table(files[stem]))
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, tables={self.tables}, figures={self.figures})"
-
-    def _build(self, name: str) -> Any:
-        settings = products.PRODUCTS[name].settings(self.settings)
-        return products.build(name, self.folder / "data", settings)
-
-    def _read(self, stem: str) -> "pd.DataFrame":
-        from seqreach.stages.results import read_table
-
-        return read_table(self.folder / "data" / self._files[stem])

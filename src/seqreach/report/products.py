@@ -1,15 +1,21 @@
 """Every figure and table of a run: which stages each reads, and how it is made."""
 
 import pkgutil
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from seqreach.render.settings import Figures
 from seqreach.settings import Json
-from seqreach.stages import STAGES, description, switched_on
-from seqreach.stages.stage import Product
+from seqreach.stages import STAGES, switched_on
+from seqreach.stages.frame import stored
+from seqreach.stages.frame.description import Description
+from seqreach.stages.frame.stage import Product
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from seqreach.render.markup import Table
 
 TABLE_SUFFIXES = ("csv", "md", "tex", "json")
 JUDGED = ("cramming", "support", "copying")
@@ -33,31 +39,28 @@ class Listed:
     def section(self) -> str:
         return self.package.rpartition(".")[2]
 
-    def is_in(self, described: Json) -> bool:
-        on = switched_on(described["stages"])
+    def is_in(self, described: Description) -> bool:
+        on = switched_on(described.stages)
         return set(self.needs) <= set(on) and self.product.when(described)
 
-    def settings(self, described: Json) -> Json:
-        """The only settings that its maker is shown."""
-        wanted = self.needs + self.product.uses
-        stages = [stage for stage in switched_on(described["stages"]) if stage in wanted]
-        look = {"figures": described["figures"]} if self.is_figure else {}
-        return description.for_analysis(described, stages) | look
+    def stages(self, described: Description) -> list[str]:
+        return [s for s in switched_on(described.stages) if s in self.needs + self.product.uses]
 
-    def files(self, described: Json) -> list[str]:
+    def settings(self, described: Description) -> Json:
+        """The only settings that its maker is shown."""
+        look = {"figures": described.figures.plain()} if self.is_figure else {}
+        return stored.for_analysis(described, self.stages(described)) | look
+
+    def models(self, described: Description) -> list[str]:
+        """Those that get a figure of their own."""
+        return described.model_names if self.product.each_model else []
+
+    def files(self, described: Description) -> list[str]:
         name = self.product.name
         if not self.is_figure:
             return [f"tables/{name}.{suffix}" for suffix in TABLE_SUFFIXES]
-        models = [model["name"] for model in described["models"]] * self.product.each_model
-        stems, suffixes = (
-            [name, *(f"models/{m}" for m in models)],
-            Figures(**described["figures"]).suffixes,
-        )
-        return [f"figures/{stem}.{suffix}" for stem in stems for suffix in suffixes]
-
-    def maker(self) -> Callable[..., Any]:
-        module = "figures" if self.is_figure else "tables"
-        return pkgutil.resolve_name(f"{self.package}.{module}:{self.product.name}")
+        stems = [name, *(f"models/{model}" for model in self.models(described))]
+        return [f"figures/{stem}.{end}" for stem in stems for end in described.figures.suffixes]
 
 
 PRODUCTS = {
@@ -72,32 +75,34 @@ PRODUCTS = {
 } | {product.name: Listed(product, __package__, False, ()) for product in CLAIM_TABLES}
 
 
-def available(described: Json) -> list[str]:
+def available(described: Description) -> list[str]:
     return [name for name, listed in PRODUCTS.items() if listed.is_in(described)]
 
 
-def build(name: str, data: Path, settings: Json, model: str | None = None) -> Any:
-    """A Table, or a matplotlib figure."""
-    from seqreach.stages.results import Results
+def table(name: str, data: Path, settings: Json) -> "Table":
+    from seqreach.stages.frame.results import Results
 
-    listed, results = PRODUCTS[name], Results(data, settings)
-    if not listed.is_figure:
-        return listed.maker()(results)
+    maker = pkgutil.resolve_name(f"{PRODUCTS[name].package}.tables:{name}")
+    return maker(Results(data, stored.restricted(settings)))
+
+
+def figure(name: str, data: Path, settings: Json, model: str | None = None) -> "Figure":
     from seqreach.render import style
+    from seqreach.stages.frame.results import Results
 
-    with style.applied(Figures(**settings["figures"])):
+    listed, results = PRODUCTS[name], Results(data, stored.restricted(settings))
+    maker = pkgutil.resolve_name(f"{listed.package}.figures:{name}")
+    with style.applied(results.description.figures):
         if model and model not in results.models(*listed.needs):
             return style.panels([f"{model}: not measured"])[0]
-        return listed.maker()(results, *[model] * bool(model))
+        return maker(results, model) if model else maker(results)
 
 
 def make(name: str, run: Path, settings: Json, model: str | None = None) -> None:
-    made = build(name, run / "data", settings, model)
     if not PRODUCTS[name].is_figure:
-        made.save(run / f"tables/{name}.csv")
+        table(name, run / "data", settings).save(run / f"tables/{name}.csv")
         return
     from seqreach.render import style
 
-    figures, stem = Figures(**settings["figures"]), f"models/{model}" if model else name
-    with style.applied(figures):
-        style.save(made, run / f"figures/{stem}.pdf", figures.suffixes)
+    look, stem = Figures(**settings["figures"]), f"models/{model}" if model else name
+    style.save(figure(name, run / "data", settings, model), run / f"figures/{stem}.pdf", look)

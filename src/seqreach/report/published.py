@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from seqreach.render import style
-from seqreach.render.markup import Table, number
+from seqreach.render.markup import Cell, Table
 from seqreach.render.settings import Figures
 from seqreach.stages import published
 from seqreach.stages.cramming import figures
-from seqreach.stages.settings import DEFAULT_EPSILON
+from seqreach.stages.frame.settings import DEFAULT_EPSILON
 from seqreach.stats import bounds, fits
 
 
@@ -17,7 +17,7 @@ def make(folder: Path) -> None:
     slopes_table().save(folder / "slopes.csv")
     ratios_table().save(folder / "table1.csv")
     with style.applied(Figures()):
-        style.save(figures.published_lines(), folder / "n50.pdf", Figures().suffixes)
+        style.save(figures.published_lines(), folder / "n50.pdf", Figures())
 
 
 def lines() -> pd.DataFrame:
@@ -47,22 +47,17 @@ def recomputed_ratios(epsilon: float = DEFAULT_EPSILON) -> pd.DataFrame:
 
 
 def slopes_table() -> Table:
-    data = lines().to_dict("records")
-    shown = [
-        {"model": row["model"], "targets": row["source"]}
-        | {"slope of the published n50": number(row["slope"]), "R²": number(row["r2"])}
-        for row in data
-    ]
-    return Table("Published, not measured here: lines fitted to the paper's n50.", data, shown)
+    columns = {"model": "model", "targets": "source", "slope of the published n50": "slope"}
+    caption = "Published, not measured here: lines fitted to the paper's n50."
+    return Table(caption, lines(), columns | {"R²": "r2"})
 
 
 def ratios_table() -> Table:
-    data = recomputed_ratios().to_dict("records")
-    shown = [
-        {"model": row["model"], "bound": bounds.NAMES[row["bound"]]}
-        | {"from the published constants": f"{row['recomputed']:.2f}"}
-        | {"as published": f"{row['published']:g}"}
-        for row in data
-    ]
+    columns: dict[str, Cell] = {
+        "model": "model",
+        "bound": lambda row: bounds.NAMES[row["bound"]],
+        "from the published constants": lambda row: f"{row['recomputed']:.2f}",
+        "as published": lambda row: f"{row['published']:g}",
+    }
     caption = "Published, not measured here: Table 1's Ball and Cone rows, recomputed from Table 2."
-    return Table(caption, data, shown)
+    return Table(caption, recomputed_ratios(), columns)

@@ -10,16 +10,19 @@ import typst
 from seqreach.bundle import ROOT
 from seqreach.render import labels
 from seqreach.report import findings, products
-from seqreach.settings import Json
-from seqreach.stages import STAGES, description
-from seqreach.stages.results import Results
-from seqreach.stages.settings import RunSettings
+from seqreach.stages import STAGES, switched_on
+from seqreach.stages.cells import Cells
+from seqreach.stages.cramming.settings import Cramming
+from seqreach.stages.frame.description import Description
+from seqreach.stages.frame.results import Results
+from seqreach.stages.frame.settings import RunSettings
 from seqreach.store import formats
+from seqreach.texts.context import Context
 
 
-def build(run: Path, described: Json, unfinished: list[str] | None = None) -> None:
+def build(run: Path, described: Description, unfinished: list[str] | None = None) -> None:
     """With `unfinished`, the report is marked as partial and names those parts."""
-    results = Results(run / "data", description.for_report(described))
+    results = Results(run / "data", described.changed(stages=switched_on(described.stages)))
     formats.write_json(run / "provenance.json", provenance(results))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -35,7 +38,7 @@ def build(run: Path, described: Json, unfinished: list[str] | None = None) -> No
         scratch.write_bytes(document)
 
 
-def _facts(results: Results, run: Path, described: Json) -> Json:
+def _facts(results: Results, run: Path, described: Description) -> dict[str, object]:
     sections: dict[str, list[str]] = {name: [] for name in [*STAGES, "report"]}
     figures, tables = {}, {}
     for name in products.available(described):
@@ -47,10 +50,10 @@ def _facts(results: Results, run: Path, described: Json) -> Json:
             tables[name] = formats.read_json(run / f"tables/{name}.json")
     usual = RunSettings.model_fields["stages"].default
     return {
-        "settings": results.description,
+        "settings": results.description.plain(),
         "sources": [labels.readable(source.title) for source in results.sources.values()],
-        "plane": [labels.readable(prompt) for prompt in described["cells"]["plane"]],
-        "framing": _context(described["cramming"]),
+        "plane": [labels.readable(prompt) for prompt in described.section(Cells).plane],
+        "framing": _context(described.section(Cramming)),
         "missing": [stage for stage in usual if stage not in results.stages],
         "cramming_models": results.models("cramming"),
         "sections": sections,
@@ -69,24 +72,27 @@ def _repeats(run: Path, figures: list[str]) -> dict[str, str]:
     return {name: earlier for name, earlier in same.items() if earlier != name}
 
 
-def _context(cramming: Json) -> str:
-    parts = [f"“{labels.readable(cramming[k])}” {k} it" for k in ("before", "after") if cramming[k]]
-    if (chat := cramming["chat"]) is not False:
-        system = f", with the system message “{labels.readable(chat)}”" if chat is not True else ""
-        parts.append(f"the model's chat template{system}")
+def _context(context: Context) -> str:
+    sides = {"before": context.before, "after": context.after}
+    parts = [f"“{labels.readable(text)}” {side} it" for side, text in sides.items() if text]
+    if isinstance(context.chat, str):
+        system = labels.readable(context.chat)
+        parts.append(f"the model's chat template, with the system message “{system}”")
+    elif context.chat:
+        parts.append("the model's chat template")
     return "; ".join(parts)
 
 
-def provenance(results: Results) -> Json:
-    records = results.records()
-    revisions = {record["name"]: record["revision"][:16] for record in records}
-    versions = {f"{name} {v}" for record in records for name, v in record["versions"].items()}
+def provenance(results: Results) -> dict[str, object]:
+    records = results.records
+    revisions = {record.name: record.revision[:16] for record in records}
+    versions = {f"{name} {v}" for record in records for name, v in record.versions.items()}
     return {
         "models": [
             f"{name} (revision {revisions.get(name, 'unknown')})" for name in results.models()
         ],
-        "devices": sorted({record["device"] for record in records}),
+        "devices": sorted({record.device for record in records}),
         "versions": sorted(versions),
         "measurements": len(records),
-        "hours": round(sum(record["seconds"] for record in records) / 3600, 2),
+        "hours": round(sum(record.seconds for record in records) / 3600, 2),
     }

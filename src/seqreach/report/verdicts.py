@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from seqreach.stages.results import Results
+from seqreach.render.markup import MISSING, estimate_text
+from seqreach.stages.frame.results import Results
 from seqreach.stats.estimates import Estimate
 
 SUPPORTED, NOT_SUPPORTED, TOO_LITTLE = "supported", "not supported", "too little data"
@@ -41,6 +42,11 @@ class Judgement:
     high: float = math.nan
     reason: str = ""
     remedy: str = ""
+
+    @property
+    def text(self) -> str:
+        found = estimate_text(self.value, self.low, self.high)
+        return self.reason or found.replace(MISSING, "no limit on either side")
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,6 @@ class Claim:
             return f"more {measured.unit}, and {wider or 'texts long enough that none is censored'}"
         if needed > MOST_ADVISED_TARGETS:
             return f"over {MOST_ADVISED_TARGETS} {measured.unit}: the value lies near the threshold"
-        closer = ", or lengths that lie closer together" * measured.lengths_limit
+        closer = ", or lengths that lie closer together" if measured.lengths_limit else ""
         advised = 10 * math.ceil(needed / 10)
         return f"about {advised} {measured.unit} in place of {measured.count}{closer}"

@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
+from seqreach.libraries import Tensor
 from seqreach.settings import Count, Seed, Settings
 from seqreach.texts.context import Context
 
 if TYPE_CHECKING:
-    import torch as torch
-    from torch import Tensor
-
     from seqreach.lm.head import Score
     from seqreach.lm.model import LanguageModel
-else:
 
-    class _ImportedOnUse:
-        def __getattr__(self, name: str) -> Any:
-            return getattr(import_module("torch"), name)
-
-    torch = _ImportedOnUse()
-
-State = dict[str, "Tensor"]
+State = dict[str, Tensor]
 FirstToken = Literal["predicted", "given"]
 Autocast = Literal["none", "bf16", "fp16"]
 SHARE_OF_STEPS_USED = 0.6
@@ -54,8 +44,7 @@ class Search(Settings):
     """
 
     version: ClassVar[int] = 1  # raise it when a change to the code changes what is found
-    released_as: ClassVar[str] = ""  # the hash of hyperparameters that paths leave unsaid
-    engine: ClassVar[str] = "seqreach.search.fixed:FixedEngine"
+    released_as: ClassVar[str] = ""  # paths of format 1 imply the hyperparameters with this hash
     grows: ClassVar[bool] = False  # whether it finds each target's reach, in place of trying one n
     types: ClassVar[bool] = False  # whether its prompts are tokens
 

@@ -5,7 +5,7 @@ import pkgutil
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -24,13 +24,6 @@ SEARCHES: dict[str, type[Search]] = {
 }
 
 
-def built_in(name: object) -> type[Search]:
-    if not isinstance(name, str) or name not in SEARCHES:
-        hint = suggestion(str(name), SEARCHES)
-        raise SeqreachError(f"search must be one of {', '.join(SEARCHES)}, not {name!r}{hint}")
-    return SEARCHES[name]
-
-
 class Variant(Settings):
     """A search as the config names it. Further keys are its hyperparameters.
 
@@ -45,7 +38,7 @@ class Variant(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, value: Any) -> Any:
+    def _from_name(cls, value: object) -> object:
         return {"name": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
@@ -62,7 +55,7 @@ class Variant(Settings):
             )
         return self
 
-    def plain(self) -> Any:
+    def spelt(self) -> str | Json:
         spelt = self.model_dump(mode="json", exclude_none=True)
         return self.name if len(spelt) == 1 else spelt
 
@@ -88,19 +81,48 @@ def _import(path: str) -> type[Search]:
 
 
 def checked(kind: type[Search]) -> type[Search]:
-    if kind.update is Search.update and not kind.types:
+    methods = ("start", "score", "update")
+    own = [name for name in methods if getattr(kind, name) is not getattr(Search, name)]
+    if kind.types and own:
+        raise SeqreachError(
+            f"the search {kind.__name__} defines {own[0]}, which a typed search never calls: "
+            "it swaps tokens, and can be varied only by its settings and by `openings`"
+        )
+    if not kind.types and "update" not in own:
         raise SeqreachError(f"the search {kind.__name__} has no update method")
     return kind
 
 
-def identity(search: Search) -> Json:
+def chosen(search: str | Search | type[Search], steps: int | None) -> Search:
+    """A search as a command names it."""
+    if isinstance(search, Search):
+        kind, settings = type(search), dict(search)
+    elif isinstance(search, type) and issubclass(search, Search):
+        kind, settings = search, {}
+    elif isinstance(search, str) and search in SEARCHES:
+        kind, settings = SEARCHES[search], {}
+    else:
+        hint = suggestion(str(search), SEARCHES)
+        raise SeqreachError(f"search must be one of {', '.join(SEARCHES)}, not {search!r}{hint}")
+    return checked(kind)(**settings | ({} if steps is None else {"steps": steps}))
+
+
+class Recipe(Settings):
     """What decides a search's results, apart from its name."""
-    kind, found = type(search), {"search_version": search.version, "steps": search.steps}
-    recipe = whole_numbers({key: v for key, v in search.plain().items() if key != "steps"})
-    if kind in SEARCHES.values() and short_hash(recipe) == search.released_as:
-        return found
-    own = {} if kind in SEARCHES.values() else {"source": _source_hash(kind)}
-    return found | {"recipe": {"of": kind.title(), "settings": recipe, **own}}
+
+    search_version: int
+    steps: int
+    recipe: Json | None = None  # its class and hyperparameters, unless they are `released_as`
+
+    @classmethod
+    def of(cls, search: Search) -> Self:
+        kind, recipe = type(search), None
+        settings = whole_numbers(search.model_dump(mode="json", exclude={"steps"}))
+        if kind not in SEARCHES.values():
+            recipe = {"of": kind.title(), "settings": settings, "source": _source_hash(kind)}
+        elif short_hash(settings) != search.released_as:
+            recipe = {"of": kind.title(), "settings": settings}
+        return cls(search_version=search.version, steps=search.steps, recipe=recipe)
 
 
 def _source_hash(kind: type[Search]) -> str:

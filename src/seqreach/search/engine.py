@@ -1,20 +1,21 @@
 """What every engine does: batch the targets, survive a lack of memory, and save its progress."""
 
-import pkgutil
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import ClassVar, Generic
 
 import torch
 from torch import Tensor
 
 from seqreach.errors import SeqreachError, warn
+from seqreach.libraries import Tokenizer
 from seqreach.lm import devices, seeds
 from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
 from seqreach.search.base import Search, Setup, State
+from seqreach.search.batches import Batch, Own, Work
 from seqreach.store.checkpoint import Snapshot
 from seqreach.texts.targets import Targets
 
@@ -25,63 +26,30 @@ Save = Callable[[Callable[[], Snapshot]], None]
 
 
 @dataclass
-class Batch:
-    """Targets that take their steps together."""
+class Engine(ABC, Generic[Own]):
+    standing: ClassVar[type]  # the class of its own tensors
 
-    state: State  # the search's tensors, `index`, and the engine's own
-    step: int = 0
-    waiting: bool = False  # for real decoding, which is cheaper for many prompts at once
-
-    def __len__(self) -> int:
-        return len(self.state["index"])
-
-    def select(self, rows: Tensor | slice, waiting: bool = False) -> "Batch":
-        return Batch({name: v[rows] for name, v in self.state.items()}, self.step, waiting)
-
-
-@dataclass
-class Work:
-    """One call of `Engine.run`."""
-
-    tokens: Tensor  # [targets, longest]
-    lengths: Tensor  # [targets]
-    first: int
-    results: State  # one row a target
-    queue: list[Batch] = field(default_factory=list)
-    started: int = 0
-
-    def record(self, index: Tensor, **values: Any) -> None:
-        for name, value in values.items():
-            self.results[name][index] = value
-
-
-@dataclass
-class Engine(ABC):
     model: LanguageModel
+    tokenizer: Tokenizer
     search: Search
     setup: Setup = field(default_factory=Setup)
     batch_tokens: int | None = None
     progress: bool = False
-    tokenizer: Any = None
-
-    @staticmethod
-    def of(model: LanguageModel, search: Search, *arguments: Any, **options: Any) -> "Engine":
-        return pkgutil.resolve_name(search.engine)(model, search, *arguments, **options)
 
     @abstractmethod
-    def start(self, work: Work, index: Tensor) -> State:
-        """The first state of these targets, or of as many of the first as can share a batch."""
+    def start(self, work: Work[Own], index: Tensor) -> Batch[Own]:
+        """These targets before their first step, or as many of the first as can share a batch."""
 
     @abstractmethod
-    def widths(self, work: Work, batch: Batch) -> Tensor:
+    def widths(self, work: Work[Own], batch: Batch[Own]) -> Tensor:
         """[batch], on the CPU: the tokens that each target's next step computes."""
 
     @abstractmethod
-    def step(self, work: Work, batch: Batch) -> list[Batch]:
+    def step(self, work: Work[Own], batch: Batch[Own]) -> list[Batch[Own]]:
         """Take one step, record the targets that end, and return the others."""
 
     @abstractmethod
-    def confirm(self, work: Work, waiting: list[Batch]) -> list[Batch]:
+    def confirm(self, work: Work[Own], waiting: list[Batch[Own]]) -> list[Batch[Own]]:
         """Decode the waiting prompts, record the targets that end, and return the others."""
 
     def run(
@@ -90,7 +58,7 @@ class Engine(ABC):
         """Each target's `prompts`, `success`, `steps` and `accuracy`, and the `lengths` claimed."""
         work, count = self.prepare(targets), len(targets)
         if resumed:
-            _unpack(resumed, work)
+            work.restore(resumed, self.standing)
         budget = self.batch_tokens or devices.default_batch_tokens(self.model.device)
         most = MAX_BATCH_TARGETS
         title = f"{self.search.title()}, m={self.setup.m}"
@@ -110,7 +78,7 @@ class Engine(ABC):
                 work.queue[:0] = [batch for batch in left if len(batch)]
                 shown.set_postfix_str(f"step {taken[0].step} of {self.search.steps}", refresh=False)
                 shown.update(work.started - sum(map(len, work.queue)) - shown.n)
-                save(partial(_pack, work))
+                save(work.snapshot)
         return {name: values.cpu() for name, values in work.results.items()}
 
     def prepare(self, targets: Targets) -> Work:
@@ -133,8 +101,7 @@ class Engine(ABC):
         shape = (self.setup.m, self.model.dim)
         generators = (seeds.generator(self.setup.seed, work.first + i) for i in index.tolist())
         noise = torch.stack([torch.randn(shape, generator=each) for each in generators])
-        state = self.search.start(self.model, noise.to(self.model.device, self.model.dtype))
-        return state | {"index": index, "best": torch.zeros_like(index)}
+        return self.search.start(self.model, noise.to(self.model.device, self.model.dtype))
 
     def forced_states(self, prompts: Tensor, tokens: Tensor) -> Tensor:
         """[batch, n, d], for the scored tokens. The head stays in fp32: Pythia's logits are too
@@ -175,40 +142,22 @@ class Engine(ABC):
         moving = [batch for batch in work.queue if not batch.waiting]
         if not moving and work.started < len(work.tokens) and sum(map(len, waiting)) < most:
             index = torch.arange(work.started, min(work.started + most, len(work.tokens)))
-            moving = [Batch(self.start(work, index.to(self.model.device)))]
+            moving = [self.start(work, index.to(self.model.device))]
             work.started += len(moving[0])
         if not moving:
             taken, room = [], most
             while waiting and room:
                 batch = waiting.pop(0)
                 taken.append(batch.select(slice(room), waiting=True))
-                waiting[:0] = [batch.select(slice(room, None), waiting=True)] * (len(batch) > room)
+                if len(batch) > room:
+                    waiting.insert(0, batch.select(slice(room, None), waiting=True))
                 room -= len(taken[-1])
             work.queue = waiting
             return taken
         batch, widths = moving[0], self.widths(work, moving[0])
         size = min(max(1, budget // int(widths.max())), most)
         if len(batch) > size:  # split evenly, and keep targets of like width together
-            parts = widths.argsort(stable=True).tensor_split(-(-len(batch) // size))
+            parts = widths.argsort(stable=True).tensor_split(math.ceil(len(batch) / size))
             moving[:1] = [batch.select(rows) for rows in parts]
         work.queue = moving[1:] + waiting
         return moving[:1]
-
-
-def _pack(work: Work) -> Snapshot:
-    parts = enumerate([work.results, *(batch.state for batch in work.queue)])
-    tensors = {f"{part}/{name}": values for part, state in parts for name, values in state.items()}
-    steps, waiting = ([getattr(b, name) for b in work.queue] for name in ("step", "waiting"))
-    return tensors, {"steps": steps, "waiting": waiting, "started": work.started}
-
-
-def _unpack(saved: Snapshot, work: Work) -> None:
-    tensors, position = saved
-    steps = position["steps"]
-    parts: list[State] = [work.results, *({} for _ in steps)]
-    for key, values in tensors.items():
-        part, name = key.split("/")
-        parts[int(part)][name] = values.to(work.tokens.device)
-    waiting = position.get("waiting", [False] * len(steps))  # the first release had none waiting
-    work.queue = [Batch(*fields) for fields in zip(parts[1:], steps, waiting, strict=True)]
-    work.started = position["started"]

@@ -1,17 +1,24 @@
 """The engine of the searches that try each target at one length."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
 from seqreach.search import witness
-from seqreach.search.base import State
-from seqreach.search.engine import Batch, Engine, Work
+from seqreach.search.batches import Batch, Standing, Work
+from seqreach.search.engine import Engine
 from seqreach.texts.targets import Targets
 
 
-class FixedEngine(Engine):
-    _lengths: list[int]
-    _shared_length: int | None
+@dataclass(frozen=True)
+class Attempt(Standing):
+    best_step: Tensor
+    spent: Tensor  # whether it has no step left
+
+
+class FixedEngine(Engine[Attempt]):
+    standing = Attempt
 
     def prepare(self, targets: Targets) -> Work:
         work = super().prepare(targets)
@@ -19,34 +26,34 @@ class FixedEngine(Engine):
         self._shared_length = self._lengths[0] if len(set(self._lengths)) == 1 else None
         return work
 
-    def start(self, work: Work, index: Tensor) -> State:
-        alike = (work.lengths[index] == work.lengths[index[0]]).cumprod(0).bool()
-        state = self.first_state(work, index[alike])
-        return state | {"best_step": state["best"]}
+    def start(self, work: Work, index: Tensor) -> Batch[Attempt]:
+        index = index[(work.lengths[index] == work.lengths[index[0]]).cumprod(0).bool()]
+        zeros = torch.zeros_like(index)
+        return Batch(Attempt(index, zeros, zeros, zeros.bool()), self.first_state(work, index))
 
-    def widths(self, work: Work, batch: Batch) -> Tensor:
+    def widths(self, work: Work, batch: Batch[Attempt]) -> Tensor:
         return torch.full((len(batch),), self.setup.m + self._length(batch))
 
-    def step(self, work: Work, batch: Batch) -> list[Batch]:
-        model, search, state, step = self.model, self.search, batch.state, batch.step
-        tokens = work.tokens[state["index"], : self._length(batch)]  # [batch, n]
+    def step(self, work: Work, batch: Batch[Attempt]) -> list[Batch[Attempt]]:
+        model, search, own, step = self.model, self.search, batch.own, batch.step
+        tokens = work.tokens[own.index, : self._length(batch)]  # [batch, n]
         targets = tokens[:, self.setup.given :]
-        prompts = state["prompts"].detach().requires_grad_()  # [batch, m, d]
+        prompts = batch.state["prompts"].detach().requires_grad_()  # [batch, m, d]
         states = self.forced_states(prompts, tokens)
-        score, learned = search.score(model, states.detach(), targets, state, step)
+        score, learned = search.score(model, states.detach(), targets, batch.state, step)
         # Summed first and averaged last, so that fp16 gradients do not underflow.
         (gradient,) = torch.autograd.grad(states, prompts, score.gradient.view_as(states))
         gradient = gradient / targets.shape[1]
 
         correct = score.correct.view_as(targets).sum(1)
-        best_step = torch.where(correct > state["best"], step, state["best_step"])
-        best = torch.maximum(correct, state["best"])
-        nominated = correct == targets.shape[1]
+        best_step = torch.where(correct > own.best, step, own.best_step)
         spent = search.stalled(step - best_step) | (step >= search.steps)
+        own = Attempt(own.index, torch.maximum(correct, own.best), best_step, spent)
+        nominated = correct == targets.shape[1]
         finite = score.loss.isfinite().all() & gradient.isfinite().all()
 
-        state = state | learned | {"best": best, "best_step": best_step}
-        moved = Batch(state | search.update(model, state, gradient, step), step + 1)
+        state = batch.state | learned
+        moved = Batch(own, state | search.update(model, state, gradient, step), step + 1)
         if finite & ~(nominated | spent).any():  # the engine's one wait for the device
             return [moved]
         if not finite:
@@ -58,25 +65,21 @@ class FixedEngine(Engine):
             nominated = nominated.masked_scatter(nominated, witness.forced_match(model, *claims))
         # What is recorded here stands if the target ends; otherwise its end replaces it.
         work.record(
-            state["index"][ending],
+            own.index[ending],
             prompts=rounded[ending].float(),
             steps=step,
-            accuracy=best[ending] / targets.shape[1],
+            accuracy=own.best[ending] / targets.shape[1],
         )
-        nominees = moved.select(nominated, waiting=True)
-        nominees.state["spent"] = spent[nominated]
-        return [moved.select(~nominated & ~spent), nominees]
+        return [moved.select(~nominated & ~spent), moved.select(nominated, waiting=True)]
 
-    def confirm(self, work: Work, waiting: list[Batch]) -> list[Batch]:
-        index = torch.cat([batch.state["index"] for batch in waiting])
+    def confirm(self, work: Work, waiting: list[Batch[Attempt]]) -> list[Batch[Attempt]]:
+        index = torch.cat([batch.own.index for batch in waiting])
         prompts, lengths = work.results["prompts"][index].to(self.model.dtype), work.lengths[index]
         claims = witness.Claims(prompts, work.tokens[index], lengths, self.setup.given)
         solved = witness.decode(self.model, claims, witness.SAFE_MARGIN).lengths == lengths
         work.record(index, success=solved)
-        return [
-            batch.select(~work.results["success"][batch.state["index"]] & ~batch.state["spent"])
-            for batch in waiting
-        ]
+        success = work.results["success"]
+        return [batch.select(~success[batch.own.index] & ~batch.own.spent) for batch in waiting]
 
-    def _length(self, batch: Batch) -> int:
-        return self._shared_length or self._lengths[int(batch.state["index"][0])]
+    def _length(self, batch: Batch[Attempt]) -> int:
+        return self._shared_length or self._lengths[int(batch.own.index[0])]

@@ -1,21 +1,29 @@
 """The engine of the searches that find each target's reach."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
 from seqreach.lm import surprisal
 from seqreach.search import witness
-from seqreach.search.base import State
-from seqreach.search.engine import Batch, Engine, Work
+from seqreach.search.batches import Batch, Standing, Work
+from seqreach.search.engine import Engine
 from seqreach.search.recipes.grow import Grow
 
 
-class GrowingEngine(Engine):
-    """Each target has a `window` of scored tokens, and keeps the prompt of its `best` prefix."""
+@dataclass(frozen=True)
+class Growth(Standing):
+    best_prompts: Tensor  # those of the `best` prefix
+    room: Tensor  # the tokens that there are to score
+    size: Tensor  # the window of scored tokens, before it is rounded down
 
+
+class GrowingEngine(Engine[Growth]):
+    standing = Growth
     search: Grow
 
-    def start(self, work: Work, index: Tensor) -> State:
+    def start(self, work: Work, index: Tensor) -> Batch[Growth]:
         state, given = self.first_state(work, index), self.setup.given
         room = work.lengths[index] - given
         windows = []
@@ -24,22 +32,23 @@ class GrowingEngine(Engine):
             bits = surprisal.unprompted(self.model, self.tokenizer, tokens[: given + n])[given:]
             windows.append(self.search.first_window(self.model, self.setup.m, bits))
         size = torch.tensor(windows, device=index.device, dtype=torch.float64)
-        kept = {"best_prompts": witness.round_to_fp16(state["prompts"]), "best_step": state["best"]}
-        return state | kept | {"room": room, "size": size, "window": size.long()}
+        prompts = witness.round_to_fp16(state["prompts"])
+        return Batch(Growth(index, torch.zeros_like(index), prompts, room, size), state)
 
-    def widths(self, work: Work, batch: Batch) -> Tensor:
-        return self.setup.m + batch.state["window"].cpu()
+    def widths(self, work: Work, batch: Batch[Growth]) -> Tensor:
+        return self.setup.m + batch.own.size.long().cpu()
 
-    def step(self, work: Work, batch: Batch) -> list[Batch]:
-        model, search, state, step = self.model, self.search, batch.state, batch.step
-        window, given = state["window"], self.setup.given
-        tokens = work.tokens[state["index"], : given + int(window.max())]
+    def step(self, work: Work, batch: Batch[Growth]) -> list[Batch[Growth]]:
+        model, search, own, step = self.model, self.search, batch.own, batch.step
+        window, given = own.size.long(), self.setup.given
+        tokens = work.tokens[own.index, : given + int(window.max())]
         targets = tokens[:, given:]
         inside = torch.arange(targets.shape[1], device=model.device) < window[:, None]
         # The rounded prompt is scored, since that is the one that must decode.
-        prompts = witness.round_to_fp16(state["prompts"]).requires_grad_()
+        prompts = witness.round_to_fp16(batch.state["prompts"]).requires_grad_()
         states = self.forced_states(prompts, tokens)
-        score, learned = search.score(model, states.detach(), targets, state, step)
+        lent = batch.state | {"window": window, "best": own.best}
+        score, learned = search.score(model, states.detach(), targets, lent, step)
         pull = score.gradient.view_as(states).where(inside[:, :, None], 0)
         (gradient,) = torch.autograd.grad(states, prompts, pull)
         if not gradient.isfinite().all():
@@ -47,28 +56,22 @@ class GrowingEngine(Engine):
 
         correct = score.correct.view_as(targets) & inside
         prefix = correct.cumprod(1).sum(1)
-        better = prefix > state["best"]
-        state = state | learned
-        state["best_prompts"] = prompts.detach().where(better[:, None, None], state["best_prompts"])
-        state["best_step"] = state["best_step"].where(~better, step)
-        state["best"] = state["best"].maximum(prefix)
+        best_prompts = prompts.detach().where((prefix > own.best)[:, None, None], own.best_prompts)
+        best, state = own.best.maximum(prefix), batch.state | learned
         state |= search.update(model, state, gradient / window[:, None, None], step)
-        size = search.resize(state, 1 - correct.sum(1) / window, step)
-        state["size"] = size.maximum(state["best"] + 1).minimum(state["room"])
-        state["window"] = state["size"].long()
+        size = search.resize(own.size, best, 1 - correct.sum(1) / window, step)
+        size = size.maximum(best + 1).minimum(own.room)
+        moved = Batch(Growth(own.index, best, best_prompts, own.room, size), state, step + 1)
 
-        ended = (state["best"] == state["room"]) | (step >= search.steps)
+        ended = (best == own.room) | (step >= search.steps)
         if not ended.any():
-            return [Batch(state, step + 1)]
-        work.record(state["index"][ended], steps=step)
-        kept = {name: state[name][ended] for name in ("index", "best_prompts")}
-        return [Batch(state, step + 1).select(~ended), Batch(kept, step, waiting=True)]
+            return [moved]
+        work.record(own.index[ended], steps=step)
+        return [moved.select(~ended), Batch(moved.own.select(ended), {}, step, waiting=True)]
 
-    def confirm(self, work: Work, waiting: list[Batch]) -> list[Batch]:
-        index, prompts = (
-            torch.cat([b.state[name] for b in waiting]) for name in ("index", "best_prompts")
-        )
-        record_reaches(self, work, index, prompts)
+    def confirm(self, work: Work, waiting: list[Batch[Growth]]) -> list[Batch[Growth]]:
+        index = torch.cat([batch.own.index for batch in waiting])
+        record_reaches(self, work, index, torch.cat([batch.own.best_prompts for batch in waiting]))
         return []
 
 

@@ -1,5 +1,6 @@
 """The engine of the searches whose prompts are tokens."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -7,8 +8,8 @@ from torch import Tensor
 
 from seqreach.lm import head as heads
 from seqreach.lm import seeds
-from seqreach.search.base import State
-from seqreach.search.engine import Batch, Engine, Work
+from seqreach.search.batches import Batch, Standing, Work
+from seqreach.search.engine import Engine
 from seqreach.search.growing import record_reaches
 from seqreach.search.recipes.grow import MARGIN
 from seqreach.search.recipes.typed import Typed
@@ -18,9 +19,17 @@ from seqreach.texts.targets import Targets
 PROPOSED_PER_SWAP = 2  # some proposals do not tokenize back
 
 
-class SwappingEngine(Engine):
+@dataclass(frozen=True)
+class Spelling(Standing):
+    ids: Tensor  # [targets, m]
+    best_ids: Tensor  # those of the `best` prefix
+    room: Tensor  # the tokens that there are to score
+
+
+class SwappingEngine(Engine[Spelling]):
     """Every prompt that it ever holds is one whose text tokenizes back to its ids, in context."""
 
+    standing = Spelling
     search: Typed
 
     def prepare(self, targets: Targets) -> Work:
@@ -28,22 +37,22 @@ class SwappingEngine(Engine):
         work.results["prompt_tokens"] = work.lengths.new_zeros(len(targets), self.setup.m)
         return work
 
-    def start(self, work: Work, index: Tensor) -> State:
+    def start(self, work: Work, index: Tensor) -> Batch[Spelling]:
         starts = [self._first_prompt(work, i) for i in index.tolist()]
         ids, prefix = (torch.stack(column) for column in zip(*starts, strict=True))
         room, best = work.lengths[index] - self.setup.given, (prefix - 1).clamp(min=0)
-        return {"index": index, "ids": ids, "best_ids": ids, "best": best, "room": room}
+        return Batch(Spelling(index, best, ids, ids, room), {})
 
-    def widths(self, work: Work, batch: Batch) -> Tensor:
-        return self.search.swaps * (self.setup.m + self._windows(batch.state).cpu())
+    def widths(self, work: Work, batch: Batch[Spelling]) -> Tensor:
+        return self.search.swaps * (self.setup.m + self._windows(batch.own).cpu())
 
-    def step(self, work: Work, batch: Batch) -> list[Batch]:
-        state, step, given = dict(batch.state), batch.step, self.setup.given
-        window = self._windows(state)
-        tokens = work.tokens[state["index"], : given + int(window.max())]
+    def step(self, work: Work, batch: Batch[Spelling]) -> list[Batch[Spelling]]:
+        own, step, given = batch.own, batch.step, self.setup.given
+        window = self._windows(own)
+        tokens = work.tokens[own.index, : given + int(window.max())]
         at = torch.arange(tokens.shape[1] - given, device=self.model.device)
         inside = at < window[:, None]
-        prompts = self.model.embed(state["ids"]).requires_grad_()
+        prompts = self.model.embed(own.ids).requires_grad_()
         states, wanted = self.forced_states(prompts, tokens), tokens[:, given:].flatten()
         flat = states.detach().flatten(0, 1)
         rivals, peaks = self.model.head.contest(flat, wanted, self.search.rivals)
@@ -52,35 +61,32 @@ class SwappingEngine(Engine):
             flat, listed, self.search.temperature, MARGIN * peaks
         )
         prefix = (score.correct.view_as(inside) & inside).cumprod(1).sum(1)
-        state["best_ids"] = state["ids"].where((prefix > state["best"])[:, None], state["best_ids"])
-        state["best"] = state["best"].maximum(prefix)
+        best_ids = own.ids.where((prefix > own.best)[:, None], own.best_ids)
+        own = replace(own, best=own.best.maximum(prefix), best_ids=best_ids)
 
-        weights = inside * torch.where(at > state["best"][:, None], self.search.lookahead_weight, 1)
+        weights = inside * torch.where(at > own.best[:, None], self.search.lookahead_weight, 1)
         pull = score.gradient.view_as(states) * weights[:, :, None]
         (gradient,) = torch.autograd.grad(states, prompts, pull)
         if not gradient.isfinite().all():
             raise self.not_finite(step)
-        numbers = (work.first + state["index"]).tolist()
-        swaps = [
-            self._swaps(*each, step) for each in zip(state["ids"], gradient, numbers, strict=True)
-        ]
-        state["ids"] = self._choose(
-            torch.stack(swaps), tokens, listed, weights, inside, state["best"]
-        )
+        numbers = (work.first + own.index).tolist()
+        swaps = [self._swaps(*each, step) for each in zip(own.ids, gradient, numbers, strict=True)]
+        ids = self._choose(torch.stack(swaps), tokens, listed, weights, inside, own.best)
 
-        ended = (state["best"] == state["room"]) | (step >= self.search.steps)
-        work.record(state["index"][ended], steps=step)
-        kept = {name: state[name][ended] for name in ("index", "best_ids")}
-        return [Batch(state, step + 1).select(~ended), Batch(kept, step, waiting=True)]
+        ended = (own.best == own.room) | (step >= self.search.steps)
+        work.record(own.index[ended], steps=step)
+        moved = Batch(replace(own, ids=ids), {}, step + 1)
+        return [moved.select(~ended), moved.select(ended, waiting=True)]
 
-    def confirm(self, work: Work, waiting: list[Batch]) -> list[Batch]:
-        index, ids = (torch.cat([b.state[name] for b in waiting]) for name in ("index", "best_ids"))
+    def confirm(self, work: Work, waiting: list[Batch[Spelling]]) -> list[Batch[Spelling]]:
+        index = torch.cat([batch.own.index for batch in waiting])
+        ids = torch.cat([batch.own.best_ids for batch in waiting])
         record_reaches(self, work, index, self.model.embed(ids))
         work.record(index, prompt_tokens=ids)
         return []
 
-    def _windows(self, state: State) -> Tensor:
-        return (state["best"] + 1 + self.search.lookahead).minimum(state["room"])
+    def _windows(self, own: Spelling) -> Tensor:
+        return (own.best + 1 + self.search.lookahead).minimum(own.room)
 
     @torch.no_grad()
     def _choose(

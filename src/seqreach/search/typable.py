@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from seqreach.errors import SeqreachError
+from seqreach.libraries import Tokenizer
 from seqreach.store.witnesses import Frame
 from seqreach.texts import targets
 from seqreach.texts.context import Context
@@ -18,7 +18,7 @@ TRIES_PER_TOKEN = 50
 
 @dataclass
 class Typable:
-    tokenizer: Any
+    tokenizer: Tokenizer
     vocab: int
     context: Context
     frame: Frame

@@ -1,7 +1,7 @@
 """The stages of a run. Config, planning, preflight, jobs, rules and the report read this list."""
 
 from seqreach.stages import cells, census, comparison, copying, cramming, support
-from seqreach.stages.fetch import Fetch
+from seqreach.stages.frame.fetch import Fetch
 
 STAGES = {
     stage.name: stage

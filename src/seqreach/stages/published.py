@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 
 from seqreach.bundle import CONFIG
-from seqreach.stages.results import Results, remembered
+from seqreach.stages.frame.results import Results, remembered
 from seqreach.stats import curves
 
 FOLDER = CONFIG / "published"
@@ -41,14 +41,14 @@ def pythia_curves() -> curves.Families:
 @remembered
 def counterpart(results: Results, model: str) -> str:
     """The paper's name for a model of this run, or "". A nickname proves nothing."""
-    record = next((record for record in results.records() if record["name"] == model), None)
-    if record is None or "local-" in record["revision"] or "+" in record["revision"]:
+    record = next((record for record in results.records if record.name == model), None)
+    if record is None or "local-" in record.revision or "+" in record.revision:
         return ""
     for known in yaml.safe_load((CONFIG / "models.yaml").read_text(encoding="utf-8")):
-        final = record["revision"] == known.get("revision") or (
-            "revision" not in known and record.get("asked_revision") in (None, "main")
+        final = record.revision == known.get("revision") or (
+            "revision" not in known and record.asked_revision in (None, "main")
         )
-        if known["path"].lower() == record["model"].lower() and final:
+        if known["path"].lower() == record.model.lower() and final:
             return known["name"] if known["name"] in set(n50()["model"]) else ""
     return ""
 

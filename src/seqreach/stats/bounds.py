@@ -6,6 +6,7 @@ import numpy as np
 from scipy import integrate, special
 
 from seqreach.errors import SeqreachError, require_whole
+from seqreach.settings import Json
 
 FP16_BITS = 16
 NAMES = {
@@ -106,9 +107,23 @@ def check_positive(name: str, value: float) -> None:
         raise SeqreachError(f"{name} must be positive, from 1e-30 to 1e30, not {value}")
 
 
-def check_constants(dim: int, vocab: int, radius: float, angle: float | None) -> None:
+def summary(
+    dim: int,
+    vocab: int,
+    radius: float,
+    epsilon: float,
+    angle: float | None,
+    enclosing_angle: float | None = None,
+    box: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Json:
+    """The constants, checked, and every bound that follows from them."""
     require_whole("dim", dim, 1, 2**24)
     require_whole("vocab", vocab, 2, 2**40)
     check_positive("radius", radius)
     if angle is not None and not 1e-300 <= angle <= 2 * math.pi:
         raise SeqreachError(f"angle is the full opening in radians, above 0 and to 2π, not {angle}")
+    found = packings(dim, radius, epsilon, angle, enclosing_angle, box)
+    return {"dim": dim, "vocab": vocab, "radius": radius, "angle": angle, "epsilon": epsilon} | {
+        "slopes": {name: slope(value, vocab) for name, value in found.items()},
+        "log10_any_length": log10_any_length(dim, vocab, radius, epsilon),
+    }

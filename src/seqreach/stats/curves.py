@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from seqreach.settings import Json
 from seqreach.stats import fits
 from seqreach.stats.estimates import FAR, Estimate
 from seqreach.stats.fits import Line, Sigmoid
@@ -82,7 +81,7 @@ class Curve:
             return Estimate(self.fit.width)
         return Estimate(self.fit.width, self.evidence.width_at(LEVELS)[None])
 
-    def columns(self) -> Json:
+    def columns(self) -> dict[str, object]:
         n50 = self.n50.columns("n50")
         if n50["n50_low"] < self.lengths[0]:
             n50["n50_low"] = -math.inf
@@ -233,16 +232,16 @@ def families(table: pd.DataFrame) -> Families:
     }
 
 
-def curve_rows(found: Families) -> list[Json]:
-    return [
+def curve_rows(found: Families) -> pd.DataFrame:
+    return pd.DataFrame(
         {**dict(zip(FAMILY, key, strict=True)), "m": m, **curve.columns()}
         for key, family in found.items()
         for m, curve in family.curves.items()
-    ]
+    )
 
 
-def slope_rows(found: Families) -> list[Json]:
-    return [
+def slope_rows(found: Families) -> pd.DataFrame:
+    return pd.DataFrame(
         {
             **dict(zip(FAMILY, key, strict=True)),
             **family.slope.columns("slope"),
@@ -252,4 +251,4 @@ def slope_rows(found: Families) -> list[Json]:
             **family.curvature.columns("curvature"),
         }
         for key, family in found.items()
-    ]
+    )

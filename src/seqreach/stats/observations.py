@@ -29,7 +29,7 @@ def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFra
     else:
         optional = (*FAMILY, "n", "target", "censored", *LAYOUTS)
         name, unit = str(source), "line"
-        text = tables.read_table(source, ["m"], optional, encoding=encoding)
+        text = tables.read_table(source, ["m"], optional, encoding=encoding).map(str.strip)
     kind = next((kind for kind in LAYOUTS if kind in text), None)
     if kind is None:
         raise SeqreachError(f"{name} has no column named accessibility, success or reach")

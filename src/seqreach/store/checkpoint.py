@@ -8,18 +8,16 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seqreach.errors import SeqreachError
+from seqreach.libraries import Tensor, torch
+from seqreach.settings import Json
 from seqreach.store import formats
-from seqreach.store.formats import Arrays, Json
+from seqreach.store.formats import Arrays
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Snapshot = tuple[dict[str, "Tensor"], Json]
+Snapshot = tuple[dict[str, Tensor], Json]
 WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time, however large the state
 
 
@@ -41,8 +39,6 @@ class Checkpoint:
 
     def restore(self) -> Snapshot | None:
         """The saved progress, if it can be trusted. From here on a signal to stop saves first."""
-        import torch
-
         if self.path is None:
             return None
         for stop in (signal.SIGTERM, signal.SIGINT):

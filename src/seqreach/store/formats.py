@@ -2,29 +2,27 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from glob import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from seqreach.errors import SeqreachError, first_line
-
-if TYPE_CHECKING:
-    import pandas as pd
+from seqreach.settings import Json
 
 # A file carries the lowest version whose readers understand it.
-FORMAT_VERSIONS = ("1", "2")
-TEXT_COLUMNS = ("model", "source", "search", "prompt")
+FORMAT_VERSIONS = ("1", "2", "3")
+SCRATCH_NAME = 50  # characters of a file's name in that of its scratch folder
 
 Arrays = dict[str, np.ndarray]
-Json = dict[str, Any]
 
 
 def whole_numbers(value: Any) -> Any:
@@ -50,7 +48,9 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # A folder of its own also catches the temporary files that libraries make beside the path.
-    with tempfile.TemporaryDirectory(".tmp", f".{path.name}.", path.parent) as folder:
+    with tempfile.TemporaryDirectory(
+        ".tmp", f".{path.name[-SCRATCH_NAME:]}.", path.parent
+    ) as folder:
         scratch = Path(folder, "scratch")
         scratch.touch()
         mode = scratch.stat().st_mode
@@ -61,11 +61,22 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def sweep(path: Path) -> None:
     """Remove what killed writes of `path` left behind."""
-    for leftover in path.parent.glob(f".{escape(path.name)}.*.tmp"):
+    for leftover in path.parent.glob(f".{escape(path.name[-SCRATCH_NAME:])}.*.tmp"):
         if leftover.is_dir():
             shutil.rmtree(leftover)
         else:
             leftover.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Try the write in a scratch folder, so that a long search does not end in a failed one."""
+    path = path.absolute()
+    folder = next(parent for parent in path.parents if os.path.lexists(parent))
+    try:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            write_text(scratch / path.relative_to(folder), "")
+    except OSError as error:
+        raise SeqreachError(f"cannot write {path} under {folder}: {error.strerror}") from error
 
 
 def write_text(path: Path, text: str) -> None:
@@ -73,8 +84,8 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_json(path: Path, content: Json) -> None:
-    versioned = {"format_version": 1, **content}
+def write_json(path: Path, content: Json, version: int = 1) -> None:
+    versioned = {"format_version": version, **content}
     write_text(path, json.dumps(versioned, indent=1, allow_nan=False) + "\n")
 
 
@@ -85,27 +96,6 @@ def read_json(path: Path) -> Json:
         raise SeqreachError(f"{path} is damaged: {first_line(error)}") from error
     _check_version(path, content.pop("format_version", None) if isinstance(content, dict) else None)
     return content
-
-
-def write_table(path: Path, table: "pd.DataFrame") -> None:
-    with atomic(path) as scratch:
-        if path.suffix == ".parquet":
-            table.to_parquet(scratch, index=False, compression="zstd")
-        else:
-            table.to_csv(scratch, index=False, lineterminator="\n")
-
-
-def read_table(path: Path) -> "pd.DataFrame":
-    """A model named `1` or `NA` keeps its name."""
-    import pandas as pd  # slow to import, and measurements do not need it
-
-    try:
-        if path.suffix == ".parquet":
-            return pd.read_parquet(path)
-        names = dict.fromkeys(TEXT_COLUMNS, str)
-        return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
-    except ValueError as error:
-        raise SeqreachError(f"{path} is damaged: {first_line(error)}") from error
 
 
 def write_arrays(
@@ -123,16 +113,26 @@ def write_arrays(
 
 def read_arrays(path: Path, only_details: bool = False) -> tuple[Arrays, Json]:
     """Return the arrays, and the details merged with the plain-text metadata."""
-    try:
-        with safe_open(path, framework="numpy") as file:
-            metadata = dict(file.metadata() or {})
-            names = [] if only_details else file.keys()
-            arrays = {name: file.get_tensor(name) for name in names}
+    with _opened(path) as file:
+        metadata = dict(file.metadata() or {})
+        arrays = {name: file.get_tensor(name) for name in ([] if only_details else file.keys())}
         details = {**json.loads(metadata.pop("details", "{}")), **metadata}
-    except (SafetensorError, ValueError, TypeError, RecursionError) as error:
-        raise SeqreachError(f"{path} is damaged or not safetensors: {first_line(error)}") from error
     _check_version(path, details.pop("format_version", None))
     return arrays, details
+
+
+def rows_of(path: Path, array: str) -> int:
+    with _opened(path) as file:
+        return file.get_slice(array).get_shape()[0]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[safe_open]:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            yield file
+    except (SafetensorError, ValueError, TypeError, RecursionError) as error:
+        raise SeqreachError(f"{path} is damaged or not safetensors: {first_line(error)}") from error
 
 
 def _check_version(path: Path, version: object) -> None:

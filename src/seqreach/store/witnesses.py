@@ -1,13 +1,14 @@
 """Witness files: prompts, and the tokens that they are claimed to decode to."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from seqreach.errors import SeqreachError
-from seqreach.store.formats import Arrays, Json, read_arrays, write_arrays
+from seqreach.settings import Json
+from seqreach.store.formats import Arrays, read_arrays, write_arrays
 
 MAX_BYTES = 2**30
 MAX_BITS = 16  # the finest grid that a witness's precision is tried on
@@ -50,6 +51,15 @@ class Witnesses:
         whole = np.full(len(self.tokens), self.tokens.shape[1])
         return whole if self.lengths is None else self.lengths
 
+    def select(self, rows: np.ndarray) -> "Witnesses":
+        return replace(
+            self,
+            **{name: getattr(self, name)[rows] for name in REQUIRED_ARRAYS},
+            lengths=None if self.lengths is None else self.lengths[rows],
+            typed=self.typed and [self.typed[row] for row in rows],
+            statistics={name: values[rows] for name, values in self.statistics.items()},
+        )
+
     def save(self, path: Path) -> None:
         arrays = {name: getattr(self, name) for name in REQUIRED_ARRAYS} | self.statistics
         metadata = {name: getattr(self, name) for name in METADATA}
@@ -72,7 +82,7 @@ class Witnesses:
             raise SeqreachError(f"{path} is larger than the limit of 1 GiB for a witness file")
         arrays, details = read_arrays(path)
         details.setdefault("first_token", "predicted")
-        if fault := _fault(arrays, details) or _fault_of_version_2(arrays, details):
+        if fault := _fault(arrays, details):
             raise SeqreachError(f"{path} is not a valid witness file: {fault}")
         prompts, tokens, success = (arrays.pop(name) for name in REQUIRED_ARRAYS)
         before, after = (tuple(map(int, arrays.pop(side, ()))) for side in ("before", "after"))
@@ -118,19 +128,15 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
         return "its dtype is neither float32 nor float64"
     if prompts.size == 0 or tokens.shape[1] <= (metadata["first_token"] == "given"):
         return "it holds nothing to decode"
-    return None
-
-
-def _fault_of_version_2(arrays: Arrays, metadata: Json) -> str | None:
     for name in arrays.keys() & {"lengths", "before", "after"}:
         if arrays[name].ndim != 1 or arrays[name].dtype.kind not in "iu":
             return f"its {name} is not a list of integers"
-    count, n = arrays["tokens"].shape
+    count, n = tokens.shape
     if "lengths" in arrays:
         lengths = arrays["lengths"]
         if len(lengths) != count or lengths.min() < 0 or lengths.max() > n:
             return f"its lengths are not one a target, from 0 to {n}"
-        if (lengths[arrays["success"].astype(bool)] <= (metadata["first_token"] == "given")).any():
+        if (lengths[success.astype(bool)] <= (metadata["first_token"] == "given")).any():
             return "it claims a success with nothing to decode"
     if "typed" in metadata and len(_strings(metadata["typed"]) or []) != count:
         return "its typed prompts are not one string a target"

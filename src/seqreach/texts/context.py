@@ -1,10 +1,9 @@
 """Fixed text, or the model's chat template, round a prompt."""
 
-from typing import Any
-
 from pydantic import Field
 
 from seqreach.errors import SeqreachError, first_line
+from seqreach.libraries import Tokenizer
 from seqreach.settings import Settings
 from seqreach.store.witnesses import Frame
 from seqreach.texts import readers, targets
@@ -23,7 +22,7 @@ class Context(Settings):
     def __bool__(self) -> bool:
         return bool(self.before or self.after) or self.chat is not False
 
-    def frame(self, tokenizer: Any, vocab: int, model: str, typed: bool = False) -> Frame:
+    def frame(self, tokenizer: Tokenizer, vocab: int, model: str, typed: bool = False) -> Frame:
         """The tokens round the prompt. Text that is typed starts as the tokenizer starts it."""
         before, after = (readers.check_unicode(t, "the context") for t in (self.before, self.after))
         start: list[int] = []
@@ -31,16 +30,11 @@ class Context(Settings):
             before, _, after = self.in_template(tokenizer, SLOT, model).partition(SLOT)
         elif before or typed:
             start = targets.opening(tokenizer)
-        texts = [before, after, SLOT, SLOT + after]
-        first, last, slot, joined = tokenizer(
-            texts, add_special_tokens=False, verbose=False
-        ).input_ids
-        if joined[: len(slot)] == slot:  # on its own, some tokenizers would put a space before it
-            last = joined[len(slot) :]
-        targets.check_known(tokenizer, first + last, vocab, "the context")
-        return Frame((*start, *first), tuple(last), before, after)
+        first, last = tokens_round(tokenizer, before, after)
+        targets.check_known(tokenizer, [*first, *last], vocab, "the context")
+        return Frame((*start, *first), last, before, after)
 
-    def in_template(self, tokenizer: Any, prompt: str, model: str = "the model") -> str:
+    def in_template(self, tokenizer: Tokenizer, prompt: str, model: str = "the model") -> str:
         if not tokenizer.chat_template:
             raise SeqreachError(f"{model} has no chat template: give text before and after instead")
         turns = [{"role": "user", "content": self.before + prompt + self.after}]
@@ -55,9 +49,17 @@ class Context(Settings):
             raise SeqreachError(f"the chat template of {model} must show the user's turn once")
         return str(text)
 
-    def tokenize(self, tokenizer: Any, prompts: list[str]) -> list[list[int]]:
+    def tokenize(self, tokenizer: Tokenizer, prompts: list[str]) -> list[list[int]]:
         """What the stock tokenizer makes of each prompt, typed into this context."""
         if self.chat is False:
             return tokenizer([self.before + prompt + self.after for prompt in prompts])["input_ids"]
         texts = [self.in_template(tokenizer, prompt) for prompt in prompts]
         return tokenizer(texts, add_special_tokens=False)["input_ids"]
+
+
+def tokens_round(tokenizer: Tokenizer, before: str, after: str) -> tuple[tuple[int, ...], ...]:
+    texts = [before, after, SLOT, SLOT + after]
+    first, last, slot, joined = tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
+    if joined[: len(slot)] == slot:  # on its own, some tokenizers would put a space before it
+        last = joined[len(slot) :]
+    return tuple(first), tuple(last)

@@ -7,8 +7,8 @@ import lzma
 import unicodedata
 import zlib
 from collections.abc import Callable
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Any
 
 import chardet
 
@@ -19,16 +19,15 @@ MAX_TEXT_BYTES = 2**26
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r"]
 ENCODINGS += ["cp932", "euc-jp", "cp949", "gb18030", "big5"]
-HEAD_START = {"Windows-1252": 0.08}  # a few accents are a toss-up, and this is the likeliest
 
 
-def _open_zstd(path: Path) -> Any:
+def _open_zstd(path: Path) -> BufferedIOBase:
     import pyarrow
 
     return pyarrow.input_stream(path, compression="zstd")
 
 
-COMPRESSED: dict[str, Callable[[Path], Any]] = {
+COMPRESSED: dict[str, Callable[[Path], BufferedIOBase]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -63,9 +62,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def guess_encoding(data: bytes) -> str:
-    guesses = chardet.detect_all(data, True, max_bytes=len(data) + 1, include_encodings=ENCODINGS)
-    best = max(guesses, key=lambda g: g["confidence"] + HEAD_START.get(g["encoding"] or "", 0))
-    return codecs.lookup(best["encoding"] or "utf-8").name
+    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)
+    return codecs.lookup(guess["encoding"] or "utf-8").name
 
 
 def check_encoding(name: str) -> str:
@@ -80,8 +78,6 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES, encoding: str | None = No
     """The text with composed accents. Its encoding is guessed unless it is given."""
     data = read_bytes(path, limit)
     used = check_encoding(encoding) if encoding else guess_encoding(data)
-    if not encoding and not used.startswith(("utf", "ascii")) and _is_damaged_utf8(data):
-        used = "utf-8"  # which fails below, with the place
     try:
         text = data.decode(used)
     except UnicodeDecodeError as error:
@@ -94,10 +90,3 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES, encoding: str | None = No
     if not encoding and used not in ("ascii", "utf-8", "utf-8-sig"):
         warn(f"{path} is not UTF-8 and was read as {used}; name the encoding if that is wrong")
     return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
-
-
-def _is_damaged_utf8(data: bytes) -> bool:
-    """Read in another encoding, such a file would have all its sound accents garbled."""
-    text = data.decode("utf-8", "replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return 2 * text.count("\ufffd") <= beyond_ascii

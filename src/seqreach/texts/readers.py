@@ -3,15 +3,14 @@
 import io
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from seqreach.errors import SeqreachError, first_line
+from seqreach.libraries import DataFrame
 from seqreach.texts import files
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MAX_CORPUS_BYTES = 2**28
+TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
+UNREADABLE = (".rtf", ".doc", ".docx", ".odt", ".xls", ".xlsx", ".pdf", ".zip", ".tar", ".tgz")
 
 
 def corpus_files(path: Path) -> list[Path]:
@@ -41,20 +40,33 @@ def read_documents(path: Path, column: str, encoding: str | None = None) -> list
     if kind in (".jsonl", ".ndjson"):
         text = files.read_text(path, MAX_CORPUS_BYTES, encoding)
         lines = enumerate(io.StringIO(text, newline=None), start=1)
-        return [
-            _json_text(line, column, f"{path}, line {at}") for at, line in lines if line.strip()
-        ]
+        texts = (_json_text(row, column, f"{path}, line {at}") for at, row in lines if row.strip())
+        return [text for text in texts if text is not None]
     if kind == ".parquet":
         return text_column(_read_parquet(path), column, str(path))
-    if kind in (".json", ".xlsx", ".docx", ".pdf", ".zip", ".tar", ".tgz"):
+    if kind == ".json":
+        raise SeqreachError(f"{path}: save it as JSON Lines, with one document a line")
+    return [read_plain(path, encoding)]
+
+
+def read_plain(path: Path, encoding: str | None = None) -> str:
+    """A file that is one document."""
+    if path.is_dir():
+        raise SeqreachError(f"{path} is a folder: name its files, as in --text {path / '*.txt'}")
+    if files.kind_of(path) in TABLES:
         raise SeqreachError(
-            f"{path}: save it as plain text, CSV, JSON Lines or Parquet, "
-            f"bare or as {', '.join(files.COMPRESSED)}"
+            f"{path} is a table, and --text takes each file as one target: name it under "
+            "`sources` in a --configfile, or rename it to .txt if all of it is the target"
         )
-    return [files.read_text(path, encoding=encoding)]
+    if files.kind_of(path) in UNREADABLE:
+        raise SeqreachError(
+            f"{path} is not plain text: save it as .txt for --text, or as a table in CSV, JSON "
+            f"Lines or Parquet, bare or as {', '.join(files.COMPRESSED)}"
+        )
+    return files.read_text(path, encoding=encoding)
 
 
-def _read_parquet(path: Path) -> "pd.DataFrame":
+def _read_parquet(path: Path) -> DataFrame:
     import pandas as pd
 
     data = files.read_bytes(path, MAX_CORPUS_BYTES)
@@ -64,7 +76,7 @@ def _read_parquet(path: Path) -> "pd.DataFrame":
         raise SeqreachError(f"{path} is not a Parquet file: {first_line(error)}") from error
 
 
-def text_column(table: "pd.DataFrame", column: str, where: str) -> list[str]:
+def text_column(table: DataFrame, column: str, where: str) -> list[str]:
     names = [name for name in table.columns if str(name).lower() == column.lower()]
     if len(names) != 1:
         raise SeqreachError(f"{where} has no single column named {column}")
@@ -85,7 +97,7 @@ def check_unicode(text: str, where: str) -> str:
     return text
 
 
-def _json_text(line: str, column: str, where: str) -> str:
+def _json_text(line: str, column: str, where: str) -> str | None:
     try:
         record = json.loads(line)
     except RecursionError:
@@ -94,6 +106,6 @@ def _json_text(line: str, column: str, where: str) -> str:
         raise SeqreachError(f"{where} is not JSON: {first_line(error)}") from error
     fields = record.items() if isinstance(record, dict) else []
     texts = [value for name, value in fields if name.lower() == column.lower()]
-    if len(texts) != 1 or not isinstance(texts[0], str):
+    if len(texts) != 1 or not isinstance(texts[0], str | None):
         raise SeqreachError(f"{where} has no text field named {column}")
-    return check_unicode(texts[0], where)
+    return texts[0] and check_unicode(texts[0], where)

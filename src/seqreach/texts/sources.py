@@ -2,14 +2,16 @@
 
 import shutil
 import urllib.request
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from seqreach.errors import SeqreachError, first_line, warn
-from seqreach.settings import Count, Distinct, Json, Name, Settings, Text
+from seqreach.libraries import DataFrame, Tokenizer
+from seqreach.settings import Count, Distinct, Name, Settings, Text
 from seqreach.store import formats
 from seqreach.store.fingerprints import fingerprint
 from seqreach.texts import files, readers, targets
@@ -74,13 +76,18 @@ class Source(SourceName):
         paths = [self.path] if isinstance(self.path, str) else self.path or []
         return [file for path in paths for file in readers.corpus_files(Path(path).expanduser())]
 
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, object]:
         """What decides the targets: the source's content, not its name or its place."""
         settings = self.model_dump(exclude_defaults=True, exclude={"name", "label", "path", "url"})
         return settings | {"kind": self.kind, "files": list(map(fingerprint, self.local_files()))}
 
+    @cached_property
+    def content(self) -> dict[str, object]:
+        """Its identity when the run was planned."""
+        return self.identity()
+
     def sample(
-        self, tokenizer: Any, vocab: int, count: int, seed: int, cache: str | None
+        self, tokenizer: Tokenizer, vocab: int, count: int, seed: int, cache: str | None
     ) -> tuple[list[Tokens], int | None]:
         """The targets, and the number of tokens to choose from if they are uniform."""
         try:
@@ -114,7 +121,7 @@ class Source(SourceName):
                 raise SeqreachError(f"its files unpack to more than the limit of {limit} MiB")
         return documents
 
-    def _first_rows(self, cache: str | None) -> Any:
+    def _first_rows(self, cache: str | None) -> DataFrame:
         import datasets  # slow, and most runs never need it
         import pandas as pd
 

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from seqreach.errors import SeqreachError
+from seqreach.libraries import Tokenizer
 from seqreach.store.witnesses import Frame
 
 MAX_TOKENS = 4096
@@ -31,7 +32,7 @@ class Targets:
         return len(self.tokens)
 
     @classmethod
-    def of(cls, rows: Any) -> "Targets":
+    def of(cls, rows: Sequence[Tokens] | np.ndarray) -> "Targets":
         lengths = np.array([len(row) for row in rows])
         tokens = np.zeros((len(rows), lengths.max()), dtype=np.int64)
         tokens[np.arange(lengths.max()) < lengths[:, None]] = np.concatenate(list(rows))
@@ -48,7 +49,7 @@ def clean(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def encode(tokenizer: Any, text: str, most: int = MAX_TOKENS) -> Tokens:
+def encode(tokenizer: Tokenizer, text: str, most: int = MAX_TOKENS) -> Tokens:
     """The first tokens of a text. The name of a special token in it stays text."""
     encoded = tokenizer(
         text[: 16 * most], add_special_tokens=False, split_special_tokens=True, verbose=False
@@ -56,11 +57,11 @@ def encode(tokenizer: Any, text: str, most: int = MAX_TOKENS) -> Tokens:
     return encoded["input_ids"][:most]
 
 
-def decode(tokenizer: Any, tokens: Any) -> str:
+def decode(tokenizer: Tokenizer, tokens: Iterable[int]) -> str:
     return str(tokenizer.decode(list(map(int, tokens)), clean_up_tokenization_spaces=False))
 
 
-def typed(tokenizer: Any, prompts: list[list[int]], frame: Frame) -> list[str]:
+def typed(tokenizer: Tokenizer, prompts: list[list[int]], frame: Frame) -> list[str]:
     """Each prompt's text. Some tokenizers drop a leading space, unless text stands before it."""
     last = list(frame.before[-1:]) if frame.before_text else []
     rows = [last, *(last + ids for ids in prompts)]
@@ -79,7 +80,7 @@ def span_starts(text: str, keep_whitespace: bool = False) -> list[int]:
 
 
 def natural(
-    tokenizer: Any, documents: list[str], count: int, seed: int, keep_whitespace: bool = False
+    tokenizer: Tokenizer, documents: list[str], count: int, seed: int, keep_whitespace: bool = False
 ) -> list[Tokens]:
     """Spans from distinct sentences, dealt from the shuffled documents in turn."""
     order = np.random.default_rng(seed).permutation(len(documents))
@@ -111,7 +112,7 @@ def twins(targets: list[Tokens]) -> tuple[int, int] | None:
     return None
 
 
-def ordinary_tokens(tokenizer: Any, vocab: int, subset: int | None = None) -> np.ndarray:
+def ordinary_tokens(tokenizer: Tokenizer, vocab: int, subset: int | None = None) -> np.ndarray:
     """Ids below `vocab` that are not special, added or padding; the lowest `subset` if given."""
     excluded = {*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}
     tokens = np.array(sorted(set(tokenizer.get_vocab().values()) - excluded))
@@ -128,26 +129,26 @@ def random(pool: np.ndarray, count: int, seed: int) -> list[Tokens]:
     ]
 
 
-def words(tokenizer: Any, word_list: list[str], count: int, seed: int) -> list[Tokens]:
+def words(tokenizer: Tokenizer, word_list: list[str], count: int, seed: int) -> list[Tokens]:
     if len(word_list) < 2:
         raise SeqreachError("the word list holds fewer than two words")
     picks = random(np.arange(len(word_list)), count, seed)
     return [encode(tokenizer, " ".join(word_list[i] for i in pick)) for pick in picks]
 
 
-def opening(tokenizer: Any) -> Tokens:
+def opening(tokenizer: Tokenizer) -> Tokens:
     """The BOS token, if the tokenizer starts each text with one."""
     bos = [tokenizer.bos_token_id]
     return bos if tokenizer("a")["input_ids"][:1] == bos else []
 
 
-def with_cue(targets: list[Tokens], tokenizer: Any, first_token: str) -> Targets:
+def with_cue(targets: list[Tokens], tokenizer: Tokenizer, first_token: str) -> Targets:
     """A first token that is given is BOS, where the tokenizer adds one."""
     cue = opening(tokenizer) if first_token == "given" else []
     return Targets.of([cue + target for target in targets])
 
 
-def check_known(tokenizer: Any, tokens: Tokens, vocab: int, what: str) -> None:
+def check_known(tokenizer: Tokenizer, tokens: Tokens, vocab: int, what: str) -> None:
     if (unknown := next((token for token in tokens if not 0 <= token < vocab), None)) is not None:
         shown = f" ({decode(tokenizer, [unknown])!r})" if 0 <= unknown < len(tokenizer) else ""
         raise SeqreachError(
@@ -155,11 +156,16 @@ def check_known(tokenizer: Any, tokens: Tokens, vocab: int, what: str) -> None:
         )
 
 
-def check_fits(m: int, n: int, window: int, available: int, what: str, context: int = 0) -> None:
+def check_fits(m: int, n: int, window: int, context: int = 0) -> None:
     if context + m + n > window:
-        needed = f"m + n = {m + n}" + f" with a context of {context} tokens" * bool(context)
-        raise SeqreachError(f"{needed} is beyond the model's context window of {window}")
+        beside = f" with a context of {context} tokens" if context else ""
+        raise SeqreachError(
+            f"m + n = {m + n}{beside} is beyond the model's context window of {window}"
+        )
     if n > MAX_TOKENS:
         raise SeqreachError(f"n = {n} is beyond the limit of {MAX_TOKENS} tokens")
+
+
+def check_long_enough(what: str, available: int, n: int) -> None:
     if n > available:
         raise SeqreachError(f"{what} is too short: {available} tokens, and n = {n}")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from seqreach.search.base import Search, State, torch
+from seqreach.libraries import Tensor, torch
+from seqreach.search.base import Search, State
 from seqreach.settings import Count, NonNegative, Share
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from seqreach.lm.model import LanguageModel
 
 

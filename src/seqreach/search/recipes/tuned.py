@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from seqreach.search.base import Search, State, torch
+from seqreach.libraries import Tensor, torch
+from seqreach.search.base import Search, State
+from seqreach.search.shortlist import Shortlist
 from seqreach.settings import Count, NonNegative, Positive, Share
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
-    from seqreach.lm.head import Head, Score
+    from seqreach.lm.head import Score
     from seqreach.lm.model import LanguageModel
 
 
@@ -46,35 +46,17 @@ class Tuned(Search):
     def score(
         self, model: LanguageModel, states: Tensor, targets: Tensor, state: State, step: int
     ) -> tuple[Score, State]:
-        """Tokens that have been wrong for a while count up to 1 + `boost` times."""
-        score, rivals = self._shortlisted(model.head, states, targets, state.get("rivals"), step)
-        wrong_now = (~score.correct).view_as(targets).to(states.dtype)
-        wrong = self.boost_decay * state.get("wrong", 0) + (1 - self.boost_decay) * wrong_now
-        gradient = score.gradient * (1 + self.boost * wrong.view(-1, 1))
-        return score._replace(gradient=gradient), {"rivals": rivals, "wrong": wrong}
-
-    def _shortlisted(
-        self, head: Head, states: Tensor, targets: Tensor, rivals: Tensor | None, step: int
-    ) -> tuple[Score, Tensor]:
-        """Sharpened cross-entropy among each target token and its strongest rivals."""
-        if rivals is None or step % self.refresh_every == 0:
-            rivals = self._rivals(head, states, targets)
-            return self._against(head, states, targets, rivals), rivals
-        score = self._against(head, states, targets, rivals)
+        shortlist = Shortlist(model.head, states, targets, state, self.rivals)
+        is_fresh = "rivals" not in state or step % self.refresh_every == 0
+        if is_fresh:
+            shortlist.refresh(torch.ones_like(targets, dtype=torch.bool))
+        score = shortlist.score(self.temperature)
         # A target that beats its shortlist may still lose to a token outside it.
         ahead = score.correct.view_as(targets).all(1)
-        if not ahead.any():
-            return score, rivals
-        rivals = rivals.index_put((ahead,), self._rivals(head, states[ahead], targets[ahead]))
-        return self._against(head, states, targets, rivals), rivals
-
-    def _rivals(self, head: Head, states: Tensor, targets: Tensor) -> Tensor:
-        rivals = head.rivals(states.flatten(0, 1), targets.flatten(), self.rivals)
-        return rivals.view(*targets.shape, -1)
-
-    def _against(self, head: Head, states: Tensor, targets: Tensor, rivals: Tensor) -> Score:
-        tokens = torch.cat([targets[:, :, None], rivals], dim=2).flatten(0, 1)
-        return head.shortlist_entropy(states.flatten(0, 1), tokens, self.temperature)
+        if not is_fresh and ahead.any():
+            shortlist.refresh(ahead)
+            score = shortlist.score(self.temperature)
+        return shortlist.boosted(score, self.boost, self.boost_decay), shortlist.kept()
 
     def update(self, model: LanguageModel, state: State, gradient: Tensor, step: int) -> State:
         unit = torch.nn.functional.normalize(gradient.flatten(1), eps=1e-30)

@@ -7,7 +7,6 @@ STEP_OVERHEADS = 20  # a step takes one target at a time, and tokenizes its swap
 
 
 class Typed(Search):
-    engine = "seqreach.search.swapping:SwappingEngine"
     grows = True
     types = True
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from seqreach.settings import AS_NUMBER, Count, Distinct, Settings, Text
-from seqreach.stages.jobs import Cost, Measurement, Planner, Size
-from seqreach.stages.stage import Product, Stage
+from seqreach.stages.frame.jobs import Cost, Measurement, Planner, Size
+from seqreach.stages.frame.stage import Product, Stage
 
 PLANE_GRID = 240
 PILOT_ROUNDS, PILOT_POINTS = 16, 24

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seqreach.stages.cells import Cells
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stats.volumes import MeanLogShare
 
 

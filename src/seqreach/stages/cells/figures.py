@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from seqreach.render import style
 from seqreach.stages.cells import Cells, analysis
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stages.support import analysis as support
 from seqreach.stats import volumes
 

@@ -6,7 +6,7 @@ from seqreach.lm.model import LanguageModel
 from seqreach.render import labels
 from seqreach.stages.cells import CountCells, CutPlane, SampleCells, sampling
 from seqreach.stages.cells import plane as planes
-from seqreach.stages.inputs import Bench
+from seqreach.stages.frame.bench import Bench
 from seqreach.store.formats import Arrays
 from seqreach.texts import targets
 
@@ -32,9 +32,9 @@ def count(settings: CountCells, bench: Bench) -> None:
 
 
 def plane(settings: CutPlane, bench: Bench) -> None:
-    prompts = [targets.encode(bench.tokenizer, text) for text in settings.prompts]
+    prompts = [targets.encode(bench.subject.tokenizer, text) for text in settings.prompts]
     for prompt in prompts:
-        targets.check_known(bench.tokenizer, prompt, bench.model.vocab, "cells.plane")
+        targets.check_known(bench.subject.tokenizer, prompt, bench.model.vocab, "cells.plane")
     arrays = planes.measure(bench.model, prompts)
     bench.save(arrays, labels=_label_largest(bench, np.bincount(arrays["winners"].ravel())))
 
@@ -46,4 +46,4 @@ def _decoder(model: LanguageModel, support: Arrays, rule: str) -> Head:
 
 def _label_largest(bench: Bench, counts: np.ndarray) -> dict[int, str]:
     largest = np.argsort(-counts, kind="stable")[:LABELLED_TOKENS].tolist()
-    return {token: labels.label_of(bench.tokenizer, token) for token in largest}
+    return {token: labels.label_of(bench.subject.tokenizer, token) for token in largest}

@@ -1,10 +1,10 @@
 import numpy as np
+import pandas as pd
 
-from seqreach.render.markup import MISSING, Table, estimate_text, number
-from seqreach.settings import Json
+from seqreach.render.markup import MISSING, Cell, Table, percent
 from seqreach.stages import published
 from seqreach.stages.cells import Cells, analysis
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stages.support import analysis as support
 from seqreach.stats import volumes
 from seqreach.stats.estimates import binomial_interval
@@ -13,53 +13,43 @@ LARGEST_CELLS = 5
 
 
 def table3(results: Results) -> Table:
-    data: list[Json] = []
+    def published_top_cell(row: pd.Series) -> str:
+        name = published.counterpart(results, row["model"])
+        if row["rank"] > 1 or name not in published.models().index:
+            return MISSING
+        theirs = published.models().loc[name]
+        return f"{theirs['top_cell_token']}: {theirs['top_cell_share']:g}"
+
+    rows = []
     for model in results.models("cells", "support"):
         counts = results.table("counts.parquet", model)
         points = counts["count"].sum()
         for rank, cell in enumerate(counts.head(LARGEST_CELLS).to_dict("records"), start=1):
             low, high = binomial_interval(cell["count"], points)
-            share = {"share": cell["count"] / points, "share_low": low, "share_high": high}
-            label = cell["label"] or f"token {cell['token']}"
-            data.append(
-                {"model": model, "rank": rank, "token": cell["token"], "label": label} | share
+            row = {"model": model, "rank": rank, "token": cell["token"]}
+            row |= {"label": cell["label"] or f"token {cell['token']}"}
+            rows.append(
+                row | {"share": cell["count"] / points, "share_low": low, "share_high": high}
             )
-    shown = [
-        {"model": row["model"], "rank": str(row["rank"]), "token": row["label"]}
-        | {
-            "share of the box": estimate_text(row, "share"),
-            "published": _published_top_cell(results, row),
-        }
-        for row in data
-    ]
-    rule = results.section(Cells).rule
-    return Table(f"The largest cells under the {rule} rule, with 95% intervals.", data, shown)
-
-
-def _published_top_cell(results: Results, row: Json) -> str:
-    name = published.counterpart(results, row["model"])
-    if row["rank"] > 1 or name not in published.models().index:
-        return MISSING
-    theirs = published.models().loc[name]
-    return f"{theirs['top_cell_token']}: {theirs['top_cell_share']:g}"
+    columns = {"model": "model", "rank": "rank", "token": "label", "share of the box": "share"}
+    caption = f"The largest cells under the {results.section(Cells).rule} rule, with 95% intervals."
+    return Table(caption, rows, columns | {"published": published_top_cell})
 
 
 def cell_volumes(results: Results) -> Table:
-    data: list[Json] = []
+    rows = []
     for model in results.models("cells", "support"):
-        counts, mean = (
-            results.table("counts.parquet", model)["count"],
-            analysis.mean_log_share(results, model),
-        )
+        counts = results.table("counts.parquet", model)["count"]
+        mean, sampled = analysis.mean_log_share(results, model), analysis.log_shares(results, model)
         log_packing = support.packings(results, model)["ellipsoid"]
         slope, low, high = mean.slopes(log_packing)
-        data.append(
+        rows.append(
             {
                 "model": model,
                 "points": counts.sum(),
                 "unseen": 1 - len(counts) / support.summary(results, model)["vocab"],
                 "counted_mean": np.log(counts / counts.sum()).mean(),
-                "sampled_tokens": len(analysis.log_shares(results, model)),
+                "sampled_tokens": len(sampled),
                 "mean": mean.mean,
                 "standard_error": mean.standard_error,
                 "censored": mean.censored,
@@ -68,26 +58,23 @@ def cell_volumes(results: Results) -> Table:
                 "slope": slope,
                 "slope_low": low,
                 "slope_high": high,
-                "threshold": volumes.threshold(analysis.log_shares(results, model), log_packing),
+                "threshold": volumes.threshold(sampled, log_packing),
                 "published_mean": published.value(results, model, "log_cell_rate"),
             }
         )
-    shown = [
-        {
-            "model": row["model"],
-            "unseen by counting": f"{row['unseen']:.1%}",
-            "mean ln p, seen cells": f"{row['counted_mean']:.2f}",
-            "mean ln p, sampled": estimate_text(row, "mean"),
-            "censored": f"{row['censored']:.1%}",
-            "published": number(row["published_mean"]),
-            "slope bound": estimate_text(row, "slope"),
-        }
-        for row in data
-    ]
+    columns: dict[str, Cell] = {
+        "model": "model",
+        "unseen by counting": percent("unseen"),
+        "mean ln p, seen cells": lambda row: f"{row['counted_mean']:.2f}",
+        "mean ln p, sampled": "mean",
+        "censored": percent("censored"),
+        "published": "published_mean",
+        "slope bound": "slope",
+    }
     caption = (
         "Cell volumes by counting, which misses small cells, and by importance sampling. Censored "
         f"cells count at ln p = {results.section(Cells).floor:g}. The 95% interval covers "
         "sampling, the bias of the logarithm and that floor: a cell that was never hit may be of "
         "any size, which leaves the interval open below, where the bound would be tighter."
     )
-    return Table(caption, data, shown)
+    return Table(caption, rows, columns)

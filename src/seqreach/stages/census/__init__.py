@@ -1,18 +1,14 @@
 """The census: decode from every one-token prompt, and count the different outputs exactly."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
+from seqreach.lm.subject import Subject
 from seqreach.settings import Count, Settings
-from seqreach.stages.jobs import Cost, Measurement, Planner, Size
-from seqreach.stages.stage import Product, Stage
+from seqreach.stages.frame.jobs import Cost, Job, Measurement, Planner, Size
+from seqreach.stages.frame.stage import Product, Stage
 from seqreach.texts.targets import check_fits
-
-if TYPE_CHECKING:
-    from seqreach.stages.inputs import Inputs
 
 
 class Census(Settings):
@@ -28,8 +24,8 @@ class Enumerate(Census, Measurement):
         vocab = size.head / size.dim
         return Cost(2 * (size.body + size.head) * vocab * self.length, 2, 500)
 
-    def check(self, inputs: Inputs) -> None:
-        check_fits(2, self.length, inputs.window, self.length, "")
+    def check(self, subject: Subject, job: Job) -> None:
+        check_fits(2, self.length, subject.window)
 
 
 def plan(planner: Planner) -> None:

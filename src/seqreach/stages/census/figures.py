@@ -2,7 +2,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from seqreach.render import style
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 
 
 def exact_count(results: Results) -> Figure:

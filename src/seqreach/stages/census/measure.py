@@ -8,15 +8,15 @@ from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
 from seqreach.search.witness import SAFE_MARGIN
 from seqreach.stages.census import Enumerate
-from seqreach.stages.inputs import Bench
+from seqreach.stages.frame.bench import Bench
 from seqreach.store.formats import Arrays
 from seqreach.store.witnesses import Frame
 from seqreach.texts import targets
 
 
 def outputs(settings: Enumerate, bench: Bench) -> None:
-    model = bench.model.within(Frame(tuple(targets.opening(bench.tokenizer))))
-    pool = targets.ordinary_tokens(bench.tokenizer, model.vocab)
+    model = bench.model.within(Frame(tuple(targets.opening(bench.subject.tokenizer))))
+    pool = targets.ordinary_tokens(bench.subject.tokenizer, model.vocab)
     size = bench.batch_tokens or devices.default_batch_tokens(model.device)
     found = count(model, pool, settings.length, min(size, 1024), progress=True)
     bench.save(found, prompts=len(pool), vocab=model.head.vocab)

@@ -1,21 +1,22 @@
-import math
+import numpy as np
 
-from seqreach.render.markup import Table
-from seqreach.stages.results import Results
+from seqreach.render.markup import Cell, Table
+from seqreach.stages.frame.results import Results
 
 
 def census(results: Results) -> Table:
-    data = results.table("census.csv").to_dict("records")
-    for row in data:
-        row["log10_share"] = math.log10(row["outputs"]) - row["length"] * math.log10(row["vocab"])
-    shown = [
-        {"model": row["model"], "length": str(row["length"]), "prompts": f"{row['prompts']:,}"}
-        | {"different outputs": f"{row['outputs']:,}", "near-ties": f"{row['near_ties']:,}"}
-        | {"log10 of their share of all sequences": f"{row['log10_share']:.1f}"}
-        for row in data
-    ]
+    rows = results.table("census.csv")
+    share = np.log10(rows["outputs"]) - rows["length"] * np.log10(rows["vocab"])
+    columns: dict[str, Cell] = {
+        "model": "model",
+        "length": "length",
+        "prompts": lambda row: f"{row['prompts']:,}",
+        "different outputs": lambda row: f"{row['outputs']:,}",
+        "near-ties": lambda row: f"{row['near_ties']:,}",
+        "log10 of their share of all sequences": lambda row: f"{row['log10_share']:.1f}",
+    }
     caption = (
         "Greedy decoding from every ordinary token. Near-ties are the prompts whose output so far "
         "hangs on rounding: on another machine the count may move by that much."
     )
-    return Table(caption, data, shown)
+    return Table(caption, rows.assign(log10_share=share), columns)

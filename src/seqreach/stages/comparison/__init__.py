@@ -1,10 +1,10 @@
 """The upper bounds beside what search reached. This stage measures nothing of its own."""
 
 from seqreach.stages.cramming.jobs import Point, Reach
-from seqreach.stages.stage import Product, Stage
+from seqreach.stages.frame.stage import Product, Stage
 from seqreach.stages.support import SampleStates
 
-STAGE = Stage(
+STAGE: Stage = Stage(
     "comparison",
     needs=("cramming", "support"),
     data=("containment.csv",),

@@ -7,7 +7,7 @@ import pandas as pd
 from seqreach.stages.cells import analysis as cells
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming.analysis import Key
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stages.support import analysis as support
 from seqreach.stats import bounds
 from seqreach.stats.estimates import Estimate
@@ -71,3 +71,24 @@ def soft_searches(results: Results) -> list[tuple[str, str]]:
     models = results.models("cramming", "support")
     pairs = [(model, search) for model in models for search in cramming.searches(results, model)]
     return [(model, search) for model, search in pairs if not cramming.is_typed(results, search)]
+
+
+def inside(results: Results, model: str, search: str) -> dict[str, float]:
+    """How many witnesses there are, and how many each bound's set holds; NaN if not stored."""
+    found, states = witnesses(results, model, search), support.summary(results, model)
+    in_ball = found["norm"] <= states["radius"]
+    counts = {"witnesses": len(found), "ball": in_ball.sum()}
+    counts |= dict.fromkeys(["cone", "enclosing_cone", "box", "coordinates_outside"], math.nan)
+    places = results.table("containment.csv", model)
+    if not places.empty:
+        # Merged runs may hold a target at two reaches, of which only the first run's counts.
+        own = found.rename(columns={"reach": "n"}).assign(in_ball=in_ball)
+        places = own.merge(places, on=["source", "search", "m", "n", "target"])
+    if len(places) == len(found) > 0:
+        counts["box"] = (places["outside_box"] == 0).sum()
+        counts["coordinates_outside"] = places["outside_box"].mean()
+        for name, opening in [("cone", "angle"), ("enclosing_cone", "enclosing_angle")]:
+            if places["angle_to_axis"].notna().all():
+                within = places["angle_to_axis"] <= states[opening] / 2
+                counts[name] = (within & places["in_ball"]).sum()
+    return counts | {"bit_count": len(found)}  # a witness is rounded to fp16 before it is judged

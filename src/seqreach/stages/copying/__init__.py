@@ -1,19 +1,15 @@
 """Copying: fine-tune a model to copy strings, and find the length at which it fails."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from seqreach.errors import SeqreachError
+from seqreach.lm.subject import Subject
 from seqreach.settings import Count, Distinct, NonNegative, Positive, Settings, Whole
-from seqreach.stages.jobs import Cost, Measurement, Planner, Size
-from seqreach.stages.stage import Product, Stage
+from seqreach.stages.frame.jobs import Cost, Job, Measurement, Planner, Size
+from seqreach.stages.frame.stage import Product, Stage
 from seqreach.texts.targets import MAX_TOKENS
-
-if TYPE_CHECKING:
-    from seqreach.stages.inputs import Inputs
 
 Length = Annotated[Count, Field(le=MAX_TOKENS)]
 TRAINING_COPIES = 4  # of the weights: themselves, their gradients and Adam's two moments
@@ -65,10 +61,10 @@ class Finetune(Training, Measurement):
         copies = 2 * TRAINING_COPIES  # saving the progress copies them all
         return Cost(6 * size.body * tokens, copies, disk_mb=4 * size.body / 1e6)
 
-    def check(self, inputs: Inputs) -> None:
-        if 2 * self.max_length + 3 > inputs.window:
+    def check(self, subject: Subject, job: Job) -> None:
+        if 2 * self.max_length + 3 > subject.window:
             raise SeqreachError(
-                f"copying.max_length is beyond the context window of {inputs.window}"
+                f"copying.max_length is beyond the context window of {subject.window}"
             )
 
 

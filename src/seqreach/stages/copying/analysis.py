@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from seqreach.stages.results import Results, remembered
+from seqreach.stages.frame.results import Results, remembered
 from seqreach.stats.curves import Curve
 from seqreach.stats.likelihood import Evidence
 

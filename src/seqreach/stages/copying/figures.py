@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from seqreach.render import style
 from seqreach.stages.copying import Copying, analysis
 from seqreach.stages.cramming.figures import draw_sigmoid
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stats.estimates import binomial_interval
 
 
@@ -18,7 +18,7 @@ def figure4(results: Results) -> Figure:
         intervals = map(binomial_interval, tested["copied"], tested["strings"])
         ax.vlines(tested["length"], *np.transpose([*intervals]), color=colour, linewidth=0.8)
         ax.plot(outcome.curve.lengths, outcome.curve.rates, "o", color=colour)
-        draw_sigmoid(ax, outcome.curve, color=colour)
+        draw_sigmoid(ax, outcome.curve, colour)
         ax.axvline(trained_to, color=style.GREY, linestyle="--", label="longest in training")
         ax.set(xlabel="string length (letters)", ylabel="share copied exactly", ylim=(-0.04, 1.04))
         ax.set_xlim(left=0)

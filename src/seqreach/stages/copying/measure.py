@@ -1,15 +1,14 @@
-from typing import Any
-
 import numpy as np
 import torch
 
 from seqreach.errors import SeqreachError
+from seqreach.libraries import Network
 from seqreach.stages.copying import TRAINING_COPIES, Copy, Finetune, training
-from seqreach.stages.inputs import Bench
+from seqreach.stages.frame.bench import Bench
 
 
 def finetune(settings: Finetune, bench: Bench) -> None:
-    rows = training.symbol_rows(bench.tokenizer, settings.vocabulary)
+    rows = training.symbol_rows(bench.subject.tokenizer, settings.vocabulary)
     network = _small_vocabulary_network(bench, rows, TRAINING_COPIES)
     checks = training.finetune(network, settings, bench.checkpoint, progress=True)
     weights = {name: values.cpu().numpy() for name, values in training.weights(network).items()}
@@ -25,19 +24,19 @@ def copy(settings: Copy, bench: Bench) -> None:
         {"length": np.array([*copied]), "copied": np.array([*copied.values()])},
         checks=trained["checks"],
         training=trained["provenance"],
-        longest=training.longest_string(bench.window),
+        longest=training.longest_string(bench.subject.window),
     )
 
 
-def _small_vocabulary_network(bench: Bench, rows: list[int], copies: int) -> Any:
-    network = bench.network().requires_grad_()
+def _small_vocabulary_network(bench: Bench, rows: list[int], copies: int) -> Network:
+    network = bench.subject.network().requires_grad_()
     training.keep_rows(network, rows)
     if bench.device.type == "cuda":
         check_memory(network, copies, torch.cuda.mem_get_info(bench.device)[0])
     return network.to(bench.device)
 
 
-def check_memory(network: Any, copies: int, free: int) -> None:
+def check_memory(network: Network, copies: int, free: int) -> None:
     """Smaller batches cannot shrink the weights, their gradients or Adam's moments."""
     needed = 4 * copies * sum(weight.numel() for weight in network.parameters())
     if needed > free:

@@ -1,23 +1,18 @@
-from seqreach.render.markup import Table, n50_text, number
-from seqreach.settings import Json
+from seqreach.render.markup import Cell, Table, n50_text
 from seqreach.stages import published
 from seqreach.stages.copying import analysis
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 
 
 def copying(results: Results) -> Table:
-    data: list[Json] = []
+    rows = []
     for model in results.models("copying"):
         outcome = analysis.outcome(results, model)
-        data.append(
+        rows.append(
             {"model": model, **outcome.curve.columns()}
             | {"outcome": outcome.status, "steps": outcome.steps}
             | {"published_r2": published.value(results, model, "copy_r2")}
         )
-    shown = [
-        {"model": row["model"], "training steps": str(row["steps"]), "outcome": row["outcome"]}
-        | {"length at 50%": n50_text(row), "R²": number(row["r2"])}
-        | {"published R²": number(row["published_r2"])}
-        for row in data
-    ]
-    return Table("Copying after fine-tuning, with 95% intervals.", data, shown)
+    columns = {"model": "model", "training steps": "steps", "outcome": "outcome"}
+    fit: dict[str, Cell] = {"length at 50%": n50_text, "R²": "r2", "published R²": "published_r2"}
+    return Table("Copying after fine-tuning, with 95% intervals.", rows, columns | fit)

@@ -1,7 +1,7 @@
 import pandas as pd
 
-from seqreach.stages.jobs import Job
-from seqreach.stages.results import stack
+from seqreach.stages.frame.jobs import Job
+from seqreach.stages.frame.results import stack
 
 
 def tables(jobs: list[Job]) -> dict[str, pd.DataFrame]:

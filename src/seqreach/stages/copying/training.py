@@ -1,20 +1,20 @@
 """Fine-tune a model to copy strings, `$x|x.`, and measure how long a string it then copies."""
 
 import string
-from typing import Any
 
 import numpy as np
 import torch
+from pydantic import BaseModel
 from torch import Tensor, nn
 
 from seqreach.errors import SeqreachError
+from seqreach.libraries import Network, Tokenizer
 from seqreach.lm import attention, devices, seeds
 from seqreach.lm.loading import context_window
 from seqreach.lm.probes import token_logits
 from seqreach.progress import bar
 from seqreach.stages.copying import Finetune
 from seqreach.store.checkpoint import Checkpoint, Snapshot
-from seqreach.store.formats import Json
 
 SYMBOLS = string.ascii_lowercase + "$|.*"
 LETTERS = 26
@@ -23,14 +23,20 @@ UNSCORED = -100
 TRAINING_STREAM, CHECK_STREAM, TEST_STREAM = range(3)
 
 
-def symbol_rows(tokenizer: Any, vocabulary: str) -> list[int]:
+class Progress(BaseModel):
+    step: int = 0
+    checks: list[dict[str, int | float]] = []  # each with its step, loss and accuracy
+    rows_at_once: int
+
+
+def symbol_rows(tokenizer: Tokenizer, vocabulary: str) -> list[int]:
     """The rows of the pretrained embeddings that the 30 symbols start from."""
     if vocabulary == "first_rows":
         return list(range(len(SYMBOLS)))
     return [tokenizer(symbol, add_special_tokens=False)["input_ids"][-1] for symbol in SYMBOLS]
 
 
-def keep_rows(network: Any, rows: list[int]) -> None:
+def keep_rows(network: Network, rows: list[int]) -> None:
     """Shrink the vocabulary to `rows`, in place. Tied embeddings stay tied."""
     inputs, outputs = network.get_input_embeddings(), network.get_output_embeddings()
     tied = inputs.weight is outputs.weight
@@ -78,7 +84,9 @@ def rate(recipe: Finetune, step: int) -> float:
     return recipe.learning_rate * (recipe.steps - step) / (recipe.steps - recipe.warmup_steps)
 
 
-def accumulate_gradients(network: Any, tokens: Tensor, labels: Tensor, rows_at_once: int) -> float:
+def accumulate_gradients(
+    network: Network, tokens: Tensor, labels: Tensor, rows_at_once: int
+) -> float:
     """The mean loss over the scored tokens, with its gradient, however the rows are split."""
     network.zero_grad()
     scored, total = int((labels != UNSCORED).sum()), 0.0
@@ -93,8 +101,8 @@ def accumulate_gradients(network: Any, tokens: Tensor, labels: Tensor, rows_at_o
 
 
 def finetune(
-    network: Any, recipe: Finetune, checkpoint: Checkpoint | None = None, progress: bool = False
-) -> list[Json]:
+    network: Network, recipe: Finetune, checkpoint: Checkpoint | None = None, progress: bool = False
+) -> list[dict[str, float]]:
     """Train in place until a check finds every string copied. Return the checks."""
     checkpoint = checkpoint or Checkpoint()
     window = context_window(network.config)
@@ -106,14 +114,14 @@ def finetune(
         network.get_input_embeddings(),
         window,
     )
-    position: Json = {"step": 0, "checks": [], "rows_at_once": recipe.rows}
+    position = Progress(rows_at_once=recipe.rows)
     if saved := checkpoint.restore():
         position = _restore(saved, network, optimizer)
     else:
         _allocate_moments(optimizer)
 
     network.train()
-    for step in bar("fine-tuning", progress, range(position["step"], recipe.steps)):
+    for step in bar("fine-tuning", progress, range(position.step, recipe.steps)):
         with attention.kernel(plain):
             loss = _gradient_of_step(network, recipe, step, window, position)
         if not np.isfinite(loss):
@@ -121,16 +129,18 @@ def finetune(
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.param_groups[0]["lr"] = rate(recipe, step)
         optimizer.step()
-        position["step"] = step + 1
+        position.step = step + 1
         if (step + 1) % recipe.check_every == 0 or step + 1 == recipe.steps:
             stream = [recipe.seed, CHECK_STREAM, step]
             copied = exact_match(network, strings(recipe.check_strings, recipe.max_length, stream))
-            position["checks"].append({"step": step + 1, "loss": loss, "accuracy": copied.mean()})
+            position.checks.append(
+                {"step": step + 1, "loss": loss, "accuracy": float(copied.mean())}
+            )
             if copied.all():
                 break
             network.train()
         checkpoint.offer(lambda: _snapshot(network, optimizer, position))
-    return position["checks"]
+    return position.checks
 
 
 def _allocate_moments(optimizer: torch.optim.Optimizer) -> None:
@@ -144,15 +154,15 @@ def _allocate_moments(optimizer: torch.optim.Optimizer) -> None:
 
 
 def _gradient_of_step(
-    network: Any, recipe: Finetune, step: int, window: int, position: Json
+    network: Network, recipe: Finetune, step: int, window: int, position: Progress
 ) -> float:
     tokens, labels = batch(recipe, step, window)
     while True:
         torch.manual_seed(seeds.derive(recipe.seed, step))  # for dropout
         try:
-            return accumulate_gradients(network, tokens, labels, position["rows_at_once"])
+            return accumulate_gradients(network, tokens, labels, position.rows_at_once)
         except RuntimeError as error:
-            position["rows_at_once"] = devices.halve_after(error, position["rows_at_once"], "row")
+            position.rows_at_once = devices.halve_after(error, position.rows_at_once, "row")
 
 
 def strings(count: int, length: int, stream: list[int]) -> np.ndarray:
@@ -160,7 +170,7 @@ def strings(count: int, length: int, stream: list[int]) -> np.ndarray:
 
 
 @torch.no_grad()
-def exact_match(network: Any, letters: np.ndarray, batch_tokens: int = 2048) -> np.ndarray:
+def exact_match(network: Network, letters: np.ndarray, batch_tokens: int = 2048) -> np.ndarray:
     """[strings]: whether greedy decoding copies each. If it does, it sees the forced tokens."""
     network.eval()
     examples = torch.tensor(np.stack([example(row) for row in letters]), device=network.device)
@@ -172,7 +182,7 @@ def exact_match(network: Any, letters: np.ndarray, batch_tokens: int = 2048) -> 
     return torch.cat(copied).cpu().numpy()
 
 
-def evaluate(network: Any, lengths: list[int], count: int, seed: int) -> dict[int, int]:
+def evaluate(network: Network, lengths: list[int], count: int, seed: int) -> dict[int, int]:
     """How many fresh strings are copied at each length. Longer ones stop at the context window."""
     longest = longest_string(context_window(network.config))
     return {
@@ -181,30 +191,30 @@ def evaluate(network: Any, lengths: list[int], count: int, seed: int) -> dict[in
     }
 
 
-def weights(network: Any) -> dict[str, Tensor]:
+def weights(network: Network) -> dict[str, Tensor]:
     return {name: weight.detach() for name, weight in network.named_parameters()}
 
 
-def set_weights(network: Any, values: dict[str, Tensor]) -> None:
+def set_weights(network: Network, values: dict[str, Tensor]) -> None:
     for name, weight in weights(network).items():
         weight.copy_(values[name])
 
 
-def _snapshot(network: Any, optimizer: torch.optim.Optimizer, position: Json) -> Snapshot:
+def _snapshot(network: Network, optimizer: torch.optim.Optimizer, position: Progress) -> Snapshot:
     moments = {
         f"{index}/{name}": value
         for index, state in optimizer.state_dict()["state"].items()
         for name, value in state.items()
     }
-    return weights(network) | moments, position
+    return weights(network) | moments, position.model_dump()
 
 
-def _restore(saved: Snapshot, network: Any, optimizer: torch.optim.Optimizer) -> Json:
+def _restore(saved: Snapshot, network: Network, optimizer: torch.optim.Optimizer) -> Progress:
     tensors, position = saved
     set_weights(network, tensors)
-    moments: dict[int, Json] = {}
+    moments: dict[int, dict[str, Tensor]] = {}
     for key in tensors.keys() - weights(network).keys():
         index, name = key.split("/")
         moments.setdefault(int(index), {})[name] = tensors[key]
     optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-    return position
+    return Progress(**position)

@@ -1,59 +1,54 @@
 """Cramming: the lower bound, by searching for prompts that reach given targets."""
 
-from collections.abc import Callable
-
 from seqreach.errors import SeqreachError
-from seqreach.settings import Json
-from seqreach.stages.cramming.jobs import Draw, Pilot, Point, Reach, plan
+from seqreach.stages.cramming.jobs import Draw, Pilot, Point, Reach
+from seqreach.stages.cramming.planning import plan
 from seqreach.stages.cramming.settings import Cramming
-from seqreach.stages.jobs import Job
-from seqreach.stages.settings import RunSettings
-from seqreach.stages.stage import Product, Stage
+from seqreach.stages.frame.description import SourceRecord
+from seqreach.stages.frame.jobs import Job
+from seqreach.stages.frame.settings import RunSettings
+from seqreach.stages.frame.stage import Product, Stage
 from seqreach.store.formats import short_hash
 
 
-def describe(config: RunSettings) -> Json:
+def describe(config: RunSettings) -> dict[str, object]:
     cramming = config.section(Cramming)
     searches = {variant.name: cramming.search(variant) for variant in cramming.searches}
     sources = [
-        {"name": source.name, "label": source.title, "kind": source.kind}
-        | {"subset": source.subset, "content": short_hash(source.identity())}
-        for source in config.sources
+        SourceRecord(
+            name=s.name, label=s.title, kind=s.kind, subset=s.subset, content=short_hash(s.content)
+        )
+        for s in config.sources
     ]
     return {
-        "cramming": cramming.plain() | {"steps": {name: s.steps for name, s in searches.items()}},
+        "cramming": cramming.changed(steps={name: s.steps for name, s in searches.items()}),
         "sources": sources,
         "growing": [name for name, search in searches.items() if search.grows],
         "typed": [name for name, search in searches.items() if search.types],
     }
 
 
-def has(kind: str) -> Callable[[Json], bool]:
-    return lambda description: bool(description.get(kind))
-
-
 def unit(job: Job) -> object:
-    """A point holds all its targets. Of split reaches, the short ones would finish first."""
-    settings = job.settings
-    if isinstance(settings, Reach):
-        return job.model.name, settings.source, settings.variant.name, settings.setup.m
-    return job.path
+    """A point needs all its targets, and so does a curve of reaches, whose short ones end first."""
+    return job.kind, job.name.rpartition("-from" if job.kind == "reach" else "-")[0]
 
 
-def merge(first: Json, second: Json) -> Json:
+def merge(first: Cramming, second: Cramming) -> dict[str, object]:
     """Runs may differ in what they cover. The steps of a search that both ran may not."""
-    searches: dict[str, object] = {}
-    steps: dict[str, int] = {}
-    for section in (first, second):
-        for entry in section["searches"]:
-            name = entry if isinstance(entry, str) else entry["name"]
-            if searches.setdefault(name, entry) != entry:
-                raise SeqreachError(f"cramming.searches.{name}")
-            if steps.setdefault(name, section["steps"][name]) != section["steps"][name]:
-                raise SeqreachError(f"cramming.steps.{name}")
-    extent = {key: first[key] for key in ("m", "lengths", "auto", "targets_per_job")}
-    targets = max(first["targets"], second["targets"])
-    return extent | {"targets": targets, "searches": list(searches.values()), "steps": steps}
+    searches = {variant.name: variant for variant in first.searches}
+    for variant in second.searches:
+        name = variant.name
+        if searches.setdefault(name, variant) != variant:
+            raise SeqreachError(f"cramming.searches.{name}")
+        if variant in first.searches and first.steps[name] != second.steps[name]:
+            raise SeqreachError(f"cramming.steps.{name}")
+    start = min(first.numbers.start, second.numbers.start)
+    return {key: getattr(first, key) for key in ("m", "lengths", "auto", "targets_per_job")} | {
+        "first_target": start,
+        "targets": max(first.numbers.stop, second.numbers.stop) - start,
+        "searches": list(searches.values()),
+        "steps": first.steps | second.steps,
+    }
 
 
 STAGE = Stage(
@@ -83,13 +78,13 @@ STAGE = Stage(
             "The surprisal of each target's reach, and the median over targets. A triangle marks a "
             "lower limit. For typed prompts the line is the exact bound on uniform targets, and "
             "each point is the information in as many uniform tokens as were reached.",
-            when=has("growing"),
+            when=lambda run: bool(run.growing),
         ),
     ),
     tables=(
         Product("n50", "The length at which half the targets are reached."),
         Product("slopes", "Tokens gained for each prompt vector."),
-        Product("reach_bits", "Reaches in tokens and in bits.", when=has("growing")),
-        Product("typed_prompts", "Prompts to type.", when=has("typed")),
+        Product("reach_bits", "Reaches in tokens and in bits.", when=lambda run: bool(run.growing)),
+        Product("typed_prompts", "Prompts to type.", when=lambda run: bool(run.typed)),
     ),
 )

@@ -3,10 +3,12 @@
 import pandas as pd
 
 from seqreach.stages import published
-from seqreach.stages.results import Results, remembered
+from seqreach.stages.cramming.settings import Cramming
+from seqreach.stages.frame.results import Results, remembered
 from seqreach.stats import curves
 from seqreach.stats.curves import Families
 
+OF_NO_REACH = [*curves.FAMILY, "m", "target", "reach", "censored", "prompt"]  # the columns
 Key = tuple[str, ...]  # model, source, search
 
 
@@ -25,8 +27,7 @@ def families(results: Results) -> Families:
 
 
 def _all_searches(results: Results) -> list[str]:
-    entries = results.description["cramming"]["searches"]
-    return [entry if isinstance(entry, str) else entry["name"] for entry in entries]
+    return [variant.name for variant in results.section(Cramming).searches]
 
 
 def searches(results: Results, model: str | None = None) -> list[str]:
@@ -47,21 +48,21 @@ def first_key(results: Results, model: str, search: str, *kinds: str) -> Key | N
 
 
 def is_typed(results: Results, search: str) -> bool:
-    return search in results.description["typed"]
+    return search in results.description.typed
 
 
 def rows(results: Results, key: Key) -> pd.DataFrame:
     table = results.table(
-        "reaches.csv" if key[2] in results.description["growing"] else "cramming.csv"
+        "reaches.csv" if key[2] in results.description.growing else "cramming.csv"
     )
     return table[(table[curves.FAMILY] == list(key)).all(axis=1)]
 
 
 def reaches(results: Results) -> pd.DataFrame:
     """In the order of `families` and then of m, whichever of the merged runs measured them."""
-    grown = [key for key in families(results) if key[2] in results.description["growing"]]
+    grown = [key for key in families(results) if key[2] in results.description.growing]
     parts = [rows(results, key).sort_values("m", kind="stable") for key in grown]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=OF_NO_REACH)
 
 
 def choices(results: Results, key: Key) -> int:
@@ -70,8 +71,9 @@ def choices(results: Results, key: Key) -> int:
 
 
 def published_source(results: Results, source: str) -> str | None:
-    plain = not any(results.description["cramming"].get(key) for key in ("before", "after", "chat"))
-    return published.SOURCE_OF_KIND.get(results.sources[source].kind) if plain else None
+    if results.section(Cramming).context:
+        return None
+    return published.SOURCE_OF_KIND.get(results.sources[source].kind)
 
 
 def published_n50(results: Results, model: str, source: str) -> pd.Series:

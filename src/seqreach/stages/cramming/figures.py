@@ -2,7 +2,6 @@
 
 import math
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +10,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from seqreach.render import style
+from seqreach.render.style import Look
 from seqreach.stages import published
 from seqreach.stages.cramming import analysis
 from seqreach.stages.cramming.analysis import Key
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stats import fits
 from seqreach.stats.curves import Curve, Family
 
-PUBLISHED: Any = {"linestyle": "--", "linewidth": 0.9, "markerfacecolor": "white"}
+PUBLISHED: Look = {"linestyle": "--", "linewidth": 0.9, "markerfacecolor": "white"}
 PUBLISHED_KEY = (
     "published (PG19 or words, the paper's search)",
     PUBLISHED | {"color": style.GREY, "marker": "o"},
@@ -50,7 +50,7 @@ def figure2(results: Results, model: str | None = None) -> Figure:
         _finish_lines(ax, "n50", f"{search} search", analysis.is_typed(results, search))
     keys = [(f"m = {m}", style.look(index)) for index, m in enumerate(all_m)]
     keys += [(results.sources[s].title, style.look(len(all_m) + i)) for i, s in enumerate(sources)]
-    style.legend(figure, keys + [PUBLISHED_KEY] * has_published)
+    style.legend(figure, [*keys, PUBLISHED_KEY] if has_published else keys)
     figure.suptitle(style.wrapped(model, figure.get_figwidth()), fontweight="bold")
     return figure
 
@@ -79,12 +79,13 @@ def _compare(results: Results, models: list[str]) -> Figure:
                 has_published |= _draw_published_line(ax, results, key, looks[model])
         typed = analysis.is_typed(results, search)
         _finish_lines(ax, results.sources[source].title, f"{search} search", typed)
-    style.legend(figure, [(m, looks[m]) for m in models] + [PUBLISHED_KEY] * has_published)
+    keys = [(model, looks[model]) for model in models]
+    style.legend(figure, [*keys, PUBLISHED_KEY] if has_published else keys)
     return figure
 
 
 def capacity(results: Results) -> Figure:
-    keys = [key for key in analysis.families(results) if key[2] in results.description["growing"]]
+    keys = [key for key in analysis.families(results) if key[2] in results.description.growing]
     panels = list(dict.fromkeys((model, search) for model, _, search in keys))
     figure, axes = style.grid(len(panels))
     sources = [source for source in results.sources if any(key[1] == source for key in keys)]
@@ -112,8 +113,8 @@ def capacity(results: Results) -> Figure:
     return figure
 
 
-def _draw_bits(ax: Axes, m: pd.Series, bits: pd.Series, censored: pd.Series, look: Any) -> None:
-    faint: Any = {"color": look["color"], "linestyle": "none", "markeredgewidth": 0}
+def _draw_bits(ax: Axes, m: pd.Series, bits: pd.Series, censored: pd.Series, look: Look) -> None:
+    faint: Look = {"color": look["color"], "linestyle": "none", "markeredgewidth": 0}
     ax.plot(m[~censored], bits[~censored], marker=".", alpha=0.35, **faint)
     ax.plot(m[censored], bits[censored], marker=6, markersize=5, **faint)
     medians = bits.groupby(m).median()
@@ -132,26 +133,25 @@ def published_lines() -> Figure:
     return figure
 
 
-def draw_sigmoid(ax: Axes, curve: Curve, **look: Any) -> None:
+def draw_sigmoid(ax: Axes, curve: Curve, colour: str) -> None:
     if curve.fit.status == "crossed":
         n = np.linspace(curve.lengths[0], curve.lengths[-1], 400)
-        ax.plot(n, fits.sigmoid(n, curve.fit.n50, curve.fit.steepness), **look)
+        ax.plot(n, fits.sigmoid(n, curve.fit.n50, curve.fit.steepness), color=colour)
     else:
-        look["linestyle"] = ":"
-        ax.plot(curve.lengths, curve.rates, **look)
+        ax.plot(curve.lengths, curve.rates, ":", color=colour)
 
 
 def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None:
     ax.axhline(0.5, color="0.85", linewidth=0.8, zorder=0)
-    name: Any = (
+    name = (
         published.counterpart(results, key[0]),
-        analysis.published_source(results, key[1]),
+        analysis.published_source(results, key[1]) or "",
         "" if analysis.is_typed(results, key[2]) else "paper",
     )
     theirs = published.pythia_curves().get(name, Family({})).curves
     for m, curve in analysis.families(results)[key].curves.items():
         look = style.look(all_m.index(m))
-        draw_sigmoid(ax, curve, color=look["color"])
+        draw_sigmoid(ax, curve, look["color"])
         if m in theirs:
             ax.plot(theirs[m].lengths, theirs[m].rates, color=look["color"], **PUBLISHED)
         if curve.censored is None:
@@ -165,7 +165,7 @@ def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
 
 
-def _draw_line(ax: Axes, family: Family, look: Any) -> None:
+def _draw_line(ax: Axes, family: Family, look: Look) -> None:
     crossing, colour = family.crossing, look["color"]
     ax.plot(list(crossing), [c.fit.n50 for c in crossing.values()], linestyle="none", **look)
     ax.plot(family.m, family.line.slope * family.m + family.line.intercept, color=colour)
@@ -179,7 +179,7 @@ def _draw_line(ax: Axes, family: Family, look: Any) -> None:
         ax.vlines(m, low, high, color=colour, linewidth=0.9)
 
 
-def _draw_published_line(ax: Axes, results: Results, key: Key, look: Any) -> bool:
+def _draw_published_line(ax: Axes, results: Results, key: Key, look: Look) -> bool:
     theirs = analysis.published_n50(results, *key[:2])
     if theirs.empty or analysis.is_typed(results, key[2]):
         return False
@@ -187,11 +187,11 @@ def _draw_published_line(ax: Axes, results: Results, key: Key, look: Any) -> boo
     return True
 
 
-def _draw_points_and_line(ax: Axes, n50: pd.Series, look: Any) -> None:
+def _draw_points_and_line(ax: Axes, n50: pd.Series, look: Look) -> None:
     m = n50.index.to_numpy()
     line = fits.fit_line(m, n50.to_numpy())
-    ax.plot(m, line.slope * m + line.intercept, **look | {"marker": ""})
-    ax.plot(m, n50, **look | {"linestyle": "none"})
+    ax.plot(m, line.slope * m + line.intercept, **look)[0].set_marker("")
+    ax.plot(m, n50, **look)[0].set_linestyle("none")
 
 
 def _finish_lines(ax: Axes, title: str, subtitle: str = "", typed: bool = False) -> None:

@@ -1,13 +1,13 @@
 """The `cramming` section of the config."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
 from seqreach.search.base import Autocast, FirstToken, Search, Setup
 from seqreach.search.catalogue import SEARCHES, Variant
-from seqreach.settings import AS_NUMBER, Count, Distinct, Name, Settings, suggestion
-from seqreach.stages.settings import NAMED
+from seqreach.settings import AS_NUMBER, Count, Distinct, Name, Settings, Whole, suggestion
+from seqreach.stages.frame.settings import NAMED
 from seqreach.texts.context import Context
 from seqreach.texts.targets import MAX_TOKENS
 
@@ -16,6 +16,9 @@ DEFAULT_M = [1, 2, 3, 4, 5]
 Length = Annotated[Count, Field(le=MAX_TOKENS)]
 Lengths = Literal["auto"] | Distinct[Length | Literal["auto"]]
 Vectors = Distinct[Annotated[Count, Field(le=256)]]
+
+
+Value = TypeVar("Value")
 
 
 class Auto(Settings):
@@ -29,6 +32,9 @@ class Auto(Settings):
 
 class Cramming(Context):
     targets: Annotated[Count, Field(le=MAX_TARGETS)] = Field(20, description="Targets a curve")
+    first_target: Annotated[Whole, Field(le=MAX_TARGETS)] = Field(
+        0, description="The number of the first, to [measure in pieces](outputs.md#extending-a-run)"
+    )
     m: Vectors | dict[Name, Vectors] = Field(
         DEFAULT_M, description="Prompt lengths: one list, or one for each search"
     )
@@ -51,13 +57,13 @@ class Cramming(Context):
 
     @field_validator("chat", mode="before")
     @classmethod
-    def _switch(cls, value: Any) -> Any:
+    def _switch(cls, value: object) -> object:
         """`--config` hands over nested values as text."""
         return {"true": True, "false": False}.get(str(value).lower(), value)
 
     @field_serializer("searches")
-    def _short(self, searches: list[Variant]) -> list[Any]:
-        return [variant.plain() for variant in searches]
+    def _short(self, searches: list[Variant]) -> list:
+        return [variant.spelt() for variant in searches]
 
     @model_validator(mode="after")
     def _check_search_names(self) -> Self:
@@ -70,25 +76,32 @@ class Cramming(Context):
                     )
         return self
 
+    @property
+    def numbers(self) -> range:
+        return range(self.first_target, self.first_target + self.targets)
+
     def search(self, variant: Variant) -> Search:
-        return variant.build(_for(variant, self.steps, None))
+        return variant.build(self.steps.get(variant.name, self.steps.get(variant.base or "")))
 
     def vectors(self, variant: Variant) -> list[int]:
         return _for(variant, self.m, DEFAULT_M)
 
-    def lengths_of(self, variant: Variant) -> list[Any]:
-        lengths = _for(variant, self.lengths, "auto")
+    def lengths_of(self, variant: Variant) -> list[int | Literal["auto"]]:
+        auto: Lengths = "auto"
+        lengths: Lengths = _for(variant, self.lengths, auto)
         return lengths if isinstance(lengths, list) else [lengths]
 
+    @property
+    def context(self) -> Context:
+        return Context(before=self.before, after=self.after, chat=self.chat)
+
     def setup(self, m: int, seed: int) -> Setup:
-        context = Context(before=self.before, after=self.after, chat=self.chat)
-        return Setup(
-            m=m, seed=seed, first_token=self.first_token, autocast=self.autocast, context=context
-        )
+        shared = {name: getattr(self, name) for name in ("first_token", "autocast", "context")}
+        return Setup(m=m, seed=seed, **shared)
 
 
-def _for(variant: Variant, setting: Any, default: Any) -> Any:
+def _for(variant: Variant, setting: Value | dict[str, Value], default: Value) -> Value:
     """A setting that may differ by search. A variant follows its base unless it is named."""
     if not isinstance(setting, dict):
         return setting
-    return setting.get(variant.name, setting.get(variant.base, default))
+    return setting.get(variant.name, setting.get(str(variant.base), default))  # type: ignore[return-value]

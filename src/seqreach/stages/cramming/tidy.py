@@ -1,14 +1,17 @@
 """One row a target. No text or token of a target gets in."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from seqreach.settings import Json
-from seqreach.stages.cramming.jobs import Point, Reach
-from seqreach.stages.jobs import Job
-from seqreach.stages.results import stack
+from seqreach.stages.cramming.jobs import Point, Reach, Searching
+from seqreach.stages.frame.jobs import Job
+from seqreach.stages.frame.results import Columns, stack
+from seqreach.store.witnesses import Witnesses
+
+OF_A_REACH = ("censored", "surprisal_bits", "gain_bits", "steps")
 
 
 def tables(jobs: list[Job]) -> dict[str, pd.DataFrame]:
@@ -23,28 +26,32 @@ def tables(jobs: list[Job]) -> dict[str, pd.DataFrame]:
     return {"cramming.csv": points, "reaches.csv": reaches}
 
 
-def _columns(job: Job) -> Json:
-    (arrays, details), settings = job.read(), job.settings
-    assert isinstance(settings, Point | Reach)
+def used(job: Job) -> tuple[Witnesses, dict[str, object]]:
+    """The witnesses of the targets that the run takes from this job, and which they are."""
+    settings = job.settings
+    assert isinstance(settings, Searching)
+    job.read(only_details=True)  # names the repair of a damaged file
+    numbers = np.arange(*settings.used)
+    witnesses = Witnesses.load(Path(job.path)).select(numbers - settings.first)
     curve = {"source": settings.source, "search": settings.variant.name, "m": settings.setup.m}
-    number = np.arange(len(arrays["success"]))
-    bits = pd.Series(arrays.get("bits", [None] * len(number)), dtype="Int64")
-    prompts = {
-        "norm": np.abs(arrays["prompts"]).max((1, 2)),
-        "bits": bits.where(arrays["success"]),
-        "choices": details["choices"],
+    length = {"n": witnesses.tokens.shape[1]} if isinstance(settings, Point) else {}
+    return witnesses, curve | length | {"target": numbers}
+
+
+def _columns(job: Job) -> Columns:
+    found, columns = used(job)
+    statistics = found.statistics
+    if isinstance(job.settings, Point):
+        columns |= {"success": found.success} | {k: statistics[k] for k in ("steps", "accuracy")}
+    else:
+        columns |= {"reach": found.lengths} | {name: statistics[name] for name in OF_A_REACH}
+    columns |= {
+        "norm": np.abs(found.prompts).max((1, 2)),
+        "bits": np.where(found.success, statistics.get("bits", np.nan), np.nan),
+        "choices": found.details["choices"],
     }
-    if isinstance(settings, Point):
-        outcome = {name: arrays[name] for name in ("success", "steps", "accuracy")}
-        return curve | {"n": arrays["tokens"].shape[1], "target": number} | outcome | prompts
-    outcome = {name: arrays[name] for name in ("censored", "surprisal_bits", "gain_bits", "steps")}
-    # As a JSON string, a prompt keeps its spaces and is never a formula to a spreadsheet.
-    typed = list(map(json.dumps, json.loads(details["typed"]))) if "typed" in details else None
-    reach = {"target": settings.first + number, "reach": arrays["lengths"]}
-    return (
-        curve
-        | reach
-        | outcome
-        | prompts
-        | {"prompt": typed, "prompt_choices": details.get("prompt_choices")}
-    )
+    if isinstance(job.settings, Reach):
+        # As a JSON string, a prompt keeps its spaces and is never a formula to a spreadsheet.
+        columns["prompt"] = found.typed and list(map(json.dumps, found.typed))
+        columns["prompt_choices"] = found.details.get("prompt_choices")
+    return columns

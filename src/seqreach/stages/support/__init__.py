@@ -5,9 +5,12 @@ from typing import Annotated
 from pydantic import Field
 
 from seqreach.settings import Count, Distinct, Settings
-from seqreach.stages.jobs import Cost, Measurement, Planner, Size
-from seqreach.stages.stage import Product, Stage
+from seqreach.stages.frame.jobs import Cost, Measurement, Planner, Size
+from seqreach.stages.frame.stage import Product, Stage
 from seqreach.texts.targets import MAX_TOKENS
+
+# Short prompts are cheap, and they supply most of the extremes.
+USUAL_PROMPTS = {4: 7000, 16: 2700, 128: 280, 1024: 20}
 
 
 class Prompts(Settings):
@@ -17,7 +20,7 @@ class Prompts(Settings):
 
 class Support(Settings):
     prompts: Distinct[Prompts] = Field(
-        [Prompts(length=1024, count=10_000)],
+        [Prompts(length=length, count=count) for length, count in USUAL_PROMPTS.items()],
         description="Groups of uniform prompts; lengths stop at the context window",
     )
     angle_states: Annotated[Count, Field(ge=2)] = Field(

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from seqreach.stages.results import Results, remembered
+from seqreach.stages.frame.results import Results, remembered
 from seqreach.stats import bounds
 
 
@@ -18,4 +18,4 @@ def packings(results: Results, model: str, length: int | None = None) -> dict[st
     ranges = ranges[ranges["length"] == row["length"]]
     box = ranges["low"].to_numpy(), ranges["high"].to_numpy()
     angles = row["angle"], row["enclosing_angle"]
-    return bounds.packings(row["dim"], row["radius"], results.epsilon, *angles, box)
+    return bounds.packings(row["dim"], row["radius"], results.description.epsilon, *angles, box)

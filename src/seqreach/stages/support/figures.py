@@ -6,7 +6,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from seqreach.render import style
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stages.support import analysis
 from seqreach.stats import bounds
 

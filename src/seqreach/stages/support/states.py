@@ -11,7 +11,7 @@ from seqreach.lm import devices
 from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
 from seqreach.stages.support import SampleStates
-from seqreach.store.formats import Arrays, Json
+from seqreach.store.formats import Arrays
 
 SHORTEST_PROMPT = 4
 BLOCK = 2048
@@ -36,7 +36,7 @@ def measure(
     model.require_geometry()
     budget = batch_tokens or 2 * devices.default_batch_tokens(model.device)
     states, layer_radii = _sample(model, pool, settings, budget, progress)
-    rows: list[Json] = []
+    rows = []
     seen = torch.empty(0, model.dim, dtype=model.dtype)
     layer_radius, angle = torch.tensor(0.0), 0.0
     for length in sorted(states):

@@ -1,28 +1,19 @@
-from seqreach.render.markup import Table, number
+from seqreach.render.markup import Table
 from seqreach.stages import published
-from seqreach.stages.results import Results
+from seqreach.stages.frame.results import Results
 from seqreach.stages.support import analysis
 
 
 def table2(results: Results) -> Table:
-    data = [
+    rows = [
         dict(analysis.summary(results, model))
-        | {
-            f"published_{name}": published.value(results, model, name)
-            for name in ("radius", "angle")
-        }
+        | {f"published_{key}": published.value(results, model, key) for key in ("radius", "angle")}
         for model in results.models("support")
     ]
-    counts = {"model": "model", "dim": "d", "vocab": "V", "states": "states"}
-    measures = {"radius": "r", "published_radius": "published r", "angle": "θ"}
-    measures |= {"published_angle": "published θ", "enclosing_angle": "enclosing θ"}
-    shown = [
-        {title: str(row[name]) for name, title in counts.items()}
-        | {title: number(row[name]) for name, title in measures.items()}
-        for row in data
-    ]
+    columns = {"model": "model", "d": "dim", "V": "vocab", "states": "states", "r": "radius"}
+    columns |= {"published r": "published_radius", "θ": "angle", "published θ": "published_angle"}
     caption = (
         "The sampled support: its radius r, the largest angle θ between two states, and the "
         "opening of a cone that holds them all. Angles are in radians."
     )
-    return Table(caption, data, shown)
+    return Table(caption, rows, columns | {"enclosing θ": "enclosing_angle"})

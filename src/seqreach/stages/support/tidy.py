@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from seqreach.stages.jobs import Job
-from seqreach.stages.results import stack
+from seqreach.stages.frame.jobs import Job
+from seqreach.stages.frame.results import stack
 
 SCALARS = ("length", "states", "radius", "angle", "angle_states", "enclosing_angle")
 

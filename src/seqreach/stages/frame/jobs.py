@@ -1,20 +1,18 @@
 """A job is one measurement, stored at a path that hashes all that decides it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
+
+from pydantic import ConfigDict
 
 from seqreach.errors import SeqreachError
+from seqreach.lm.subject import Subject
 from seqreach.settings import Json, Settings
-from seqreach.stages.settings import ModelEntry, RunSettings
+from seqreach.stages.frame.settings import ModelEntry, RunSettings
 from seqreach.store import formats
 from seqreach.store.formats import Arrays
-
-if TYPE_CHECKING:
-    from seqreach.stages.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,24 @@ class Cost:
     disk_mb: float = 0.1
 
 
+class Provenance(Settings):
+    """How a measurement was made. A run's tables add the model's `name` and the job's `key`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str
+    model: str
+    revision: str
+    seconds: float
+    device: str
+    versions: dict[str, str]
+    settings: Json = {}
+    asked_revision: str | None = None
+    attention: str | None = None  # the kernel behind its gradients, if it took any
+    name: str = ""
+    key: str | None = None
+
+
 class Measurement(Settings):
     """The settings of one kind of job. The function `kind` of its stage's measure.py runs it."""
 
@@ -46,23 +62,15 @@ class Measurement(Settings):
     is_result: ClassVar[bool] = True  # or else it only prepares other jobs
     suffix: ClassVar[str] = "safetensors"
 
-    @classmethod
-    def function(cls) -> str:
-        return f"{'.'.join(cls.__module__.split('.')[:3])}.measure:{cls.kind}"
-
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, object]:
         """All that decides the result, apart from the inputs."""
         return formats.whole_numbers(self.plain())
 
     def cost(self, size: Size) -> Cost:
         return Cost()
 
-    def check(self, inputs: Inputs) -> None:
+    def check(self, subject: Subject, job: "Job") -> None:
         """Before any job starts: raise a SeqreachError if this one cannot work."""
-
-    def is_outdated(self, job: Job) -> bool:
-        """Whether the stored result was made by a release that got this case wrong."""
-        return False
 
 
 @dataclass(frozen=True)
@@ -70,9 +78,12 @@ class Job:
     settings: Measurement
     path: str
     key: str  # hashes the kind, its version, the settings' identity and the inputs' keys
-    inputs: dict[str, Job]
+    inputs: dict[str, "Job"]
     model: ModelEntry
     cache: str | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.path)
 
     @property
     def kind(self) -> str:
@@ -97,7 +108,10 @@ class Job:
                 f"{error}. To measure it again, add to the same command: --forcerun {self.path}"
             ) from error
 
-    def upstream(self) -> list[Job]:
+    def provenance(self) -> Provenance:
+        return Provenance(**self.read(only_details=True)[1]["provenance"])
+
+    def upstream(self) -> list["Job"]:
         return [each for job in self.inputs.values() for each in (job, *job.upstream())]
 
 
@@ -107,29 +121,33 @@ class Planner:
 
     config: RunSettings
     model: ModelEntry
-    shared: dict[str, Any] = field(default_factory=dict)  # between the planners of one run
+    is_outdated: Callable[[Job], bool]  # whether a stored result is known to be wrong
     jobs: dict[str, Job] = field(default_factory=dict)
-
-    def once(self, name: str, compute: Callable[[], Any]) -> Any:
-        if name not in self.shared:
-            self.shared[name] = compute()
-        return self.shared[name]
 
     def of_kind(self, kind: str) -> Job:
         return next(job for job in self.jobs.values() if job.kind == kind)
 
+    def folder(self, kind: str) -> Path:
+        return Path(f"results/{self.config.run}/measurements/{kind}/{self.model.name}")
+
     def add(self, settings: Measurement, name: str = "", **inputs: Job) -> Job:
-        """Every job but the first has the input `model`, which is that first one."""
-        inputs = ({"model": self.of_kind("fetch")} if self.jobs else {}) | inputs
-        upstream = {role: job.key for role, job in inputs.items()}
-        decisive = [settings.kind, settings.version, settings.identity(), upstream]
-        job = self._job(settings, name, formats.short_hash(decisive), inputs)
-        if job.done and settings.is_outdated(job):
-            job = self._job(settings, name, formats.short_hash([*decisive, "again"]), inputs)
+        return self.adopt(self.job(settings, name, **inputs))
+
+    def adopt(self, job: Job) -> Job:
+        for each in reversed(job.upstream()):
+            self.jobs.setdefault(each.path, each)
         return self.jobs.setdefault(job.path, job)
 
-    def _job(self, settings: Measurement, name: str, key: str, inputs: dict[str, Job]) -> Job:
-        stem = "/".join(filter(None, [self.model.name, name]))
-        folder = f"results/{self.config.run}/measurements/{settings.kind}"
-        path = f"{folder}/{stem}-{key}.{settings.suffix}"
-        return Job(settings, path, key, inputs, self.model, self.config.cache)
+    def job(self, settings: Measurement, name: str = "", **inputs: Job) -> Job:
+        """Every job but the first has the input `model`, which is that first one."""
+        inputs = ({"model": self.of_kind("fetch")} if self.jobs else {}) | inputs
+
+        def keyed_by(decisive: list[object]) -> Job:
+            key = formats.short_hash(decisive)
+            path = f"{self.folder(settings.kind) / name}-{key}.{settings.suffix}"
+            return Job(settings, path, key, inputs, self.model, self.config.cache)
+
+        upstream = {role: job.key for role, job in inputs.items()}
+        decisive = [settings.kind, settings.version, settings.identity(), upstream]
+        job = keyed_by(decisive)
+        return keyed_by([*decisive, "again"]) if job.done and self.is_outdated(job) else job

@@ -1,7 +1,7 @@
 """The settings that all stages share. Each stage adds a section of its own."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -47,7 +47,7 @@ class Cluster(Settings):
     max_runtime: Count = Field(1440, description="The most minutes that a measurement asks for")
 
 
-def _distinct_names(entries: list[Any]) -> list[Any]:
+def _distinct_names(entries: list) -> list:
     names = [entry.name for entry in entries]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"has the name {repeated[0]!r} used twice")
@@ -64,7 +64,14 @@ NAMED = AfterValidator(_distinct_names)
 AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | None) else [value])
 
 
-class RunSettings(Settings):
+class Sectioned(Settings):
+    """Its subclasses gain a field for each stage's section."""
+
+    def section(self, kind: type[Section]) -> Section:
+        return {type(value): value for value in vars(self).values()}[kind]
+
+
+class RunSettings(Sectioned):
     preset: Name = Field("quick", description="A file of `config/presets/`")
     run: Annotated[Name | None, AfterValidator(_free_name)] = Field(
         None, description="Results go to `results/<run>/`; the preset's name if absent"
@@ -97,6 +104,3 @@ class RunSettings(Settings):
     @property
     def cache(self) -> str | None:
         return self.cache_dir and str(Path(self.cache_dir).expanduser())
-
-    def section(self, kind: type[Section]) -> Section:
-        return next(value for _, value in self if type(value) is kind)

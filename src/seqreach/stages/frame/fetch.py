@@ -2,18 +2,19 @@
 
 import math
 import re
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from seqreach.errors import SeqreachError, first_line
 from seqreach.lm import hub
-from seqreach.settings import Json
-from seqreach.stages.jobs import Cost, Job, Measurement, Size
-from seqreach.stages.settings import ModelEntry
+from seqreach.lm.subject import Subject
+from seqreach.stages.frame.jobs import Cost, Job, Measurement, Size
+from seqreach.stages.frame.settings import ModelEntry
 from seqreach.store import formats
-from seqreach.store.fingerprints import folder_fingerprint
+from seqreach.store.fingerprints import folder_fingerprint, model_files, untouched
 
 # Old checkpoints store attention masks and rotary frequencies among their weights.
 NOT_A_PARAMETER = re.compile(r"(attn|attention)\.(masked_)?bias$|inv_freq$")
@@ -38,11 +39,7 @@ class Fetch(Measurement):
             base = folder_fingerprint(Path(named[0])) if Path(named[0]).is_dir() else named[0]
         return cls(revision=folder_fingerprint(folder), base=base)
 
-    @classmethod
-    def function(cls) -> str:
-        return f"{__name__}:record"
-
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, object]:
         return self.model_dump(exclude_none=True)
 
     def cost(self, size: Size) -> Cost:
@@ -52,7 +49,24 @@ class Fetch(Measurement):
 def record(job: Job) -> None:
     """A model that was recorded before is fetched again at the recorded revision."""
     files = locate(job, weights=True)
-    formats.write_json(Path(job.path), {"files": asdict(files), "parameters": _parameters(files)})
+    place = {name: v for name, v in vars(files).items() if name not in ("has_weights", "cache")}
+    formats.write_json(Path(job.path), {"files": place, "parameters": _parameters(files)})
+
+
+def subject(job: Job) -> Subject:
+    """A local model must still be the planned one, and stay so while it is read."""
+    files = locate(job)
+
+    @contextmanager
+    def reading() -> Iterator[None]:
+        folders = {files.folder, files.adapter} if "local-" in files.revision else set()
+        local = [file for folder in folders if folder for file in model_files(Path(folder))]
+        with untouched(local):
+            if local:
+                locate(job)
+            yield
+
+    return Subject(files.path, files.revision, files, reading=reading)
 
 
 def locate(job: Job, weights: bool = False) -> hub.ModelFiles:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic
 
-from seqreach.settings import Json, Settings
-from seqreach.stages.jobs import Job, Measurement, Planner
-from seqreach.stages.settings import RunSettings
+from seqreach.stages.frame.description import Description
+from seqreach.stages.frame.jobs import Job, Measurement, Planner
+from seqreach.stages.frame.settings import RunSettings, Section
 
 
 @dataclass(frozen=True)
@@ -16,30 +17,30 @@ class Product:
     caption: str  # a table adds a fuller one of its own
     needs: tuple[str, ...] | None = None  # the stages that it reads, if not just its own stage's
     uses: tuple[str, ...] = ()  # stages that it also reads where they were run
-    when: Callable[[Json], bool] = lambda description: True
+    when: Callable[[Description], bool] = lambda description: True
     each_model: bool = False  # its function also takes a model, for figures/models/
 
 
 @dataclass(frozen=True)
-class Stage:
+class Stage(Generic[Section]):
     name: str
     data: tuple[str, ...]  # the tables that the function `tables` of its tidy.py returns
     gathers: tuple[type[Measurement], ...]  # from these kinds of job
-    settings: type[Settings] | None = None  # without any, it is on whenever those it needs are
+    settings: type[Section] | None = None  # without any, it is on whenever those it needs are
     kinds: tuple[type[Measurement], ...] = ()
     plan: Callable[[Planner], object] = lambda planner: None
     needs: tuple[str, ...] = ()
     figures: tuple[Product, ...] = ()
     tables: tuple[Product, ...] = ()
     # What its results record of the config, besides its own section.
-    describe: Callable[[RunSettings], Json] = lambda config: {}
+    describe: Callable[[RunSettings], dict[str, object]] = lambda config: {}
     reads: tuple[str, ...] = ()  # the keys of a run's description that its analysis reads
     analysis_keys: tuple[str, ...] = ()  # those of its section that decide no measurement
     # Of an unfinished run, the jobs that can be reported together.
     unit: Callable[[Job], object] = lambda job: job.model.name
-    # How two runs' sections become one, if they may differ, and what tells their rows apart.
-    merge: Callable[[Json, Json], Json] = lambda first, second: {}
-    row_keys: tuple[str, ...] = ()
+    # The keys in which two runs' sections may differ, with their merged values.
+    merge: Callable[[Section, Section], dict[str, object]] = lambda first, second: {}
+    row_keys: tuple[str, ...] = ()  # with the model, the columns that tell its rows apart
 
     @property
     def files(self) -> list[str]:

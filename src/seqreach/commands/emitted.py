@@ -1,0 +1,50 @@
+"""What prompts really emit of their targets."""
+
+from dataclasses import replace
+from typing import TypedDict
+
+import numpy as np
+import pandas as pd
+import torch
+
+from seqreach.libraries import Tokenizer
+from seqreach.search import witness
+from seqreach.search.engine import Engine
+from seqreach.store.witnesses import Witnesses
+from seqreach.texts import targets
+from seqreach.texts.targets import Targets
+
+
+class WrongToken(TypedDict):
+    position: int
+    expected: str
+    got: str
+
+
+def by_target(engine: Engine, witnesses: Witnesses, wanted: Targets) -> pd.DataFrame:
+    """How far each prompt is right, that text, and the first token that it gets wrong."""
+    model, tokenizer = engine.model, engine.tokenizer
+    ends = np.minimum(wanted.lengths, model.room(engine.setup.m))
+    claims = witness.Claims.of(model, replace(witnesses, tokens=wanted.tokens, lengths=ends))
+    right, emitted = ends.copy(), np.full(len(ends), -1)
+    short = ~witnesses.success | (witnesses.claimed_lengths < ends)
+    if short.any():
+        decoded = witness.decode(model, claims.select(torch.tensor(short)), witness.SAFE_MARGIN)
+        right[short], emitted[short] = decoded.lengths.cpu(), decoded.emitted.cpu()
+    rows = pd.DataFrame(
+        {
+            "reached": n,
+            "text": targets.decode(tokenizer, tokens[:n]),
+            "wrong": wrong_token(tokenizer, n, tokens[n], other) if other >= 0 else None,
+        }
+        for tokens, n, other in zip(wanted.tokens, right, emitted, strict=True)
+    )
+    return rows.assign(prompt=witnesses.typed) if witnesses.typed else rows
+
+
+def wrong_token(tokenizer: Tokenizer | None, right: int, wanted: int, emitted: int) -> WrongToken:
+    def text(token: int) -> str:
+        is_known = tokenizer and token < len(tokenizer)
+        return targets.decode(tokenizer, [token]) if is_known else f"id {token}"
+
+    return {"position": int(right) + 1, "expected": text(wanted), "got": text(emitted)}

@@ -1,0 +1,127 @@
+"""What `cram` and `limit` are asked: their options, checked, and their targets."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+
+from seqreach.errors import SeqreachError, require_whole, warn
+from seqreach.libraries import Network, Tokenizer
+from seqreach.lm.subject import Subject
+from seqreach.search import catalogue, finding
+from seqreach.search.base import Search, Setup
+from seqreach.search.engine import Engine
+from seqreach.stages.cramming.settings import MAX_TARGETS
+from seqreach.store import formats
+from seqreach.store.witnesses import Witnesses
+from seqreach.texts import readers, targets
+from seqreach.texts.targets import MAX_TOKENS, Targets
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `cram` and `limit`."""
+
+    search: str | Search | type[Search]
+    texts: str | Path | Iterable[object] | None = None
+    random: int | None = None
+    m: int = 1
+    steps: int | None = None
+    seed: int = 0
+    first_token: str = "predicted"
+    autocast: str = "none"
+    before: str = ""
+    after: str = ""
+    chat: bool | str = False
+    collapse_whitespace: bool = False
+    encoding: str | None = None
+    out: str | Path | None = None
+    revision: str | None = None
+    device: str | None = None
+    allow_pickle: bool = False
+    progress: bool = True
+
+
+class Request:
+    def __init__(self, model: str | Path | Network, tokenizer: Tokenizer, options: Options) -> None:
+        self.options, self.search = options, catalogue.chosen(options.search, options.steps)
+        self.setup = Setup(
+            m=options.m,
+            seed=options.seed,
+            first_token=options.first_token,
+            autocast=options.autocast,
+            context={
+                "before": options.before,
+                "after": options.after,
+                "chat": options.chat or False,
+            },
+        )
+        if options.out is not None:
+            check_output(Path(options.out))
+        self.subject = Subject.of(model, tokenizer, options.revision, options.allow_pickle)
+
+    def targets(self, shortest: int) -> tuple[list[str], Targets]:
+        """Their names and tokens. A text that is too long has one token more than the limit."""
+        tokenizer, count = self.subject.tokenizer, self.options.random
+        self.check_fits(shortest)
+        if count is not None:
+            require_whole("the number of random targets", count, 1, MAX_TARGETS)
+            pool = targets.ordinary_tokens(tokenizer, self.subject.vocab)
+            rows = targets.random(pool, count, self.setup.seed)
+            names = [f"random {number}" for number in range(1, count + 1)]
+        else:
+            texts = _listed(self.options.texts)
+            require_whole("the number of texts", len(texts), 1, MAX_TARGETS)
+            names = [str(t) if isinstance(t, Path) else f"text {i}" for i, t in enumerate(texts, 1)]
+            rows = list(map(self._tokens, names, texts))
+            if twins := targets.twins(rows):
+                warn(f"{names[twins[0]]} and {names[twins[1]]} begin with the same text")
+        wanted = targets.with_cue(rows, tokenizer, self.setup.first_token)
+        for name, length in zip(names, wanted.lengths, strict=True):
+            targets.check_long_enough(name, length, shortest)
+        return names, wanted
+
+    def check_fits(self, n: int) -> None:
+        subject, context = self.subject, self.setup.context
+        frame = context.frame(subject.tokenizer, subject.vocab, subject.name, self.search.types)
+        targets.check_fits(self.setup.m, n, subject.window, len(frame))
+
+    def engine(self) -> Engine:
+        model, tokenizer = self.subject.load(self.options.device), self.subject.tokenizer
+        progress = self.options.progress
+        return finding.engine_for(model, tokenizer, self.search, self.setup, progress=progress)
+
+    def _tokens(self, name: str, text: object) -> list[int]:
+        if isinstance(text, Path):
+            text = readers.read_plain(text, self.options.encoding)
+        if isinstance(text, str):
+            text = readers.check_unicode(text, name)
+            text = targets.clean(text) if self.options.collapse_whitespace else text
+            tokens = targets.encode(self.subject.tokenizer, text, MAX_TOKENS + 1)
+        elif isinstance(text, list | tuple | range) and all(isinstance(t, Integral) for t in text):
+            tokens = list(text[: MAX_TOKENS + 1])
+        else:
+            raise SeqreachError(f"{name} must be a str, a Path or a list of token ids")
+        targets.check_known(self.subject.tokenizer, tokens, self.subject.vocab, name)
+        return tokens
+
+
+def _listed(texts: object) -> list[object]:
+    """One entry a target. Arrays and tensors of token ids become lists."""
+    if isinstance(texts, str | Path):
+        return [texts]
+    if not isinstance(texts, Iterable):
+        raise SeqreachError("texts must be strings, paths or lists of token ids")
+    items = [item.tolist() if hasattr(item, "tolist") else item for item in texts]
+    return [items] if items and all(isinstance(item, Integral) for item in items) else items
+
+
+def check_output(path: Path) -> None:
+    if path.suffix != ".safetensors":
+        raise SeqreachError(f"{path}: the witness file's name must end in .safetensors")
+    formats.check_writable(path)
+    if path.exists():
+        try:
+            Witnesses.load(path)
+        except SeqreachError:
+            raise SeqreachError(f"{path} exists and is not a witness file, so it is kept") from None

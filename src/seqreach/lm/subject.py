@@ -1,0 +1,91 @@
+"""The model under study, named or already loaded. Checks need only its config and tokenizer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from seqreach.errors import SeqreachError
+from seqreach.libraries import ModelConfig, Network, Tokenizer
+from seqreach.lm import hub
+
+if TYPE_CHECKING:
+    from seqreach.lm.model import LanguageModel
+
+
+@dataclass(eq=False)
+class Subject:
+    """It has either `files` or a network in memory. Reading anything of it imports torch."""
+
+    name: str
+    revision: str
+    files: hub.ModelFiles | None = None
+    in_memory: Network | None = None
+    given_tokenizer: Tokenizer | None = None
+    reading: Callable[[], AbstractContextManager[object]] = nullcontext  # guards each read
+
+    @classmethod
+    def of(
+        cls,
+        model: str | Path | Network,
+        tokenizer: Tokenizer | None = None,
+        revision: str | None = None,
+        allow_pickle: bool = False,
+    ) -> Subject:
+        from seqreach.lm import loading
+
+        if isinstance(model, str | Path):
+            files = hub.fetch(str(model), revision, weights=False, allow_pickle=allow_pickle)
+            return cls(files.path, files.revision, files, given_tokenizer=tokenizer)
+        network = loading.unwrapped(model)
+        name = network.name_or_path or type(network).__name__
+        return cls(name, revision or hub.IN_MEMORY, None, network, tokenizer)
+
+    @cached_property
+    def config(self) -> ModelConfig:
+        from seqreach.lm import loading
+
+        with self.reading():
+            return loading.load_config(self.files) if self.files else self.network().config
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        from seqreach.lm import loading
+
+        if self.given_tokenizer is not None:
+            return self.given_tokenizer
+        if self.files is None:
+            raise SeqreachError("give a model's name, or a transformers model and its tokenizer")
+        with self.reading():
+            return loading.load_tokenizer(self.files)
+
+    @property
+    def window(self) -> int:
+        from seqreach.lm import loading
+
+        return loading.context_window(self.config)
+
+    @property
+    def vocab(self) -> int:
+        return int(self.config.get_text_config(decoder=True).vocab_size)
+
+    def network(self, dtype: str = "float32") -> Network:
+        from seqreach.lm import loading
+
+        if self.files is None:
+            return self.in_memory
+        with self.reading():
+            return loading.load_network(self.files.with_weights(), dtype)
+
+    def load(self, device: str | None = None, dtype: str = "float32") -> LanguageModel:
+        """A model in memory stays on its device, unless another is named."""
+        from seqreach.lm import devices
+        from seqreach.lm.model import LanguageModel
+
+        stays = self.in_memory is not None and not device
+        place = self.network().device if stays else devices.choose(device)
+        return LanguageModel(self.network(dtype), place, self.name, self.revision)

@@ -1,0 +1,84 @@
+"""From a model, a search and targets to witnesses. Commands and jobs both come through here."""
+
+import numpy as np
+
+from seqreach.libraries import Tokenizer
+from seqreach.lm import surprisal
+from seqreach.lm.model import LanguageModel
+from seqreach.search import witness
+from seqreach.search.base import Search, Setup
+from seqreach.search.engine import Engine
+from seqreach.search.fixed import FixedEngine
+from seqreach.search.growing import GrowingEngine
+from seqreach.search.swapping import SwappingEngine
+from seqreach.store.checkpoint import Checkpoint
+from seqreach.store.witnesses import Witnesses
+from seqreach.texts import targets
+from seqreach.texts.targets import Targets
+
+
+def engine_class(search: Search) -> type[Engine]:
+    if search.types:
+        return SwappingEngine
+    return GrowingEngine if search.grows else FixedEngine
+
+
+def engine_for(
+    model: LanguageModel,
+    tokenizer: Tokenizer,
+    search: Search,
+    setup: Setup,
+    batch_tokens: int | None = None,
+    progress: bool = False,
+) -> Engine:
+    frame = setup.context.frame(tokenizer, model.vocab, model.name, search.types)
+    targets.check_fits(setup.m, 1 + setup.given, model.window, len(frame))
+    kind = engine_class(search)
+    engine = kind(model.within(frame), tokenizer, search, setup, batch_tokens, progress)
+    engine.check_precision()
+    return engine
+
+
+def find(engine: Engine, wanted: Targets, checkpoint: Checkpoint | None = None) -> Witnesses:
+    """Search. A growing search's witnesses come with their `censored` flags and their bits."""
+    model, search, checkpoint = engine.model, engine.search, checkpoint or Checkpoint()
+    wanted = wanted.cut(model.room(engine.setup.m))
+    results = engine.run(wanted, checkpoint.restore(), checkpoint.offer)
+    found = {name: values.numpy() for name, values in results.items()}
+    claimed = found.pop("lengths")
+    witnesses = Witnesses(
+        found.pop("prompts"),
+        wanted.tokens,
+        found.pop("success"),
+        model.name,
+        model.revision,
+        model.dtype_name,
+        engine.setup.first_token,
+        claimed if search.grows or np.ptp(claimed) else None,
+        model.frame,
+        statistics=found,
+        details={"recipe": search.plain(), "attention": model.attention},
+    )
+    if search.types:
+        ids = found["prompt_tokens"].tolist()
+        witnesses.typed = targets.typed(engine.tokenizer, ids, model.frame)
+        choices = targets.ordinary_tokens(engine.tokenizer, model.vocab)
+        witnesses.details["prompt_choices"] = len(choices)
+    if engine.setup.context:
+        witnesses.details["context"] = engine.setup.context.plain()
+    if search.grows:
+        # Only the tokens that were reached are kept, and one more: the first that was not.
+        witnesses.tokens = wanted.tokens[:, : max(claimed.max(), engine.setup.given) + 1]
+        found["censored"] = claimed == wanted.lengths
+        found["surprisal_bits"], found["gain_bits"] = _bits(engine, witnesses)
+    return witnesses
+
+
+def _bits(engine: Engine, witnesses: Witnesses) -> np.ndarray:
+    """[2, targets]: each reach's surprisal, and by how much its prompt lowers that."""
+    claims, given, bits = witness.Claims.of(engine.model, witnesses), engine.setup.given, []
+    for prompt, tokens, n in zip(claims.prompts, claims.tokens, claims.lengths, strict=True):
+        before = surprisal.unprompted(engine.model, engine.tokenizer, tokens[:n])[given:].sum()
+        after = surprisal.prompted(engine.model, prompt, tokens[:n])[given:].sum()
+        bits.append((before, before - after))
+    return np.transpose(bits).astype(np.float64)

@@ -1,0 +1,140 @@
+"""Which jobs a config asks for. A finished search of the same target is never made again.
+
+A job's path hashes the number of targets that were drawn with it. Target i is the same however many
+there are, so a curve adopts what runs of other sizes left, and measures only the rest.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+from seqreach.errors import SeqreachError
+from seqreach.search.catalogue import Recipe
+from seqreach.stages.cramming.jobs import Draw, Pilot, Point, Reach, Searching
+from seqreach.stages.cramming.settings import Cramming
+from seqreach.stages.frame.jobs import Job, Planner
+from seqreach.store import fingerprints, formats
+
+# The job for the targets from `first` to before `stop`, of a draw of `count`.
+Piece = Callable[[int, int, int], Job]
+
+
+def plan(planner: Planner) -> None:
+    config, cramming = planner.config, planner.config.section(Cramming)
+    template = Path(planner.model.place, "chat_template.jinja")
+    uses_template = cramming.chat is not False and template.is_file()
+    for source, variant in product(config.sources, cramming.searches):
+        search = cramming.search(variant)
+        draw = Draw(
+            source=source,
+            content=source.content,
+            count=cramming.numbers.stop,
+            seed=config.seed,
+            first_token=cramming.first_token,
+            whole=search.grows,
+        )
+        for m in cramming.vectors(variant):
+            shared = Searching(
+                variant=variant,
+                recipe=Recipe.of(search),
+                setup=cramming.setup(m, config.seed),
+                template=fingerprints.fingerprint(template) if uses_template else None,
+                source=source.name,
+                source_kind=source.kind,
+            )
+            curve = Curve(planner, cramming, draw, shared, Reach if search.grows else Point)
+            curve.plan()
+
+
+@dataclass
+class Curve:
+    """The jobs of one model, source, search and m."""
+
+    planner: Planner
+    cramming: Cramming
+    draw: Draw
+    shared: Searching
+    kind: type[Reach] | type[Point]
+
+    @property
+    def name(self) -> str:
+        return f"{self.shared.source}/{self.shared.variant.name}/m{self.shared.setup.m}"
+
+    def plan(self) -> None:
+        if self.kind is Reach:
+            self._cover(self._reach, self.cramming.targets_per_job)
+            return
+        for n in self.cramming.lengths_of(self.shared.variant):
+            # A fixed number of points read their n from the pilot, so the DAG stays static.
+            places = range(self.cramming.auto.cells) if n == "auto" else [None]
+            for index in places:
+                self._cover(self._point(None if n == "auto" else n, index), self.draw.count)
+
+    def _cover(self, piece: Piece, most: int) -> None:
+        """Take finished pieces where there are any, and plan new ones of at most `most` targets."""
+        finished = {}
+        for first, stop, count in self._stored_pieces:
+            if (job := piece(first, stop, count)).done:
+                finished[first, stop, count] = job
+        at, end = self.cramming.numbers.start, self.cramming.numbers.stop
+        while at < end:
+            if holding := [key for key in finished if key[0] <= at < key[1]]:
+                key = min(holding, key=lambda key: key[2] != end)  # this run's own comes first
+                job, stop = finished[key], min(key[1], end)
+            else:
+                later = [first for first, _, _ in finished if first > at]
+                stop = min(end, (at // most + 1) * most, *later)
+                job = piece(at, stop, end)
+            self.planner.adopt(replace(job, settings=job.settings.changed(used=(at, stop))))
+            at = stop
+
+    @cached_property
+    def _stored_pieces(self) -> list[tuple[int, int, int]]:
+        """Each first, stop and count that a file of this curve may have been measured with."""
+        ranges = set(self._stored_ranges())
+        counts = {self.draw.count, *(stop for _, stop in ranges), *self._stored_counts()}
+        return sorted((*each, count) for each in ranges for count in counts if count >= each[1])
+
+    def _stored_ranges(self) -> Iterator[tuple[int, int]]:
+        for path in self.planner.folder(self.kind.kind).glob(f"{self.name}-*.safetensors"):
+            with suppress(SeqreachError):  # the job that reads it will name the damage
+                details = formats.read_arrays(path, only_details=True)[1]
+                first = details["provenance"]["settings"].get("first", 0)
+                yield first, first + formats.rows_of(path, "success")
+
+    def _stored_counts(self) -> Iterator[int]:
+        for path in self.planner.folder(Draw.kind).glob(f"{self.shared.source}-*.safetensors"):
+            with suppress(SeqreachError):
+                yield formats.rows_of(path, "tokens")
+
+    def _drawn(self, count: int) -> Job:
+        return self.planner.job(self.draw.changed(count=count), self.shared.source)
+
+    def _reach(self, first: int, stop: int, count: int) -> Job:
+        reach = Reach(**dict(self.shared) | {"first": first, "stop": stop})
+        return self.planner.job(reach, f"{self.name}-from{first}", targets=self._drawn(count))
+
+    def _point(self, n: int | None, index: int | None) -> Piece:
+        auto = self.cramming.auto
+
+        def piece(first: int, stop: int, count: int) -> Job:
+            point = Point(**dict(self.shared) | {"first": first, "stop": stop}, n=n)
+            if n is not None:
+                return self.planner.job(point, f"{self.name}-n{n}", targets=self._drawn(stop))
+            point = point.changed(index=index, cells=auto.cells, spread=auto.spread)
+            name = f"{self.name}-auto{index}"
+            return self.planner.job(point, name, pilot=self._pilot, targets=self._drawn(stop))
+
+        return piece
+
+    @cached_property
+    def _pilot(self) -> Job:
+        """A finished one of any draw, so that more targets get the same lengths."""
+        scouts = self.cramming.auto.pilot_targets
+        pilot = Pilot(**dict(self.shared) | {"stop": scouts}, pilot_targets=scouts)
+        counts = [self.draw.count, *sorted({stop for _, stop, _ in self._stored_pieces})]
+        jobs = [self.planner.job(pilot, self.name, targets=self._drawn(count)) for count in counts]
+        return next((job for job in jobs if job.done), jobs[0])

@@ -1,0 +1,1 @@
+"""What all stages share: settings, jobs, tidy tables and a run's description."""

@@ -1,0 +1,67 @@
+"""Format version 2. The archive holds files that commit 1ca5a20 really wrote."""
+
+import json
+import re
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tiny
+import yaml
+
+import seqreach
+from seqreach.pipeline.plan import Plan
+
+
+@pytest.fixture
+def settings(here):
+    with tarfile.open(Path(__file__).with_name("written_by_1ca5a20.tar.xz")) as archive:
+        archive.extractall(here, filter="data")
+    return yaml.safe_load((here / "mine.yaml").read_text())
+
+
+def test_its_run_is_finished_and_gives_its_tables_again(settings, here):
+    then = {path: pd.read_csv(path) for path in here.glob("results/tiny/data/*.csv")}
+    assert len(seqreach.load("results/tiny").tables["n50"]) == 8
+    printed = tiny.run_workflow(here, settings, "n50", "containment")
+    assert "rule tidy_cramming" in printed and not re.search("output: .*/measurements/", printed)
+    for path, expected in then.items():
+        pd.testing.assert_frame_equal(pd.read_csv(path)[list(expected)], expected)
+
+
+def test_its_witnesses_verify(settings, here):
+    files = [*here.glob("*.safetensors"), *here.glob("results/tiny/measurements/*/*/*/*/*")]
+    answer = seqreach.verify([file for file in files if "pilot" not in file.parts])
+    assert answer["verified"] and all(file["model_matches"] for file in answer["files"])
+
+
+def test_its_run_takes_more_targets(settings):
+    settings["cramming"] |= {"targets": 6, "searches": ["tuned", "typed"]}
+    new = [job.settings for job in Plan(settings).pending() if job.kind != "targets"]
+    assert {(each.first, each.stop) for each in new} == {(4, 6)}
+
+
+def test_its_saved_progress_is_resumed(settings, here, capsys):
+    killed = yaml.safe_load((here / "killed.yaml").read_text())
+    tiny.measure(killed)
+    assert capsys.readouterr().err.count("Resuming") == 2
+    assert set(seqreach.load("results/killed").data["reaches"]["steps"]) == {6}
+
+
+def test_its_table_of_reaches_is_held_against_its_records(settings, here):
+    path = here / "results/tiny/data/reaches.csv"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:15]))
+    with pytest.warns(seqreach.SeqreachWarning, match="has 14 rows, and its run measured 24"):
+        seqreach.load("results/tiny").tables["slopes"]
+
+
+def test_searches_of_an_unnamed_kernel_are_not_mixed_silently_with_plain_ones(
+    settings, here, monkeypatch
+):
+    tiny.break_the_fused_kernel(monkeypatch)
+    settings["cramming"] |= {"targets": 5, "searches": ["tuned"], "lengths": [2]}
+    with pytest.warns(seqreach.SeqreachWarning, match="needs plain attention"):
+        tiny.measure(settings)
+    records = json.loads((here / "results/tiny/data/cramming.json").read_text())["measurements"]
+    assert {record.get("attention") for record in records} == {None, "plain"}
