@@ -13,6 +13,7 @@ import yaml
 
 from seqreach.pipeline.config import Config
 from seqreach.render.markup import estimate_text, n50_text, number, shown
+from seqreach.report import tally
 from seqreach.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -49,32 +50,33 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join([f"| {' | '.join(header)} |", "|" + "---|" * len(header), *lines])
 
 
-def grown_claims() -> list[dict]:
-    """The survey's claims: with `grow` where a claim is about a search."""
-    grown = {r["claim"]: r for r in table("survey", "claims_by_search") if r["search"] == "grow"}
-    return [row | grown.get(row["claim"], {}) for row in table("survey", "claims")]
-
-
 def verdicts() -> str:
     rows = []
-    for row in grown_claims():
+    for row in table("survey", "claims"):
         ours = estimate_text(row["value"], row["low"], row["high"])
-        rows.append([row["claim"], row["rule"], f"{ours}, {row['model']}", row["verdict"]])
-    return markdown(["the paper's claim", "holds if", "ours", "verdict"], rows)
+        sides = [shown(row, name) for name in ("paper_search", "our_search")]
+        rows.append([row["claim"], row["rule"], f"{ours}, {row['model']}", *sides, row["verdict"]])
+    header = ["the paper's claim", "holds if", "ours", "with the paper's search", "with `grow`"]
+    counted = tally.sentence(row[-1] for row in rows)
+    return f"{counted}\n\n{markdown([*header, 'verdict'], rows)}"
 
 
 def gaps() -> str:
     units = {"grow": "a vector", "typed": "a typed token"}
     rows = [
         [f"{units[row['search']]} of {row['model']}", number(row["bound_bits"])]
-        + [shown(row, name) for name in ("reached_bits", "gap")]
+        + [shown(row, name) for name in ("reached_bits", "m", "gap")]
         for row in sorted(table("survey", "gap"), key=lambda row: row["search"])
     ]
-    return markdown(["", "bound, bits", "reached, bits", "gap"], rows)
+    return markdown(["", "bound, bits", "reached, bits", "at `m`", "gap"], rows)
 
 
 def remedies() -> str:
-    rows = [[r["claim"], r["model"], r["remedy"]] for r in grown_claims() if pd.notna(r["remedy"])]
+    rows = [
+        [r["claim"], r["model"], r["remedy"]]
+        for r in table("survey", "claims")
+        if pd.notna(r["remedy"])
+    ]
     return markdown(["open claim", "on", "would be settled by"], rows)
 
 
@@ -95,10 +97,15 @@ def typed_reaches() -> str:
     return markdown(["n50 at `m` =", *dict.fromkeys(str(row["m"]) for row in rows)], cells)
 
 
+def _n50_and_fit(row: dict) -> str:
+    fit = f"; {number(row['n50_least_squares'])} by the paper's least-squares fit"
+    return n50_text(row) + (fit if pd.notna(row["published"]) else "")
+
+
 def pythia_160m() -> str:
     (support,), (cells,) = table("cpu", "table2"), table("cpu", "cell_volumes")
     rows = [
-        [f"n50, `{r['search']}` search", n50_text(r), number(r["published"])]
+        [f"n50, `{r['search']}` search", _n50_and_fit(r), number(r["published"])]
         for r in table("survey", "n50")
         if (r["model"], r["source"], r["m"]) == ("pythia-160m", "pg19-excerpts", 1)
     ]

@@ -56,7 +56,7 @@
 
 = Verdicts
 
-#show-table("claims", columns: (2.2fr, 3fr, 1.7fr, 2.1fr, 1.4fr))
+#show-table("claims")
 #if ran("cramming") { show-table("claims_by_search") }
 
 = The question
@@ -82,8 +82,10 @@ is one for every shorter prefix, so `grow` lengthens its target as it goes, and 
 target's _reach_. `typed` does the same with prompts of real tokens, starting from repetitions of the
 target, which a model tends to continue.
 
-We fit $1 slash (1 + e^(k (n - n_50)))$ to the share reached for each $m$, and a line to $n_50$
-against $m$. Intervals come from the profile likelihood of the targets' reaches. A curve that never
+For each $m$, $n_50$ is the length that half the targets reach, and we fit a line to it against $m$.
+For reaches it is their median, with an interval that assumes no shape. At fixed lengths it comes from
+the likelihood of the sigmoid $1 slash (1 + e^(k (n - n_50)))$. Targets of one document count as
+dependent. A curve that never
 crosses one half, or a target that runs out of text, is a limit and counts as one.
 
 #show-stage("cramming")
@@ -118,7 +120,8 @@ number, but that threshold is astronomical, and we have its formula at second ha
 
 The paper divides its bound by the slope on natural text. But the bound counts uniformly random
 sequences, so we also compare it with uniform targets, in bits. A bound limits only the prompts in
-the set that it counts, so we check where our witnesses lie.
+the set that it counts, so we check where our witnesses lie. The count holds at every $m$, so the bits
+reached are the most that a vector carried at any $m$, and not a slope.
 
 #show-stage("comparison")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from seqreach.errors import SeqreachError, SeqreachWarning
 
 if TYPE_CHECKING:
-    from seqreach.commands.api import bound, cram, fit, limit, load, plan, status, verify
+    from seqreach.commands.api import bound, compare, cram, fit, limit, load, plan, status, verify
     from seqreach.search.base import Search
     from seqreach.search.recipes.grow import Grow
     from seqreach.search.recipes.paper import Paper
@@ -23,6 +23,7 @@ __all__ = [
     "Tuned",
     "Typed",
     "bound",
+    "compare",
     "cram",
     "fit",
     "limit",

@@ -11,6 +11,7 @@ import pytest
 import tiny
 
 import seqreach
+from seqreach.report import tally
 from seqreach.report.products import PRODUCTS
 
 pytestmark = pytest.mark.xdist_group("workflow")  # one worker makes the run that all share
@@ -67,9 +68,11 @@ def test_three_models_reach_every_figure_and_table_and_the_pdf(finished):
 def test_seqreach_run_prints_a_line_a_job_then_the_verdicts_and_the_path(finished):
     lines = finished[2].splitlines()
     done = [line for line in lines if line.startswith("[")]
-    assert done[-1] == f"[{len(done)}/{len(done)}] all" and len(lines) < len(done) + 15
+    assert done[-1] == f"[{len(done)}/{len(done)}] all" and len(lines) < len(done) + 16
     assert re.fullmatch(r"\[1/\d+\] fetch_model \S+, about \d+ \w+ left", done[0])
     assert re.search("Copying fails abruptly +too little data", finished[2])
+    verdicts = pd.read_csv(finished[0] / "results/tiny/tables/claims.csv")["verdict"]
+    assert tally.sentence(verdicts) in lines
     assert lines[-1] == "The report is results/tiny/paper.pdf"
     assert "rule typeset:" in (finished[0] / lines[0].split(": ")[1]).read_text()
 
@@ -80,6 +83,21 @@ def test_the_tables_count_witnesses_that_verify(finished, monkeypatch):
     answer, data = seqreach.verify(files), seqreach.load("results/tiny").data
     solved = data["cramming"]["success"].sum() + (data["reaches"]["reach"] > 0).sum()
     assert answer["verified"] and sum(file["claimed"] for file in answer["files"]) == solved > 0
+
+
+def test_searches_and_models_are_paired_by_their_targets(finished):
+    run = seqreach.load(finished[0] / "results/tiny")
+    (row,) = (
+        run.tables["paired"]
+        .query("model_b == 'gpt2' and search == search_b == 'grow'")
+        .query("source == 'mine' and m == 2")
+        .itertuples()
+    )
+    reaches = run.data["reaches"].query("source == 'mine' and m == 2 and search == 'grow'")
+    means = reaches.groupby("model")["reach"].mean()
+    assert (row.model, row.pairs, row.unit) == ("pythia-160m", 4, "tokens")
+    assert row.difference == pytest.approx(means["gpt2"] - means["pythia-160m"])
+    assert set(reaches["document"]) < {f"./{path.name}" for path in tiny.PROSE}
 
 
 def test_containment_is_counted_from_the_witnesses_themselves(finished):

@@ -1,5 +1,6 @@
 import invented
 import numpy as np
+import pandas as pd
 import pytest
 import simulation
 from invented import Above
@@ -7,6 +8,7 @@ from invented import Above
 import seqreach
 from seqreach.report.findings import findings
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
+from seqreach.stages import switched_on
 from seqreach.stages.frame import stored
 from seqreach.stages.frame.results import Results
 
@@ -45,6 +47,7 @@ def test_results_like_the_papers_support_every_claim(tmp_path, search):
         (ABOVE, {"dim": 49}, TOO_LITTLE),
         (ABOVE, {"dim": 130, "random": (50, Above(3000))}, NOT_SUPPORTED),
         (ABOVE, {"dim": 130, "random": (Above(3000), Above(3000))}, NOT_SUPPORTED),
+        (ABOVE, {"dim": 50, "random": (210, 220, 231)}, NOT_SUPPORTED),
         (WITHIN, {"dim": 1500}, NOT_SUPPORTED),
         (WITHIN, {"dim": 975}, TOO_LITTLE),
         (WITHIN, {"natural": [Above(240)]}, SUPPORTED),
@@ -128,23 +131,115 @@ def test_the_least_favourable_model_decides_and_each_search_has_its_own_verdict(
     assert within.loc["grow", ["model", "verdict"]].tolist() == ["b", SUPPORTED]
 
 
-def test_the_abstract_also_counts_the_verdicts_of_a_search_that_settles_more(tmp_path):
-    folder = invented.run(tmp_path / "run", searches=["paper", "grow"], dim=1200)
-
-    def abstract():
-        settings = stored.read(folder)
-        return findings(Results(folder / "data", settings))["abstract"]
-
-    assert "contradicts one and leaves none open" in abstract() and "alone" not in abstract()
-    table = seqreach.load(folder).data["reaches"]
-    table.assign(reach=2 * table["reach"]).to_csv(folder / "data/reaches.csv", index=False)
-    assert "none open. With the grow search alone, it supports six, contradicts none" in abstract()
+def summary(folder):
+    described = stored.read(folder)
+    return findings(
+        Results(folder / "data", described.changed(stages=switched_on(described.stages)))
+    )
 
 
-def test_the_gap_is_the_bit_count_over_the_bits_of_the_uniform_tokens_reached(tmp_path):
-    (row,) = tables(tmp_path, epsilon=1e-6)["gap"].itertuples()
-    assert (row.bound, row.bound_bits) == ("bit_count", pytest.approx(16 * 500))
+def rewrite(folder, name, change):
+    change(seqreach.load(folder).data[name]).to_csv(folder / f"data/{name}.csv", index=False)
+
+
+def test_a_search_that_cannot_tell_never_overrides_one_that_can(tmp_path):
+    folder = invented.run(tmp_path / "run", searches=["paper", "grow"])
+    rewrite(
+        folder,
+        "cramming",
+        lambda rows: rows.query("m == 1 and target < 4 and n in (50, 100)").assign(
+            success=lambda few: few["target"] < 2
+        ),
+    )
+    rows = seqreach.load(folder).tables["claims"]
+    assert set(rows["paper_search"][:ABRUPT]) == {TOO_LITTLE}
+    assert set(rows["our_search"][:ABRUPT]) == set(rows["verdict"]) == {SUPPORTED}
+    assert "supports six, contradicts none and leaves none open" in summary(folder)["abstract"]
+
+
+def test_the_one_variant_that_passes_a_claim_is_not_singled_out(tmp_path):
+    variants = [{"name": f"v{i}", "base": "grow", "momentum": i / 10} for i in range(4)]
+    folder = invented.run(
+        tmp_path / "run", searches=["grow"], dim=1500, cramming={"searches": variants}
+    )
+    rewrite(
+        folder,
+        "reaches",
+        lambda rows: pd.concat(
+            rows.assign(search=f"v{i}", reach=rows["reach"] * (3 if i == 2 else 1))
+            for i in range(4)
+        ),
+    )
+    found = seqreach.load(folder).tables
+    assert (
+        SUPPORTED in found["claims_by_search"].query("claim.str.contains('10')")["verdict"].values
+    )
+    assert found["claims"].loc[WITHIN, ["search", "verdict"]].tolist() == ["v0", NOT_SUPPORTED]
+    said = summary(folder)
+    assert "v2" not in " ".join([said["abstract"], *said["differs"], *said["reproduces"]])
+
+
+def test_a_bend_on_random_targets_is_named_although_the_claim_is_of_natural_text(tmp_path):
+    folder = invented.run(tmp_path / "run", searches=["grow"], random=(50, 100, 105))
+    row = seqreach.load(folder).tables["claims"].iloc[LINEAR]
+    assert row["verdict"] == SUPPORTED and "natural text" in row["rule"]
+    assert "not linear in m for random tokens" in summary(folder)["differs"][0]
+
+
+def test_stalls_are_named_where_they_leave_a_claim_open(tmp_path):
+    folder = invented.run(tmp_path / "run", searches=["grow"], targets=8)
+    rewrite(
+        folder,
+        "reaches",
+        lambda rows: rows.assign(reach=rows["reach"].where(rows["target"] > 1, 1)),
+    )
+    row = seqreach.load(folder).tables["claims"].iloc[SHARP]
+    assert row["verdict"] == TOO_LITTLE and "stalls: 6 of 24 reaches" in row["remedy"]
+    assert "12 on mine" in summary(folder)["unsettled"][-1]
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize(("random", "m"), [((50, 80, 110), 1), ((30, 90, 150), 3)])
+def test_the_gap_is_the_bit_count_over_the_most_bits_that_a_vector_reached(
+    tmp_path, search, random, m
+):
+    (row,) = tables(tmp_path, epsilon=1e-6, searches=[search], random=random)["gap"].itertuples()
+    assert (row.bound, row.bound_bits, row.m) == ("bit_count", pytest.approx(16 * 500), m)
     assert row.gap_low < row.gap == pytest.approx(8000 / (50 * np.log2(50_000)), rel=0.02)
+
+
+@pytest.mark.parametrize(("norm", "bound"), [(20, "ball"), (40, "bit_count")])
+def test_the_gap_takes_only_a_bound_whose_set_holds_the_witnesses(tmp_path, norm, bound):
+    folder = invented.run(tmp_path / "run", searches=["grow"], epsilon=0.1)
+    rewrite(folder, "reaches", lambda rows: rows.assign(norm=np.where(rows.index == 0, norm, 20)))
+    assert seqreach.load(folder).tables["gap"]["bound"].tolist() == [bound]
+
+
+@pytest.mark.parametrize("given", [0, 1])
+def test_a_reach_of_nothing_or_of_the_cue_alone_carries_no_bits(tmp_path, given):
+    cramming = {"first_token": ["predicted", "given"][given]}
+    folder = invented.run(tmp_path / "run", searches=["grow"], cramming=cramming)
+    rewrite(folder, "reaches", lambda rows: rows.assign(reach=given))
+    found = seqreach.load(folder).tables
+    assert set(zip(found["n50"]["status"], found["n50"]["shortest"], strict=True)) == {
+        ("below", 1 + given)
+    }
+    assert found["gap"]["reached_bits"].tolist() == [0] and np.isnan(found["gap"]["gap"][0])
+
+
+def test_a_given_token_counts_in_the_length_and_not_in_the_bits(tmp_path):
+    found = tables(tmp_path, searches=["grow"], random=[5], cramming={"first_token": "given"})
+    n50 = found["n50"].query("source == 'random'")["n50"].item()
+    assert n50 == pytest.approx(5, abs=0.3)
+    assert found["gap"]["reached_bits"][0] == pytest.approx((n50 - 1) * np.log2(50_000))
+
+
+def test_two_searches_are_drawn_on_one_axis(tmp_path):
+    folder = invented.run(tmp_path / "run", searches=["paper", "grow"])
+    rewrite(folder, "reaches", lambda rows: rows.assign(reach=2 * rows["reach"]))
+    prose, _ = seqreach.load(folder).figures["figure8"].axes
+    firsts = [line.get_ydata()[0] for line in prose.lines if line.get_linestyle() == "None"]
+    assert firsts == pytest.approx([100, 200], rel=0.03)
 
 
 def test_published_numbers_follow_the_model_and_not_its_nickname(tmp_path):
@@ -157,7 +252,15 @@ def test_published_numbers_follow_the_model_and_not_its_nickname(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("design", simulation.DESIGNS)
 def test_in_a_small_simulation_intervals_cover_and_only_true_claims_are_supported(design):
-    few, many = (simulation.rates(design, targets, runs=30) for targets in (5, 20))
+    few, many = (simulation.rates(design, "logistic", targets, runs=30) for targets in (5, 20))
     for rates in (few, many):
         assert min(rates["covered"].values()) >= 0.85 and max(rates["false"].values()) <= 0.1
     assert min(many["true"].values()) >= 0.7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", simulation.SHAPES[1:])
+def test_intervals_also_cover_skewed_stalled_and_related_reaches(shape):
+    rates = simulation.rates("reaches", shape, 20, runs=40)
+    del rates["covered"]["copying width"]  # no shape bears on it
+    assert min(rates["covered"].values()) >= 0.85 and max(rates["false"].values()) <= 0.1

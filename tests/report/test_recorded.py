@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import tiny
 from pypdf import PdfReader
 
 import seqreach
+from seqreach.report import tally
 from seqreach.store.witnesses import Witnesses
 
 RECORDED = tiny.ROOT / "results/recorded"
@@ -92,10 +94,29 @@ def test_the_recorded_witnesses_open():
     assert witnesses.prompts.shape[1:] == (1, 768) and witnesses.tokens.shape[1] >= 150
 
 
-def test_the_longest_witnesses_claim_what_the_manual_says():
-    prose, code = (Witnesses.load(RECORDED / f"{name}.safetensors") for name in ("longest", "code"))
-    assert list(prose.claimed_lengths) == [186, 178, 176] and list(code.claimed_lengths) == [261]
-    assert prose.prompts.shape[1:] == code.prompts.shape[1:] == (1, 768)
+@pytest.mark.parametrize("name", ["longest", "code"])
+def test_the_longest_witnesses_claim_what_the_manual_says(name):
+    manual = (tiny.ROOT / "docs/results.md").read_text()
+    said = re.search(rf"\| `{name}.safetensors` \|([^|]*)\|", manual)[1]
+    witnesses = Witnesses.load(RECORDED / f"{name}.safetensors")
+    assert list(witnesses.claimed_lengths) == list(map(int, re.findall(r"\d+", said)))
+    assert witnesses.prompts.shape[1:] == (1, 768)
+
+
+def test_the_recorded_gap_is_the_bit_count_over_what_one_vector_reached():
+    run = seqreach.load(RECORDED / "survey")
+    reaches = run.data["reaches"].query("model == 'pythia-160m' and source == 'random' and m == 1")
+    bits = (reaches["reach"].median() + 0.5) * math.log2(reaches["choices"].iloc[0])
+    (row,) = run.tables["gap"].query("model == 'pythia-160m'").itertuples()
+    assert (row.bound, row.m, row.gap) == ("bit_count", 1, pytest.approx(12_288 / bits, rel=0.01))
+
+
+def test_the_readme_the_pdf_and_the_tables_have_one_tally():
+    counted = tally.sentence(seqreach.load(RECORDED / "survey").tables["claims"]["verdict"])
+    assert counted in (tiny.ROOT / "README.md").read_text()
+    assert counted.replace("'", "") in re.sub(
+        "['’]", "", tiny.pdf_text(RECORDED / "survey/paper.pdf")
+    )
 
 
 def test_the_recorded_results_are_small_and_name_no_folder():

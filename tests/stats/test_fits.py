@@ -15,7 +15,7 @@ from seqreach.errors import SeqreachError
 from seqreach.render.markup import n50_text
 from seqreach.search import lengths
 from seqreach.stages import published
-from seqreach.stats import curves, fits, prediction
+from seqreach.stats import curves, families, fits, prediction, quantiles
 from seqreach.stats.likelihood import Evidence
 
 
@@ -63,7 +63,7 @@ def family_of(capacities, lengths_at):
         for n in cells
         for target, capacity in enumerate(capacities)
     )
-    return curves.families(outcomes)["a", "b", "c"]
+    return families.of_table(outcomes)["a", "b", "c"]
 
 
 def test_the_interval_has_the_width_that_sampling_gives():
@@ -83,7 +83,7 @@ def test_targets_that_keep_their_standing_across_m_narrow_the_curvature():
             for target, each in enumerate(np.roll(standing, m * shuffle))
         ]
         table = pd.DataFrame(rows).assign(model="a", source="b", search="c")
-        return np.ptp(curves.families(table)["a", "b", "c"].curvature.interval)
+        return np.ptp(families.of_table(table)["a", "b", "c"].curvature.interval)
 
     assert interval(shuffle=False) < interval(shuffle=True) / 3
 
@@ -157,7 +157,7 @@ def test_the_likelihoods_limits_are_those_of_scipys_censored_fit():
         return np.log(np.diff(cdf(ends))).sum() + np.log(1 - cdf(reaches[censored])).sum()
 
     best = stats.logistic.fit(data)
-    evidence = Evidence.of_reaches(reaches, censored)
+    evidence = Evidence(reaches, np.where(censored, np.inf, reaches + 1), np.ones(200), 200)
     low, middle, high = evidence.n50_at(np.array([0.025, 0.5, 0.975]))
     assert middle == pytest.approx(best[0], abs=0.2)
     assert evidence.width_at(np.array([0.5]))[0] == pytest.approx(
@@ -170,7 +170,7 @@ def test_the_likelihoods_limits_are_those_of_scipys_censored_fit():
 
 def test_a_censored_reach_counts_only_for_as_long_as_it_was_followed():
     reaches, censored = np.array([2, 3, 5, 8]), np.array([False, True, False, False])
-    shares = curves.share_reached(reaches, censored, np.array([2, 3, 5, 6, 9]))
+    shares = quantiles.share_reached(reaches, censored, np.array([2, 3, 5, 6, 9]))
     assert shares == pytest.approx([1, 3 / 4, 3 / 4, 3 / 8, 0])
     table = pd.DataFrame({"m": 1, "target": range(8), "reach": [9, 9] + [30] * 6})
     (curve,) = seqreach.fit(table.assign(censored=table["reach"] == 30))["curves"]
@@ -200,7 +200,7 @@ def test_curvature_is_the_relative_rise_of_the_slope(slope, intercept, bend):
 def test_fit_reads_the_recorded_outcomes_and_gives_intervals(command):
     table = tiny.ROOT / "results/recorded/cpu/data/cramming.csv"
     paper, tuned = json.loads(command("fit", table, "--json")[1])["curves"]
-    assert paper["n50"] == pytest.approx(86.8, abs=0.1)
+    assert paper["n50_least_squares"] == pytest.approx(86.8, abs=0.1)
     assert paper["n50_low"] is None  # five targets leave it open below 64 tokens
     assert paper["width_low"] < paper["width"] < paper["width_high"]
     assert tuned["n50"] is tuned["n50_high"] is None and 178 < tuned["n50_low"] < 240
@@ -222,7 +222,45 @@ def test_uneven_shares_widen_the_interval_however_many_trials_there_are():
     for _ in range(60):
         odds = fits.NINETY_TO_TEN * (1 - n / 140) + generator.normal(0, 0.5, len(n))
         hits = generator.binomial(trials, stats.logistic.cdf(odds))
-        curve = curves.Curve(n, hits / trials, Evidence.of_fresh_trials(n, hits, trials))
+        evidence = Evidence.of_fresh_trials(n, hits, trials)
+        curve = curves.FixedLengths(n, hits / trials, 2000, evidence=evidence)
         pairs = [(curve.n50.interval, 140), (curve.width.interval, 1)]
         covered.append([low <= truth <= high for (low, high), truth in pairs])
     assert np.mean(covered, axis=0).min() >= 0.85
+
+
+def curve_of(reaches, **columns):
+    table = pd.DataFrame({"m": 1, "target": range(len(reaches)), "reach": reaches} | columns)
+    return seqreach.fit(table)["curves"][0]
+
+
+def test_the_interval_of_a_median_is_that_of_the_sign_test():
+    reaches = np.sort(np.random.default_rng(0).lognormal(6, 0.6, 101).astype(int))
+    curve, outside = curve_of(reaches), int(stats.binom.ppf(0.025, 101, 0.5))
+    assert reaches[49] <= curve["n50"] <= reaches[51] + 1
+    assert reaches[outside - 2] <= curve["n50_low"] <= reaches[outside + 1] + 1
+    assert reaches[-outside - 2] <= curve["n50_high"] <= reaches[-outside + 1] + 1
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.booleans()), min_size=2, max_size=9))
+def test_every_value_lies_in_its_own_interval(targets):
+    reaches, censored = zip(*targets, strict=True)
+    fixed = family_of(reaches, {1: [10, 20, 40]}).curves[1].columns()
+    for curve in (curve_of(reaches, censored=censored), fixed):
+        for name in ("n50", "width"):
+            if curve[name] is not None and math.isfinite(curve[name]):
+                low, high = curve[f"{name}_low"] or -1, curve[f"{name}_high"] or math.inf
+                assert low <= curve[name] + 1e-7 and curve[name] <= high + 1e-7
+
+
+def test_a_reach_of_nothing_is_below_one():
+    curve = curve_of([0] * 8)
+    assert (curve["status"], curve["n50"], curve["shortest"]) == ("below", None, 1)
+
+
+def test_many_targets_of_few_books_count_as_those_books():
+    books = np.random.default_rng(0).normal(100, 15, 6).astype(int)
+    reaches, documents = np.repeat(books, 10), np.repeat(list("abcdef"), 10)
+    apart, grouped, once = curve_of(reaches), curve_of(reaches, document=documents), curve_of(books)
+    widths = [each["n50_high"] - each["n50_low"] for each in (apart, grouped, once)]
+    assert widths[0] < 0.7 * widths[1] and widths[1] == pytest.approx(widths[2], rel=0.4)

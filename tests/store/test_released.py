@@ -53,6 +53,7 @@ def test_a_released_run_is_finished_and_gives_its_numbers_again(released):
         name: pd.read_csv(tables / f"{name}.csv") for name in ("table2", "table3", "upper_bounds")
     }
     then["n50"] = pd.read_csv(tables / "n50.csv")[["search", "status", "n50", "r2"]]
+    then["n50"] = then["n50"].rename(columns={"n50": "n50_least_squares"})
     loaded = seqreach.load("results/tiny").tables["table2"]
     assert loaded["radius"][0] == pytest.approx(then["table2"]["radius"][0])
     printed = tiny.run_workflow(released, yaml.safe_load((released / "mine.yaml").read_text()))

@@ -125,16 +125,16 @@ def test_every_container_of_the_same_documents_gives_the_same_targets(tmp_path):
 
 
 def test_spans_are_distinct_start_at_sentences_and_keep_when_more_are_asked():
-    tokenizer = tiny.tokenizer()
-    spans = targets.natural(tokenizer, DOCUMENTS, 7, seed=3)
-    assert spans[:2] == targets.natural(tokenizer, DOCUMENTS, 2, seed=3)
-    texts = {tokenizer.decode(span) for span in spans}
+    spans = targets.spans(DOCUMENTS, 7, seed=3)
+    assert spans[:2] == targets.spans(DOCUMENTS, 2, seed=3)
+    assert all(DOCUMENTS[span.document][span.offset :] == span.text for span in spans)
+    texts = {span.text for span in spans}
     assert len(texts) == 7
     for text in texts:
         (document,) = [each for each in DOCUMENTS if each.endswith(text)]
         assert document == text or document.removesuffix(text).rstrip('" ')[-1] in ".?!"
     with pytest.raises(SeqreachError, match="too short"):
-        targets.natural(tokenizer, DOCUMENTS, 100, seed=3)
+        targets.spans(DOCUMENTS, 100, seed=3)
 
 
 def test_random_targets_use_every_ordinary_token_and_no_other():

@@ -145,11 +145,18 @@ def bound(
 
 def fit(table: str | Path | DataFrame, *, encoding: str | None = None) -> Json:
     """Fit sigmoids and lines to a table of accessibilities, or with intervals to one of targets."""
-    from seqreach.stats import curves, observations
+    from seqreach.stats import families, observations
 
     source = Path(table) if isinstance(table, str | Path) else table
-    families = curves.families(observations.read(source, encoding))
-    return plain({"curves": curves.curve_rows(families), "slopes": curves.slope_rows(families)})
+    found = families.of_table(observations.read(source, encoding))
+    return plain({"curves": families.curve_rows(found), "slopes": families.slope_rows(found)})
+
+
+def compare(a: str | Path, b: str | Path, *, figure: str | Path | None = None) -> Json:
+    """B against A, on the targets that these two witness files of `limit` share."""
+    from seqreach.commands import comparing
+
+    return plain(comparing.compare(Path(a), Path(b), figure))
 
 
 def load(run_folder: str | Path) -> "Run":

@@ -65,6 +65,11 @@ def build_parser() -> argparse.ArgumentParser:
     fit.add_argument("table", metavar="FILE.csv", help=columns)
     fit.add_argument("--encoding", help="the file's encoding, in place of a guess")
 
+    compare = command("compare", "pair the targets of two results of `limit`: B against A")
+    compare.add_argument("a", metavar="A.safetensors")
+    compare.add_argument("b", metavar="B.safetensors")
+    compare.add_argument("--figure", metavar="FILE", help="draw B against A: .pdf, .png or .svg")
+
     for name, purpose in [
         ("plan", "the jobs, hours, memory and disk that a run has left"),
         ("status", "what a run has done, is doing and has failed at"),

@@ -211,6 +211,22 @@ def fit(answer: Json) -> str:
     return f"{_curves(answer['curves'], 'r2')}\n\n{lines}"
 
 
+def compare(answer: Json) -> str:
+    def line(name: str, unit: str) -> str:
+        low, high = (_cell(answer[f"{name}_{end}"]) for end in ("low", "high"))
+        interval = "no interval" if "-" in (low, high) else f"95% interval {low} to {high}"
+        return f"{name}: {_cell(answer[name])}{unit}, {interval}"
+
+    sides = [{"side": name.upper()} | answer[name] for name in "ab"]
+    lines = [table(sides), "", f"B against A, on {answer['pairs']} targets that both have:"]
+    lines += [line("difference", f" {answer['unit']}"), line("ratio", "")]
+    if answer["censored"]:
+        lines.append(
+            f"In {answer['censored']} pairs a target ran out, so its reach is a lower limit."
+        )
+    return "\n".join(lines)
+
+
 def plan(answer: Json) -> str:
     def row(model: str, stage: str, totals: Json) -> Json:
         times = {

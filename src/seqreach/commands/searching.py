@@ -15,7 +15,7 @@ from seqreach.errors import SeqreachError
 from seqreach.lm import provenance, surprisal
 from seqreach.search import lengths
 from seqreach.search.engine import Engine
-from seqreach.search.finding import find
+from seqreach.search.finding import find, identify
 from seqreach.settings import Json
 from seqreach.stats import prediction
 from seqreach.store.witnesses import Witnesses
@@ -48,7 +48,7 @@ def cram(request: Request, n: int | None) -> Answer:
 
 
 def limit(request: Request, source: str) -> Answer:
-    from seqreach.stats.curves import Curve  # imports SciPy, which `cram` does not need
+    from seqreach.stats.curves import Curve, FixedLengths, Reaches  # `cram` needs no SciPy
 
     grows = request.search.grows
     names, wanted = request.targets(1 + request.setup.given if grows else lengths.SWEEP_POINTS + 1)
@@ -57,12 +57,14 @@ def limit(request: Request, source: str) -> Answer:
     if grows:
         witnesses = find(engine, wanted)
         censored = witnesses.statistics["censored"]
-        curve = Curve.of_reaches(outcomes.assign(reach=witnesses.lengths, censored=censored))
+        reaches = outcomes.assign(reach=witnesses.lengths, censored=censored)
+        curve: Curve = Reaches.of(reaches, request.setup.given)
     else:
         points = {n: find(engine, wanted.cut(n)) for n in lengths.sweep_lengths(engine, wanted)}
         frames = [outcomes.assign(n=n, success=point.success) for n, point in points.items()]
-        curve, witnesses = Curve.of_outcomes(pd.concat(frames)), _longest(list(points.values()))
-    cells = pd.DataFrame({"n": curve.lengths, "accessibility": curve.rates}).query("n > 0")
+        curve, witnesses = FixedLengths.of(pd.concat(frames)), _longest(list(points.values()))
+        identify(engine.tokenizer, witnesses, wanted)
+    cells = pd.DataFrame({"n": curve.lengths, "accessibility": curve.rates})
     found = {"source": source, **curve.columns(), "targets": len(wanted), "cells": cells}
     found["seconds"] = time.perf_counter() - started
     rows = emitted.by_target(engine, witnesses, wanted)

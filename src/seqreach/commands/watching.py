@@ -96,9 +96,13 @@ class Watcher:
         self._stop_bar()
         self.has_failed = False  # a retry has mended it
         if report:
+            from seqreach.report import tally  # imports pandas
+
             header, *rows = formats.read_json(Path(report).parent / "tables/claims.json")["grid"]
             claims = [dict(zip(header, row, strict=True)) for row in rows]
-            display.say("\n" + display.table(claims, ["claim", "verdict", "ours"]))
+            sides = [name for name in header if name.startswith("with ")]
+            display.say("\n" + display.table(claims, ["claim", "verdict", "ours", *sides]))
+            display.say(tally.sentence(claim["verdict"] for claim in claims))
         display.say(f"{ending}\nThe report is {report}" if report else ending)
 
     def _stop_bar(self) -> None:

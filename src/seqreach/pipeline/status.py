@@ -8,6 +8,7 @@ from seqreach.pipeline.activity import Activity
 from seqreach.pipeline.forecast import Forecast
 from seqreach.pipeline.plan import Plan, stage_of
 from seqreach.settings import Json
+from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.jobs import Job
 
 
@@ -55,7 +56,8 @@ def status(plan: Plan) -> Json:
 def _n50_so_far(plan: Plan) -> DataFrame:
     from seqreach.pipeline import partial
     from seqreach.stages.cramming import tidy
-    from seqreach.stats import curves
+    from seqreach.stats.families import curve_rows, of_table
 
     points, reaches = tidy.tables(partial.finished(plan).get("cramming", [])).values()
-    return curves.curve_rows(curves.families(points) | curves.families(reaches))
+    given = plan.config.section(Cramming).given
+    return curve_rows(of_table(points, given) | of_table(reaches, given))

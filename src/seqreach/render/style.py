@@ -21,6 +21,7 @@ from seqreach.store import formats
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 MARKERS = "osDPp*h"  # no triangle or cross: those mark limits
+STROKES = ["-", ":", "-."]
 GREY = "0.4"
 CHARACTER_WIDTH = 0.6  # on average, in font sizes
 NARROWEST_PANEL = 15  # in font sizes
@@ -57,6 +58,11 @@ def look(index: int) -> Look:
     """Past the palette's end the markers shift, so that no two lines look the same."""
     marker = MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]
     return {"color": colour(index), "marker": marker}
+
+
+def stroke(index: int) -> Look:
+    """Tells apart lines of one colour. Dashes are kept for published values."""
+    return {"linestyle": STROKES[index % len(STROKES)], "marker": MARKERS[index % len(MARKERS)]}
 
 
 def font_inches() -> float:

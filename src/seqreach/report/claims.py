@@ -1,17 +1,14 @@
 """The paper's claims, and the number that decides each."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from seqreach.report.verdicts import (
     NOT_SUPPORTED,
-    SUPPORTED,
     TOO_LITTLE,
     Claim,
-    Judgement,
     Measured,
     NoEstimate,
 )
@@ -20,10 +17,10 @@ from seqreach.stages.comparison import analysis as comparison
 from seqreach.stages.copying import analysis as copying
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming.analysis import Key
-from seqreach.stages.frame.results import Results, remembered
+from seqreach.stages.frame.results import Results
 from seqreach.stats import fits
-from seqreach.stats.curves import Family
 from seqreach.stats.estimates import Estimate
+from seqreach.stats.families import Family
 
 MIN_TARGETS = 4
 MIN_LENGTHS = 3
@@ -43,8 +40,12 @@ def _family(results: Results, model: str, search: str, *kinds: str) -> tuple[Key
 
 
 def _measured(results: Results, key: Key, estimate: Estimate) -> Measured:
+    family, remedy = cramming.families(results)[key], ""
+    if stalls := sum(curve.stalls for curve in family.curves.values()):
+        reaches = sum(curve.targets for curve in family.curves.values())
+        remedy = f"a search without stalls: {stalls} of {reaches} reaches are under half the median"
     fixed = key[2] not in results.description.growing
-    return Measured(estimate, cramming.families(results)[key].targets, lengths_limit=fixed)
+    return Measured(estimate, family.targets, lengths_limit=fixed, cause=remedy)
 
 
 def _transition_width(results: Results, model: str, search: str) -> Measured:
@@ -68,10 +69,9 @@ def _natural_over_random(results: Results, model: str, search: str) -> Measured:
 
 
 def _bound_over_random(results: Results, model: str, search: str) -> Measured:
-    key, family = _family(results, model, search, "random")
-    slopes = comparison.slope_bounds(results, model, key)
-    bound = min(slopes[name] for name in comparison.COUNTING_BOUNDS if name in slopes)
-    return _measured(results, key, family.most_per_vector.under(bound))
+    key, _ = _family(results, model, search, "random")
+    _, bound, reached = comparison.gap(results, key)
+    return _measured(results, key, reached.under(bound))
 
 
 def _ball_over_natural(results: Results, model: str, search: str) -> Measured:
@@ -84,13 +84,13 @@ def _ball_over_natural(results: Results, model: str, search: str) -> Measured:
 def _copying_width(results: Results, model: str, search: str) -> Measured:
     outcome = copying.outcome(results, model)
     if outcome.status != "fails":
-        refuted = outcome.learned and outcome.reached_window and outcome.curve.fit.status == "above"
+        refuted = outcome.learned and outcome.reached_window and outcome.curve.status == "above"
         remedy = "strings on both sides of its limit" if outcome.learned else "longer training"
         raise NoEstimate(outcome.status, remedy, NOT_SUPPORTED if refuted else TOO_LITTLE)
     if len(outcome.curve.lengths) < MIN_LENGTHS:
         raise NoEstimate(f"fewer than {MIN_LENGTHS} lengths", "five lengths round its limit")
     curve, remedy = outcome.curve, ""
-    if curve.evidence and curve.evidence.misfit_freedom:
+    if curve.evidence.misfit_freedom:
         remedy = "more lengths within the fall, which is too uneven for more strings to help"
     return Measured(
         curve.width, curve.targets, "strings a length", lengths_limit=True, remedy=remedy
@@ -110,7 +110,7 @@ def _published_curvature() -> pd.Series:
 CLAIMS = [
     Claim(
         "The transition is sharp",
-        "the fall from 90% to 10% over n50, as a median over m,",
+        "on natural text, the fitted fall from 90% to 10% over n50, as a median over m,",
         (-math.inf, 1),
         ("cramming",),
         _transition_width,
@@ -118,7 +118,7 @@ CLAIMS = [
     ),
     Claim(
         "n50 is linear in m",
-        "the slope's relative rise from the lower half of m to the upper",
+        "on natural text, the slope's relative rise from the lower half of m to the upper",
         (-MOST_CURVATURE, MOST_CURVATURE),
         ("cramming",),
         _curvature,
@@ -135,12 +135,12 @@ CLAIMS = [
     ),
     Claim(
         "The bound is above the slope for random targets",
-        "the tightest counting bound over the best slope on uniform tokens",
+        "a bound that holds the witnesses, over the most bits of uniform tokens reached,",
         (1, math.inf),
         ("cramming", "support"),
         _bound_over_random,
         lambda: published.models().eval("ellipsoid * table1_slope / slope_words"),
-        published_as="words",
+        published_as="words, over the slope",
         every_search=True,
     ),
     Claim(
@@ -161,65 +161,3 @@ CLAIMS = [
         published_as="sigmoid R², not a width",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class Case:
-    model: str
-    search: str
-    judgement: Judgement
-
-
-@remembered
-def cases(results: Results, claim: Claim) -> list[Case]:
-    """The claim for each model and search that ran its stages. A typed bound needs no support."""
-    found = []
-    for model in results.models(claim.stages[0]):
-        complete = model in results.models(*claim.stages)
-        for search in cramming.searches(results, model) if "cramming" in claim.stages else [""]:
-            if complete or cramming.is_typed(results, search):
-                found.append(Case(model, search, claim.judge(results, model, search)))
-    return found
-
-
-def by_search(results: Results, claim: Claim) -> dict[str, Case]:
-    """The least favourable model of each search. A claim that is not about cramming has none."""
-    every = cases(results, claim)
-    return {
-        search: least_favourable(claim, [case for case in every if case.search == search])
-        for search in dict.fromkeys(case.search for case in every if case.search)
-    }
-
-
-def of_model(results: Results, claim: Claim, model: str) -> Case:
-    """On soft prompts, as the paper's claims are, and with the paper's search if it can tell."""
-    every = [case for case in cases(results, claim) if case.model == model]
-    own = [case for case in every if not (case.search and cramming.is_typed(results, case.search))]
-    if "support" not in claim.stages:  # the bound on typed prompts is not the paper's
-        own = own or every
-    if not own:
-        absent = (stage for stage in claim.stages if model not in results.models(stage))
-        reason, remedy = next(
-            ((f"{stage} was not run", f"the {stage} stage") for stage in absent),
-            ("only typed prompts", "a search of soft prompts"),
-        )
-        return Case(model, "", Judgement(TOO_LITTLE, reason=reason, remedy=remedy))
-    own = [case for case in own if not case.judgement.reason] or own
-    if claim.every_search:
-        return least_favourable(claim, own)
-    return next((case for case in own if case.search == "paper"), own[0])
-
-
-def overall(results: Results, claim: Claim) -> Case:
-    """A claim is made of all models, so the least favourable of those that were tested decides."""
-    tested = list(dict.fromkeys(case.model for case in cases(results, claim)))
-    return least_favourable(
-        claim, [of_model(results, claim, m) for m in tested or results.models()]
-    )
-
-
-def least_favourable(claim: Claim, candidates: list[Case]) -> Case:
-    order = [NOT_SUPPORTED, TOO_LITTLE, SUPPORTED]
-    return min(
-        candidates, key=lambda c: (order.index(c.judgement.verdict), claim.room(c.judgement.value))
-    )

@@ -4,16 +4,16 @@ import math
 
 import pandas as pd
 
-from seqreach.render.markup import number, shown
-from seqreach.report import tables
-from seqreach.report.claims import CLAIMS, by_search, overall
+from seqreach.render.markup import estimate_text, number, shown
+from seqreach.report import tables, tally
+from seqreach.report.claims import CLAIMS, MOST_CURVATURE
+from seqreach.report.tally import COUNTS, by_search, overall
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
 from seqreach.stages.comparison import tables as comparison
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming import tables as curves
 from seqreach.stages.frame.results import Results
 
-COUNTS = ["none", "one", "two", "three", "four", "five", "six"]
 MOST_NAMED = 4
 VERDICTS = (SUPPORTED, NOT_SUPPORTED, TOO_LITTLE)
 
@@ -25,6 +25,7 @@ def findings(results: Results) -> dict[str, object]:
     _, refuted, unsettled = (len(sentences) for sentences in by_verdict.values())
     matching, differing, loose = _against_published(results)
     gap = _gap(results)
+    counted = tally.sentence(overall(results, claim).judgement.verdict for claim in CLAIMS)
     new = [*gap, *_stronger_searches(results), *_containment(results), *_census(results)]
     opening = (
         "A transformer of finite precision can emit only so many sequences, whatever its prompt. "
@@ -32,31 +33,38 @@ def findings(results: Results) -> dict[str, object]:
         f"from above, on {_listed(results.models())}."
     )
     return {
-        "abstract": " ".join([opening, *_tallies(results), *_reach(results), *gap[:1]]),
+        "abstract": " ".join([opening, counted, *_reach(results), *gap[:1]]),
         "reproduces": by_verdict[SUPPORTED] + matching,
-        "differs": by_verdict[NOT_SUPPORTED] + differing,
-        "unsettled": by_verdict[TOO_LITTLE] + loose,
+        "differs": by_verdict[NOT_SUPPORTED] + differing + _natural_only(results),
+        "unsettled": by_verdict[TOO_LITTLE] + loose + _stalls(results),
         "new": new,
         "conclusion": " ".join(_conclusion(results, refuted, unsettled, bool(gap))),
     }
 
 
-def _tallies(results: Results) -> list[str]:
-    """The run's verdicts, and those of any one search that ran on every model and disagrees."""
+def _natural_only(results: Results) -> list[str]:
+    """Linearity is judged on natural text, so a bend on other targets would go unsaid."""
+    families = cramming.families(results) if "cramming" in results.stages else {}
+    return [
+        f"n50 is not linear in m for {results.sources[source].title} on {model}, with the {search} "
+        f"search: the curvature is {estimate_text(bend.value, *bend.interval)}."
+        for (model, source, search), family in families.items()
+        if results.sources[source].kind != "text" and not cramming.is_typed(results, search)
+        if abs((bend := family.curvature).value) > MOST_CURVATURE and math.prod(bend.interval) > 0
+    ]
 
-    def counted(search: str = "") -> str:
-        deciding = (by_search(results, c).get(search) or overall(results, c) for c in CLAIMS)
-        verdicts = [case.judgement.verdict for case in deciding]
-        supported, refuted, unsettled = (COUNTS[verdicts.count(each)] for each in VERDICTS)
-        return f"supports {supported}, contradicts {refuted} and leaves {unsettled} open"
 
-    whole, models = counted(), results.models("cramming")
-    sentences = [f"Of its {COUNTS[len(CLAIMS)]} claims, this run {whole}."]
-    for search in cramming.searches(results) if models else []:
-        everywhere = all(search in cramming.searches(results, model) for model in models)
-        if everywhere and not cramming.is_typed(results, search) and counted(search) != whole:
-            sentences.append(f"With the {search} search alone, it {counted(search)}.")
-    return sentences
+def _stalls(results: Results) -> list[str]:
+    rows = _curves(results)
+    rows = rows.loc[[not cramming.is_typed(results, search) for search in rows["search"]]]
+    stalls = rows.groupby("model", sort=False)["stalls"].sum()
+    counts = [f"{count} on {model}" for model, count in stalls.items() if count]
+    if not counts:
+        return []
+    return [
+        f"Some reaches end under half the median of their curve: {_joined(counts)}. Either the "
+        "search stalled or one token cannot win. They widen the intervals."
+    ]
 
 
 def _listed(models: list[str]) -> str:
@@ -77,7 +85,8 @@ def _claim(results: Results, claim: Claim) -> str:
     sentence = f"“{claim.statement}”: {found}{tables.whose(results, case)}."
     if case.judgement.remedy:
         sentence += f" To settle it: {case.judgement.remedy}."
-    searches = by_search(results, claim)
+    named = ("paper", tally.our_search(results))
+    searches = {name: own for name, own in by_search(results, claim).items() if name in named}
     for verdict in (SUPPORTED, NOT_SUPPORTED):
         others = [name for name, own in searches.items() if own.judgement.verdict == verdict]
         if others and verdict != case.judgement.verdict:
@@ -87,7 +96,9 @@ def _claim(results: Results, claim: Claim) -> str:
 
 def _curves(results: Results) -> pd.DataFrame:
     if "cramming" not in results.stages:
-        return pd.DataFrame(columns=["model", "source", "search", "m", "status", "published"])
+        return pd.DataFrame(
+            columns=["model", "source", "search", "m", "status", "published", "stalls"]
+        )
     return curves.n50(results).frame
 
 
@@ -108,7 +119,7 @@ def _against_published(results: Results) -> list[list[str]]:
         [
             f"The published n50 lies {where} on {len(some)} of {len(rows)} curves: for "
             f"{row['model']} at m = {row['m']} it is {number(row['published'])}, and ours "
-            f"{curves.n50_text(row)}."
+            f"{curves.n50_text(row)}, or {number(row['n50_least_squares'])} by the paper's fit."
             for row in some.head(1).to_dict("records")
         ]
         for where, some in groups.items()
@@ -120,6 +131,7 @@ def _reach(results: Results) -> list[str]:
     rows = _curves(results).query("m == 1 and status == 'crossed'")
     rows = rows.loc[[results.sources[source].kind == "text" for source in rows["source"]]]
     rows = rows.loc[[not cramming.is_typed(results, search) for search in rows["search"]]]
+    rows = rows[rows["search"].isin(["paper", tally.our_search(results)])]
     if rows.empty:
         return []
     row = rows.loc[rows["n50"].idxmax()].to_dict()
@@ -164,7 +176,7 @@ def _gap(results: Results) -> list[str]:
         sentence = (
             f"Like for like, on uniform tokens, the bound allows a {unit} of {row['model']} "
             f"{number(row['bound_bits'])} bits and search puts {number(row['reached_bits'])} "
-            f"in it: a gap of {shown(row, 'gap')} times"
+            f"in it, at m = {row['m']}: a gap of {shown(row, 'gap')} times"
         )
         if not math.isnan(row["prose_ratio"]):
             sentence += f", where the paper's ratio to prose gives {number(row['prose_ratio'])}"

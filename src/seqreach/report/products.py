@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from seqreach.render.markup import Table
 
 TABLE_SUFFIXES = ("csv", "md", "tex", "json")
-JUDGED = ("cramming", "support", "copying")
+JUDGED = ("cramming", "support", "comparison", "copying")
 CLAIM_TABLES = (
     Product("claims", "The paper's claims and our verdicts.", (), JUDGED),
     Product("claims_by_search", "The verdicts for each search.", (), JUDGED),

@@ -1,7 +1,11 @@
 """The tables of claims: one verdict for the run, one for each search, and one for each model."""
 
+import pandas as pd
+
 from seqreach.render.markup import OPEN_ENDS, Cell, Table, number
-from seqreach.report.claims import CLAIMS, Case, by_search, of_model, overall
+from seqreach.report import tally
+from seqreach.report.claims import CLAIMS
+from seqreach.report.tally import Case, by_search, of_model, overall
 from seqreach.report.verdicts import Claim, Judgement
 from seqreach.stages import published
 from seqreach.stages.cramming import analysis as cramming
@@ -14,28 +18,31 @@ JUDGED: dict[str, Cell] = {
 
 
 def claims(results: Results) -> Table:
-    rows, outcomes = [], {}
+    rows, texts, ours = [], [], tally.our_search(results)
     for claim in CLAIMS:
-        case = overall(results, claim)
+        case, searches = overall(results, claim), by_search(results, claim)
         theirs = _published(results, claim, case.model)
         row = {"claim": claim.statement, "rule": claim.rule, "published": theirs}
-        rows.append(row | {"model": case.model} | _outcome(case))
-        outcomes[claim.statement] = case.judgement.text + whose(results, case)
+        sides = {"paper_search": searches.get("paper"), "our_search": searches.get(ours)}
+        verdicts = {name: side and side.judgement.verdict for name, side in sides.items()}
+        rows.append(row | {"model": case.model} | _outcome(case) | verdicts)
+        texts.append(rows[-1] | {"ours": case.judgement.text + whose(results, case)})
     caption = (
-        "A claim is supported if our whole 95% interval satisfies its rule, and not supported if "
-        "none of it does. It is judged with the paper's search where that gives its number, and on "
-        "the least favourable model. Published values are the paper's, or computed from its "
-        "numbers; a range spans its models."
+        f"{tally.sentence(str(row['verdict']) for row in rows)} A claim is supported if our whole "
+        "95% interval satisfies its rule, and not supported if none of it does. The paper's search "
+        "decides where it settles the claim, and otherwise ours does, on the least favourable "
+        "model. Published values are the paper's, or computed from its numbers; a range spans its "
+        "models."
     )
-    if any(end in text for text in outcomes.values() for end in ("[0,", "∞")):
+    if any(end in str(row["ours"]) for row in texts for end in ("[0,", "∞")):
         caption += f" {OPEN_ENDS}"
     if "cramming" in results.stages and any(
         family.basis == "n50 / m" for family in cramming.families(results).values()
     ):
         caption += " With a single m, n50 / m stands in for the slope."
-    columns: dict[str, Cell] = {"claim": "claim", "holds if": "rule", "published": "published"}
-    columns |= {"ours": lambda row: outcomes[row["claim"]], "verdict": "verdict"}
-    return Table(caption, rows, columns)
+    columns = {"claim": "claim", "holds if": "rule", "published": "published", "ours": "ours"}
+    columns |= {"with the paper's search": "paper_search", f"with {ours}": "our_search"}
+    return Table(caption, rows, columns | {"verdict": "verdict"}, pd.DataFrame(texts))
 
 
 def claims_by_search(results: Results) -> Table:

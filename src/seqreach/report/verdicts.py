@@ -32,6 +32,7 @@ class Measured:
     unit: str = "targets"
     lengths_limit: bool = False  # whether it was measured at fixed lengths
     remedy: str = ""  # where a larger count would not help
+    cause: str = ""  # what else widens the interval
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Claim:
             remedy = missing.remedy if missing.verdict == TOO_LITTLE else ""
             return Judgement(missing.verdict, reason=missing.reason, remedy=remedy)
         verdict = self.verdict(measured.estimate)
-        remedy = (measured.remedy or self._remedy(measured)) if verdict == TOO_LITTLE else ""
+        advice = filter(None, [measured.cause, measured.remedy or self._remedy(measured)])
+        remedy = "; or ".join(advice) if verdict == TOO_LITTLE else ""
         return Judgement(
             verdict, measured.estimate.value, *measured.estimate.interval, remedy=remedy
         )

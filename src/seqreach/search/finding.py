@@ -42,7 +42,7 @@ def engine_for(
 def find(engine: Engine, wanted: Targets, checkpoint: Checkpoint | None = None) -> Witnesses:
     """Search. A growing search's witnesses come with their `censored` flags and their bits."""
     model, search, checkpoint = engine.model, engine.search, checkpoint or Checkpoint()
-    wanted = wanted.cut(model.room(engine.setup.m))
+    whole, wanted = wanted, wanted.cut(model.room(engine.setup.m))
     results = engine.run(wanted, checkpoint.restore(), checkpoint.offer)
     found = {name: values.numpy() for name, values in results.items()}
     claimed = found.pop("lengths")
@@ -71,7 +71,19 @@ def find(engine: Engine, wanted: Targets, checkpoint: Checkpoint | None = None) 
         witnesses.tokens = wanted.tokens[:, : max(claimed.max(), engine.setup.given) + 1]
         found["censored"] = claimed == wanted.lengths
         found["surprisal_bits"], found["gain_bits"] = _bits(engine, witnesses)
+        identify(engine.tokenizer, witnesses, whole)
     return witnesses
+
+
+def identify(tokenizer: Tokenizer, witnesses: Witnesses, wanted: Targets) -> None:
+    """Add what pairs these reaches with those of another model."""
+    contents, characters, given = [], [], witnesses.given
+    rows = zip(wanted.tokens, wanted.lengths, witnesses.claimed_lengths, strict=True)
+    for tokens, length, reach in rows:
+        contents.append(targets.content(tokenizer, tokens[:length]))
+        characters.append(targets.characters(tokenizer, tokens[given:reach]))
+    witnesses.statistics |= {"content": np.array(contents), "characters": np.array(characters)}
+    witnesses.details["tokenizer"] = targets.tokenizer_id(tokenizer)
 
 
 def _bits(engine: Engine, witnesses: Witnesses) -> np.ndarray:

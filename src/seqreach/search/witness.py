@@ -30,7 +30,7 @@ class Claims:
     def of(cls, model: LanguageModel, witnesses: Witnesses) -> "Claims":
         arrays = witnesses.prompts, witnesses.tokens, witnesses.claimed_lengths
         prompts, tokens, lengths = (torch.tensor(array, device=model.device) for array in arrays)
-        return cls(prompts.to(model.dtype), tokens, lengths, int(witnesses.first_token == "given"))
+        return cls(prompts.to(model.dtype), tokens, lengths, witnesses.given)
 
     def select(self, rows: Tensor | slice, prompts: Tensor | None = None) -> "Claims":
         prompts = self.prompts[rows] if prompts is None else prompts

@@ -8,7 +8,7 @@ import yaml
 
 from seqreach.bundle import CONFIG
 from seqreach.stages.frame.results import Results, remembered
-from seqreach.stats import curves
+from seqreach.stats.families import Families, of_table
 
 FOLDER = CONFIG / "published"
 # The paper's "random" targets were random words, so uniform tokens have no counterpart.
@@ -34,8 +34,8 @@ def n50() -> pd.DataFrame:
 
 
 @cache
-def pythia_curves() -> curves.Families:
-    return curves.families(pd.read_csv(FOLDER / "curves-pythia-160m.csv").assign(search="paper"))
+def pythia_curves() -> Families:
+    return of_table(pd.read_csv(FOLDER / "curves-pythia-160m.csv").assign(search="paper"))
 
 
 @remembered

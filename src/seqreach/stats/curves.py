@@ -1,254 +1,159 @@
-"""Accessibility curves: n50 for each m, and the slope and curvature across m, with intervals."""
+"""One accessibility curve: the share of targets reached against their length."""
 
 import math
-import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from seqreach.stats import fits
-from seqreach.stats.estimates import FAR, Estimate
-from seqreach.stats.fits import Line, Sigmoid
+from seqreach.stats import dependence, fits, quantiles
+from seqreach.stats.estimates import FAR, LEVELS, OPEN_BEYOND, Estimate
+from seqreach.stats.fits import Sigmoid
 from seqreach.stats.likelihood import Evidence
 
-FAMILY = ["model", "source", "search"]
-DRAWS = 2000
-LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 MOST_LENGTHS = 300  # at which a curve of reaches is fitted
+STALLED = 0.5  # of the median reach
 
 
 @dataclass(frozen=True)
 class Curve:
-    """The share of targets reached against their length."""
+    """With only its shares, n50 and the width are least squares. Subclasses add intervals."""
 
     lengths: np.ndarray
     rates: np.ndarray
-    evidence: Evidence | None = None  # without it there are no intervals
+    targets: int = 0
     standing: pd.Series = field(default_factory=pd.Series)  # by target: larger is further
-    censored: int | None = None  # for a curve of reaches, how many are only lower limits
-
-    @classmethod
-    def of_outcomes(cls, rows: pd.DataFrame) -> "Curve":
-        """From the columns n, target and success."""
-        solved = rows.pivot(index="target", columns="n", values="success").astype(float)
-        lengths, rates = solved.columns.to_numpy(), solved.mean().to_numpy()
-        evidence = Evidence.of_shared_targets(lengths, rates, int(solved.count().min()))
-        return cls(lengths, rates, evidence, solved.dropna().sum(axis=1))
-
-    @classmethod
-    def of_reaches(cls, rows: pd.DataFrame) -> "Curve":
-        """From the columns target, reach and censored."""
-        reaches, censored = rows["reach"].to_numpy(), rows["censored"].to_numpy(bool)
-        longest = int((reaches + ~censored).max())
-        lengths = np.unique(np.linspace(0, longest, MOST_LENGTHS).round().astype(int))
-        rates, standing = (
-            share_reached(reaches, censored, lengths),
-            rows.set_index("target")["reach"],
-        )
-        evidence = Evidence.of_reaches(reaches, censored)
-        return cls(lengths, rates, evidence, standing[~censored], int(censored.sum()))
+    censored: int = 0  # targets whose reach is only a lower limit
+    stalls: int = 0  # targets that ended under half the median reach
 
     @cached_property
     def fit(self) -> Sigmoid:
+        """The paper's least-squares sigmoid."""
         return fits.fit_sigmoid(self.lengths, self.rates)
 
     @property
-    def targets(self) -> int:
-        return int(self.evidence.count) if self.evidence else 0
+    def status(self) -> str:
+        return self.fit.status
 
     @property
     def limit(self) -> float:
         """n50, or the end of the measured lengths that it lies beyond."""
-        return float(np.clip(self.fit.n50, self.lengths[0], self.lengths[-1]))
+        return float(np.clip(self.n50.value, self.lengths[0], self.lengths[-1]))
 
     @cached_property
     def n50(self) -> Estimate:
-        if self.evidence is None or self.targets < 2:
+        """A curve above or below its range has a value of +inf or -inf."""
+        if self.targets < 2:
             return Estimate(self.fit.n50)
-        draws = self.evidence.n50_at(LEVELS).round(5)
-        # Beyond the measured lengths only the sigmoid's shape would speak.
-        draws[draws < self.lengths[0]] = 0
-        if self.censored is None or self.rates[-1] > 0:
-            draws[draws > self.lengths[-1]] = FAR
-        return Estimate(self.fit.n50, draws[None])
+        draws = self._n50_draws().round(5)
+        value = float(np.clip(_middle(draws), self.lengths[0], self.lengths[-1]))
+        value = {"above": math.inf, "below": -math.inf}.get(self.status, value)
+        return Estimate(value, np.where(draws < self.lengths[0], 0, draws)[None])
 
     @cached_property
     def width(self) -> Estimate:
-        if self.evidence is None or self.targets < 2:
+        """The sigmoid's fall from 90% to 10%, relative to n50."""
+        if self.targets < 2:
             return Estimate(self.fit.width)
-        return Estimate(self.fit.width, self.evidence.width_at(LEVELS)[None])
+        draws = self._width_draws()
+        is_known = self.status == "crossed" and _middle(draws) < OPEN_BEYOND
+        return Estimate(_middle(draws) if is_known else math.nan, draws[None])
+
+    def _n50_draws(self) -> np.ndarray:
+        """The upper confidence limits at LEVELS."""
+        raise NotImplementedError
+
+    def _width_draws(self) -> np.ndarray:
+        raise NotImplementedError
 
     def columns(self) -> dict[str, object]:
         n50 = self.n50.columns("n50")
         if n50["n50_low"] < self.lengths[0]:
             n50["n50_low"] = -math.inf
+        if n50["n50_high"] < self.lengths[0]:
+            n50["n50_high"] = self.lengths[0]
         return {
-            "status": self.fit.status,
+            "status": self.status,
             **n50,
+            "n50_least_squares": self.fit.n50,
             "r2": self.fit.r2,
             **self.width.columns("width"),
             "shortest": int(self.lengths[0]),
             "longest": int(self.lengths[-1]),
-            "censored": self.censored or 0,
+            "censored": self.censored,
+            "stalls": self.stalls,
         }
-
-
-def share_reached(reaches: np.ndarray, censored: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Kaplan and Meier's estimate: a censored target counts for as long as it was followed."""
-    if not censored.any():
-        return (reaches >= lengths[:, None]).mean(1)
-    from scipy import stats  # slow to import
-
-    first_failures = stats.CensoredData.right_censored(reaches + ~censored, censored)
-    return stats.ecdf(first_failures).sf.evaluate(lengths)
 
 
 @dataclass(frozen=True)
-class Family:
-    """The curves of one model, source and search, by m."""
+class FixedLengths(Curve):
+    """Between the lengths nothing was seen, so the intervals take reaches to be logistic."""
 
-    curves: dict[int, Curve]
-    name: tuple[str, ...] = ()  # seeds the draws, so that families are independent
+    evidence: Evidence = field(kw_only=True)
 
-    @property
-    def m(self) -> np.ndarray:
-        return np.array(list(self.curves))
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "FixedLengths":
+        """From the columns n, target and success, and document if there is one."""
+        solved = rows.pivot(index="target", columns="n", values="success").astype(float)
+        lengths, rates = solved.columns.to_numpy(), solved.mean().to_numpy()
+        count, standing = int(solved.count().min()), solved.dropna().sum(axis=1)
+        documents = rows.groupby("target")["document"].first() if "document" in rows else None
+        weight = dependence.weight_of_a_target(solved.mean(axis=1), documents)
+        evidence = Evidence.of_shared_targets(lengths, rates, max(count * weight, 2))
+        return cls(lengths, rates, count, standing, evidence=evidence)
 
-    @property
-    def targets(self) -> int:
-        return min(curve.targets for curve in self.curves.values())
+    def _n50_draws(self) -> np.ndarray:
+        draws = self.evidence.n50_at(LEVELS)
+        # Beyond the measured lengths only the sigmoid's shape would speak.
+        return np.where(draws.round(5) > self.lengths[-1], FAR, draws)
 
-    @property
-    def crossing(self) -> dict[int, Curve]:
-        return {m: curve for m, curve in self.curves.items() if curve.fit.status == "crossed"}
+    def _width_draws(self) -> np.ndarray:
+        return self.evidence.width_at(LEVELS)
 
-    @cached_property
-    def line(self) -> Line:
-        n50, limits = np.transpose([(c.fit.n50, c.limit) for c in self.curves.values()])
-        return fits.fit_line(self.m, n50, limits)
 
-    @cached_property
-    def slope(self) -> Estimate:
-        if len(self.curves) < 2 or self.targets < 2:
-            return Estimate(self.line.slope)
-        return Estimate(self.line.slope, fits.slopes(self.m, self._joint("n50")))
+@dataclass(frozen=True)
+class Reaches(Curve):
+    """n50 is the median reach. The width is that of the sigmoid through the quartiles."""
 
-    @cached_property
-    def curvature(self) -> Estimate:
-        if len(self.curves) < 3:
-            return Estimate(math.nan)
-        value = math.nan
-        if len(self.crossing) == len(self.curves):
-            value = float(
-                fits.curvatures(self.m, np.array([c.limit for c in self.curves.values()]))
-            )
-        if self.targets < 2:
-            return Estimate(value)
-        return Estimate(value, fits.curvatures(self.m, self._joint("n50")))
+    quartiles: np.ndarray = field(kw_only=True)  # [3, draws]
 
-    @cached_property
-    def width(self) -> Estimate:
-        """The median over m. A curve beyond its range may have any width."""
-        widths = [curve.fit.width for curve in self.crossing.values()]
-        value = float(np.median(widths)) if widths else math.nan
-        if self.targets < 2:
-            return Estimate(value)
-        return Estimate(value, np.median(self._joint("width"), axis=-1))
+    @classmethod
+    def of(cls, rows: pd.DataFrame, given: int = 0) -> "Reaches":
+        """From the columns target, reach and censored, and document if there is one.
+
+        A `given` first token counts in the lengths, but is no length to reach.
+        """
+        rows = rows.sort_values("target").set_index("target")
+        reaches, censored = rows["reach"].to_numpy(), rows["censored"].to_numpy(bool)
+        longest = max(int((reaches + ~censored).max()), 1 + given)
+        lengths = np.unique(np.linspace(1 + given, longest, MOST_LENGTHS).round().astype(int))
+        rates, ended = quantiles.share_reached(reaches, censored, lengths), rows["reach"][~censored]
+        stalls = int((ended < STALLED * np.median(reaches)).sum())
+        weight = dependence.weight_of_a_target(rows["reach"], rows.get("document"))
+        draws = (
+            quantiles.quartile_draws(reaches, censored, weight) if len(rows) > 1 else np.empty(0)
+        )
+        return cls(lengths, rates, len(rows), ended, int(censored.sum()), stalls, quartiles=draws)
 
     @property
-    def basis(self) -> str:
-        return "slope" if len(self.curves) > 1 and self.crossing else "n50 / m"
+    def status(self) -> str:
+        if self.rates[0] < 0.5:
+            return "below"
+        return "above" if self.rates[-1] > 0.5 else "crossed"
 
-    @property
-    def tokens_per_vector(self) -> Estimate:
-        """The slope, or the first n50 / m where there is one m or no curve crosses."""
-        if self.basis == "slope":
-            return self.slope
-        m, curve = next(iter(self.curves.items()))
-        if self.targets < 2:
-            return Estimate(curve.fit.n50 / m)
-        # A curve's own draws are sorted, and in a ratio would move in step with another family's.
-        return Estimate(curve.fit.n50 / m, self._joint("n50")[..., 0] / m)
+    def _n50_draws(self) -> np.ndarray:
+        return np.sort(self.quartiles[1])
 
-    @property
-    def most_per_vector(self) -> Estimate:
-        """The same, raised to the n50 / m of any curve above its range: a bound limits that too."""
-        most = self.tokens_per_vector
-        if self.targets < 2 or all(c.fit.status != "above" for c in self.curves.values()):
-            return most
-        above = np.array([curve.fit.status == "above" for curve in self.curves.values()])
-        shown = (self._joint("n50") / self.m)[..., above].max(-1)
-        return Estimate(most.value, np.maximum(most.draws, shown))
-
-    def _joint(self, quantity: str) -> np.ndarray:
-        """[2, draws, m]: as loosely and as tightly coupled as the shared targets allow."""
-        sorted_draws = np.stack([getattr(c, quantity).draws[0] for c in self.curves.values()], 1)
-        return np.take_along_axis(sorted_draws[None], self._ranks, axis=1)
-
-    @cached_property
-    def _ranks(self) -> np.ndarray:
-        generator = np.random.default_rng(zlib.crc32(" ".join(self.name).encode()))
-        least = self._least_correlation(generator)
-        shared, own = generator.normal(size=(DRAWS, 1)), generator.normal(size=(DRAWS, len(self.m)))
-        mixes = [math.sqrt(rho) * shared + math.sqrt(1 - rho) * own for rho in (least, 1)]
-        return np.argsort(np.argsort(mixes, axis=1), axis=1)
-
-    def _least_correlation(self, generator: np.random.Generator) -> float:
-        """A 95% lower limit on the intraclass correlation of the targets' standings across m."""
-        table = pd.concat([curve.standing for curve in self.curves.values()], axis=1).dropna()
-        count, k = table.shape
-        if count < 4 or k < 2:
-            return 0.0
-        # A standing is known only to its step, and that error is not shared.
-        scores = table.to_numpy(float) + generator.random(table.shape)
-        scores = (scores - scores.mean(0)) / scores.std(0)
-        between = k * scores.mean(1).var(ddof=1)
-        within = scores.var(1, ddof=1).sum() / (count - 1)
-        ratio = between / within / special.fdtri(count - 1, (count - 1) * (k - 1), 0.95)
-        return max(0.0, (ratio - 1) / (ratio + k - 1))
+    def _width_draws(self) -> np.ndarray:
+        lower, median, upper = self.quartiles
+        # A sigmoid falls from 90% to 10% over twice the lengths between its quartiles.
+        widths = 2 * (upper - lower) / np.maximum(median, 1e-9)
+        # Where the upper quartile lies beyond the censored reaches, the width could be anything.
+        unknown = np.resize([0, FAR], len(widths))
+        return np.sort(np.where(upper < FAR, widths, unknown))
 
 
-Families = dict[tuple[str, ...], Family]
-
-
-def families(table: pd.DataFrame) -> Families:
-    """From one row a reach, one a target and point, or one a point with its accessibility."""
-
-    def curve(rows: pd.DataFrame) -> Curve:
-        if "reach" in rows:
-            return Curve.of_reaches(rows)
-        if "success" in rows:
-            return Curve.of_outcomes(rows)
-        rows = rows.sort_values("n")
-        return Curve(rows["n"].to_numpy(), rows["accessibility"].to_numpy())
-
-    groups = [] if table.empty else table.groupby(FAMILY, sort=False)
-    return {
-        key: Family({int(m): curve(some) for m, some in rows.groupby("m")}, key)
-        for key, rows in groups
-    }
-
-
-def curve_rows(found: Families) -> pd.DataFrame:
-    return pd.DataFrame(
-        {**dict(zip(FAMILY, key, strict=True)), "m": m, **curve.columns()}
-        for key, family in found.items()
-        for m, curve in family.curves.items()
-    )
-
-
-def slope_rows(found: Families) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            **dict(zip(FAMILY, key, strict=True)),
-            **family.slope.columns("slope"),
-            "intercept": family.line.intercept,
-            "r2": family.line.r2,
-            "curves": len(family.crossing),
-            **family.curvature.columns("curvature"),
-        }
-        for key, family in found.items()
-    )
+def _middle(draws: np.ndarray) -> float:
+    """The centre of sorted draws, or of the flat stretch in which the evidence leaves it."""
+    return float(draws[[len(draws) * 24 // 50, len(draws) * 26 // 50 - 1]].mean())

@@ -9,6 +9,8 @@ from scipy.special import betaincinv
 
 FAR = 1e15  # stands for "no upper limit" in draws, where infinities would give NaN
 OPEN_BEYOND = 1e8
+DRAWS = 2000
+LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,6 @@ class Estimate:
         lowest, highest = (np.nan_to_num(self.draws, nan=end) for end in (-FAR, FAR))
         low = np.quantile(lowest, 0.025, axis=1, method="lower").min()
         high = np.quantile(highest, 0.975, axis=1, method="higher").max()
-        if math.isfinite(self.value):
-            low, high = min(low, self.value), max(high, self.value)
         return _opened(low), _opened(high)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Estimate":

@@ -1,7 +1,7 @@
 """Profile-likelihood limits for a logistic distribution of reaches that are known only in part.
 
 A sigmoid curve says that reaches are logistic. A fixed length tells on which side of it a reach
-lies, and a censored reach that it lies further on, so all evidence is a set of intervals.
+lies, so all evidence is a set of intervals.
 """
 
 from collections.abc import Callable
@@ -25,11 +25,11 @@ class Evidence:
     low: np.ndarray
     high: np.ndarray
     weights: np.ndarray
-    count: int  # the targets behind each share, which sets the correction for small samples
+    count: float  # the targets behind each share, which sets the correction for small samples
     misfit_freedom: int = 0  # the degrees of freedom of a significant lack of fit, or 0
 
     @classmethod
-    def of_shared_targets(cls, lengths: np.ndarray, rates: np.ndarray, count: int) -> "Evidence":
+    def of_shared_targets(cls, lengths: np.ndarray, rates: np.ndarray, count: float) -> "Evidence":
         """The same targets at every length count once, not once a length."""
         falling = optimize.isotonic_regression(rates, increasing=False).x
         weights, edges = -np.diff([1, *falling, 0]) * count, np.r_[-np.inf, lengths, np.inf]
@@ -53,12 +53,6 @@ class Evidence:
         if special.chdtrc(freedom, max(deviance, 0)) >= MISFIT_LEVEL:
             return plain
         return replace(plain, weights=plain.weights * freedom / deviance, misfit_freedom=freedom)
-
-    @classmethod
-    def of_reaches(cls, reaches: np.ndarray, censored: np.ndarray) -> "Evidence":
-        pairs = np.stack([reaches, np.where(censored, np.inf, reaches + 1)])
-        (low, high), weights = np.unique(pairs, axis=1, return_counts=True)
-        return cls(low, high, weights, len(reaches))
 
     def n50_at(self, levels: np.ndarray) -> np.ndarray:
         """The upper confidence limits of n50 at these levels; 0 or FAR where there is none."""

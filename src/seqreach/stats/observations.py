@@ -1,4 +1,4 @@
-"""A user's table of outcomes, checked and made ready for `curves.families`."""
+"""A user's table of outcomes, checked and made ready for `families.of_table`."""
 
 import math
 import unicodedata
@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from seqreach.errors import SeqreachError, warn
-from seqreach.stats.curves import FAMILY
+from seqreach.stats.families import FAMILY
 from seqreach.texts import tables
 
 MAX_CURVES = 2000
@@ -27,7 +27,7 @@ def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFra
         text = source.rename(columns=lambda column: str(column).strip().lower())
         text = text.astype(object).where(text.notna(), "").map(str)
     else:
-        optional = (*FAMILY, "n", "target", "censored", *LAYOUTS)
+        optional = (*FAMILY, "n", "target", "censored", "document", *LAYOUTS)
         name, unit = str(source), "line"
         text = tables.read_table(source, ["m"], optional, encoding=encoding).map(str.strip)
     kind = next((kind for kind in LAYOUTS if kind in text), None)
@@ -42,6 +42,8 @@ def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFra
     named = [column for column in FAMILY if column in text and text[column].any()]
     for column in named:
         _warn_of_lookalikes(list(text[column].unique()), f"{name}, {column}")
+    if "target" in keys and "document" in text:
+        outcomes = [*outcomes, "document"]
     rows: dict[tuple, tuple] = {}
     for line, row in zip(text.index, text.to_dict("records"), strict=True):
         where = f"{name}, {unit} {line}"
@@ -71,6 +73,8 @@ def _warn_of_lookalikes(names: list[str], where: str) -> None:
 
 
 def _value(text: str, column: str, where: str) -> object:
+    if column == "document":
+        return text or None
     if column == "target":
         if not text:
             raise SeqreachError(f"{where}: target is empty")

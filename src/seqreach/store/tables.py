@@ -11,9 +11,9 @@ from seqreach.errors import SeqreachError, first_line
 from seqreach.store.formats import atomic
 
 # A model named `1` or `NA` keeps its name.
-TEXT_COLUMNS = dict.fromkeys(["model", "source", "search", "prompt"], str)
+TEXT_COLUMNS = dict.fromkeys(["model", "source", "search", "prompt", "document", "tokenizer"], str)
 # Blanks would turn these into floats.
-WHOLE_COLUMNS = ("bits", "choices", "prompt_choices")
+WHOLE_COLUMNS = ("bits", "choices", "prompt_choices", "characters", "content", "offset")
 
 
 def write(path: Path, table: pd.DataFrame) -> None:

@@ -13,6 +13,7 @@ from seqreach.store.formats import Arrays, read_arrays, write_arrays
 MAX_BYTES = 2**30
 MAX_BITS = 16  # the finest grid that a witness's precision is tried on
 REQUIRED_ARRAYS = ("prompts", "tokens", "success")
+PLACES = ("documents", "offsets")  # the details that are lists with one entry a target
 METADATA = ("model", "revision", "dtype", "first_token")
 
 
@@ -51,13 +52,19 @@ class Witnesses:
         whole = np.full(len(self.tokens), self.tokens.shape[1])
         return whole if self.lengths is None else self.lengths
 
+    @property
+    def given(self) -> int:
+        return int(self.first_token == "given")
+
     def select(self, rows: np.ndarray) -> "Witnesses":
+        places = {k: [v[row] for row in rows] for k, v in self.details.items() if k in PLACES}
         return replace(
             self,
             **{name: getattr(self, name)[rows] for name in REQUIRED_ARRAYS},
             lengths=None if self.lengths is None else self.lengths[rows],
             typed=self.typed and [self.typed[row] for row in rows],
             statistics={name: values[rows] for name, values in self.statistics.items()},
+            details=self.details | places,
         )
 
     def save(self, path: Path) -> None:

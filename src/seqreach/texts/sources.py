@@ -1,11 +1,12 @@
 """A source of targets: its settings, and the way from them to documents, words or tokens."""
 
+import os
 import shutil
 import urllib.request
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -25,6 +26,14 @@ KEYS_OF_KIND = {
     "random": {"subset"},
 }
 Encoding = Annotated[str, AfterValidator(files.check_encoding)]
+
+
+class Origin(NamedTuple):
+    """Where a source's targets come from."""
+
+    choices: int | None = None  # the tokens to choose from, if they are uniform
+    documents: list[str] | None = None
+    offsets: list[int] | None = None
 
 
 class SourceName(Settings):
@@ -88,35 +97,42 @@ class Source(SourceName):
 
     def sample(
         self, tokenizer: Tokenizer, vocab: int, count: int, seed: int, cache: str | None
-    ) -> tuple[list[Tokens], int | None]:
-        """The targets, and the number of tokens to choose from if they are uniform."""
+    ) -> tuple[list[Tokens], Origin]:
         try:
             if self.kind == "random":
                 pool = targets.ordinary_tokens(tokenizer, vocab, self.subset)
-                return targets.random(pool, count, seed), len(pool)
+                return targets.random(pool, count, seed), Origin(choices=len(pool))
             if self.kind == "words":
                 sampled = targets.words(tokenizer, self._word_list(cache), count, seed)
+                origin = Origin()
             else:
-                keep = self.whitespace == "keep"
-                sampled = targets.natural(tokenizer, self._documents(cache), count, seed, keep)
+                names, texts = zip(*self._documents(cache) or [("", "")], strict=True)
+                spans = targets.spans(list(texts), count, seed, self.whitespace == "keep")
+                sampled = [targets.encode(tokenizer, span.text) for span in spans]
+                origin = Origin(None, [names[s.document] for s in spans], [s.offset for s in spans])
             for tokens in sampled:
                 targets.check_known(tokenizer, tokens, vocab, "its text")
         except SeqreachError as error:
             raise SeqreachError(f"source {self.name}: {error}") from error
         if twins := targets.twins(sampled):
             warn(f"source {self.name}: targets {twins[0]} and {twins[1]} begin with the same text")
-        return sampled, None
+        return sampled, origin
 
-    def _documents(self, cache: str | None) -> list[str]:
+    def _documents(self, cache: str | None) -> list[tuple[str, str]]:
+        """Each one's name and text."""
         column = self.column or "text"
         if self.dataset is not None:
-            return readers.text_column(self._first_rows(cache), column, self.dataset)
-        documents: list[str] = []
-        room = readers.MAX_CORPUS_BYTES
-        for file in self.local_files():
-            found = readers.read_documents(file, column, self.encoding)
-            documents += found
-            if (room := room - sum(map(len, found))) < 0:
+            texts = readers.text_column(self._first_rows(cache), column, self.dataset)
+            return [(f"row {number}", text) for number, text in enumerate(texts, 1)]
+        documents: list[tuple[str, str]] = []
+        room, paths = readers.MAX_CORPUS_BYTES, self.local_files()
+        shared = os.path.commonpath([path.absolute().parent for path in paths])
+        for file in paths:
+            texts = readers.read_documents(file, column, self.encoding)
+            name = f"./{file.absolute().relative_to(shared)}"  # never a formula to a spreadsheet
+            rows = [f"{name} row {number}" for number in range(1, len(texts) + 1)]
+            documents += zip(rows if len(texts) != 1 else [name], texts, strict=True)
+            if (room := room - sum(map(len, texts))) < 0:
                 limit = readers.MAX_CORPUS_BYTES >> 20
                 raise SeqreachError(f"its files unpack to more than the limit of {limit} MiB")
         return documents

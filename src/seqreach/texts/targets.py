@@ -5,11 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from seqreach.errors import SeqreachError
 from seqreach.libraries import Tokenizer
+from seqreach.store.formats import short_hash
 from seqreach.store.witnesses import Frame
 
 MAX_TOKENS = 4096
@@ -18,6 +20,7 @@ SPAN_CHARACTERS = 8 * MAX_TOKENS
 SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\b[DS][rt])(?<!\b[A-Z])[.!?]['\"’”]? |[。！？]")
 LINE_END = re.compile(r"\n(?=.)")
 TWIN_TOKENS = 32  # targets that share this many first tokens are not independent
+CONTENT_CHARACTERS = 1000
 
 Tokens = list[int]
 
@@ -61,6 +64,23 @@ def decode(tokenizer: Tokenizer, tokens: Iterable[int]) -> str:
     return str(tokenizer.decode(list(map(int, tokens)), clean_up_tokenization_spaces=False))
 
 
+def characters(tokenizer: Tokenizer, tokens: Iterable[int]) -> int:
+    """Those that the tokens spell in whole."""
+    return len(decode(tokenizer, tokens).rstrip("\ufffd"))
+
+
+def content(tokenizer: Tokenizer, tokens: np.ndarray) -> int:
+    """A hash of a target's opening, which is the same under any tokenizer."""
+    text = tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+    return int(short_hash(text.strip()[:CONTENT_CHARACTERS]), 16)
+
+
+def tokenizer_id(tokenizer: Tokenizer) -> str:
+    """Added tokens spell no target, so a fine-tune that has some still counts alike."""
+    added = tokenizer.get_added_vocab()
+    return short_hash({text: at for text, at in tokenizer.get_vocab().items() if text not in added})
+
+
 def typed(tokenizer: Tokenizer, prompts: list[list[int]], frame: Frame) -> list[str]:
     """Each prompt's text. Some tokenizers drop a leading space, unless text stands before it."""
     last = list(frame.before[-1:]) if frame.before_text else []
@@ -79,27 +99,28 @@ def span_starts(text: str, keep_whitespace: bool = False) -> list[int]:
     return sorted(starts)
 
 
-def natural(
-    tokenizer: Tokenizer, documents: list[str], count: int, seed: int, keep_whitespace: bool = False
-) -> list[Tokens]:
-    """Spans from distinct sentences, dealt from the shuffled documents in turn."""
+class Span(NamedTuple):
+    document: int
+    offset: int  # in characters, after any collapsing of whitespace
+    text: str
+
+
+def spans(documents: list[str], count: int, seed: int, keep_whitespace: bool = False) -> list[Span]:
+    """From distinct sentences, dealt from the shuffled documents in turn."""
     order = np.random.default_rng(seed).permutation(len(documents))
-    shuffled = (documents[index] if keep_whitespace else clean(documents[index]) for index in order)
-    texts = list(islice(filter(str.strip, shuffled), count))
-    spans = [
-        (turn, index, start)
-        for index, text in enumerate(texts)
-        for turn, start in enumerate(
-            np.random.default_rng([seed, index]).permutation(span_starts(text, keep_whitespace))[
-                :count
-            ]
+    shuffled = ((i, documents[i] if keep_whitespace else clean(documents[i])) for i in order)
+    texts = list(islice(((number, text) for number, text in shuffled if text.strip()), count))
+    dealt = []
+    for index, (_, text) in enumerate(texts):
+        starts = np.random.default_rng([seed, index]).permutation(
+            span_starts(text, keep_whitespace)
         )
-    ]
-    if len(spans) < count:
-        raise SeqreachError(f"the text is too short: it gives {len(spans)} targets of {count}")
+        dealt += [(turn, index, int(start)) for turn, start in enumerate(starts[:count])]
+    if len(dealt) < count:
+        raise SeqreachError(f"the text is too short: it gives {len(dealt)} targets of {count}")
     return [
-        encode(tokenizer, texts[index][start : start + 2 * SPAN_CHARACTERS])
-        for _, index, start in sorted(spans)[:count]
+        Span(texts[index][0], start, texts[index][1][start : start + 2 * SPAN_CHARACTERS])
+        for _, index, start in sorted(dealt)[:count]
     ]
 
 

@@ -15,7 +15,7 @@ STAGE: Stage = Stage(
         Product(
             "table1", "Each bound over the measured slope.", ("cramming", "support"), ("cells",)
         ),
-        Product("gap", "The gap in bits on uniform targets.", ("cramming", "support")),
+        Product("gap", "The gap in bits on uniform targets."),
         Product("precision", "The bits that witnesses need.", ("cramming", "support")),
         Product("containment", "Whether the witnesses lie in the sets that the bounds count."),
     ),

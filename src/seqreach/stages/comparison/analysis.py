@@ -12,8 +12,8 @@ from seqreach.stages.support import analysis as support
 from seqreach.stats import bounds
 from seqreach.stats.estimates import Estimate
 
-# Those that count prompts, with no assumption about the cells.
-COUNTING_BOUNDS = ("ball", "cone", "ellipsoid", "bit_count", "typed")
+# The bounds that count prompts, with no assumption about the cells, and the set that each counts.
+SET_OF_BOUND = {"ball": "ball", "cone": "cone", "ellipsoid": "box", "bit_count": "bit_count"}
 
 
 def packings(results: Results, key: Key) -> dict[str, float]:
@@ -46,8 +46,12 @@ def slope_bounds(results: Results, model: str, key: Key | None = None) -> dict[s
 
 
 def gap(results: Results, key: Key) -> tuple[str, float, Estimate]:
-    """The tightest counting bound, its bits a vector, and the bits of uniform tokens reached."""
-    counted = {name: p for name, p in packings(results, key).items() if name in COUNTING_BOUNDS}
+    """The tightest bound whose set holds every witness, its bits, and the bits reached."""
+    counted = packings(results, key)
+    if "typed" not in counted:
+        held = inside(results, key[0], key[2])
+        names = (name for name, own in SET_OF_BOUND.items() if held[own] == held["witnesses"])
+        counted = {name: counted[name] for name in names}
     name = min(counted, key=lambda name: counted[name])
     per_token = math.log2(cramming.choices(results, key))
     reached = cramming.families(results)[key].most_per_vector.map(lambda n: n * per_token)

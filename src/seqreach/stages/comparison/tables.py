@@ -12,7 +12,6 @@ from seqreach.render.markup import (
     estimate_text,
     number,
     percent,
-    shown,
 )
 from seqreach.stages import published
 from seqreach.stages.comparison import analysis
@@ -21,8 +20,8 @@ from seqreach.stages.cramming.tables import heading
 from seqreach.stages.frame.results import Results
 from seqreach.stages.support import analysis as support
 from seqreach.stats import bounds
-from seqreach.stats.curves import FAMILY
 from seqreach.stats.estimates import Estimate
+from seqreach.stats.families import FAMILY
 from seqreach.store.witnesses import MAX_BITS
 
 WHOSE: dict[str, Cell] = {"model": "model", "search": "search", "witnesses": "witnesses"}
@@ -67,19 +66,27 @@ def gap(results: Results) -> Table:
         if prose and (ball := analysis.slope_bounds(results, key[0], prose).get("ball")):
             ratio = families[prose].tokens_per_vector.under(ball)
         row = dict(zip(FAMILY, key, strict=True)) | {"bound": name, "bound_bits": bits}
+        if reached.value == -math.inf:  # most targets reached nothing, at every m
+            reached = Estimate(0.0, reached.draws)
+        row["m"] = families[key].fullest_m
         row |= reached.columns("reached_bits") | reached.under(bits).columns("gap")
         rows.append(row | ratio.columns("prose_ratio"))
     caption = (
-        "Like for like: the bits that one prompt vector or token can hold, over the bits of "
-        "uniform tokens that search puts in it. A vector's bound is the tightest of ball, cone, "
-        "ellipsoid and bit count. The paper's ratio divides the ball bound by the slope on natural "
-        "text, which carries fewer bits a token and so flatters the bound."
+        "The bits that one prompt vector or token can hold, over the most bits of uniform tokens "
+        "that search put in one, at any m. A vector's bound is the tightest of ball, cone, "
+        "ellipsoid and bit count whose set holds every witness. The paper's ratio divides the ball "
+        "bound by the slope on natural text, which carries fewer bits a token."
     )
-    columns = heading(results) | {
+    columns: dict[str, Cell] = {
         "bound, bits": lambda r: f"{number(r['bound_bits'])} ({bounds.NAMES[r['bound']].lower()})",
-        "reached, bits": lambda r: shown(r, "reached_bits") + _basis(families[*r[FAMILY]].basis),
+        "reached, bits": "reached_bits",
+        "at m": "m",
     }
-    return Table(caption, rows, columns | {"gap": "gap", "the paper's ratio": "prose_ratio"})
+    return Table(
+        caption,
+        rows,
+        heading(results) | columns | {"gap": "gap", "the paper's ratio": "prose_ratio"},
+    )
 
 
 def upper_bounds(results: Results) -> Table:

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 
 from seqreach.stages.frame.results import Results, remembered
-from seqreach.stats.curves import Curve
+from seqreach.stats.curves import FixedLengths
 from seqreach.stats.likelihood import Evidence
 
 
 @dataclass(frozen=True)
 class Outcome:
-    curve: Curve
+    curve: FixedLengths
     learned: bool  # whether a check during training found every string copied
     steps: int
     reached_window: bool
@@ -19,19 +19,20 @@ class Outcome:
     def status(self) -> str:
         if not self.learned:
             return "never learned to copy"
-        if self.curve.fit.status == "above":
+        if self.curve.status == "above":
             where = "within its context window" if self.reached_window else "at the lengths tested"
             extent = "never fails" if (self.curve.rates == 1).all() else "stays above one half"
             return f"{extent} {where}"
-        return "fails" if self.curve.fit.status == "crossed" else "below one half at every length"
+        return "fails" if self.curve.status == "crossed" else "below one half at every length"
 
 
 @remembered
 def outcome(results: Results, model: str) -> Outcome:
     tested, checks = results.table("copying.csv", model), results.table("training.csv", model)
     lengths, copied, strings = tested[["length", "copied", "strings"]].to_numpy().T
+    evidence = Evidence.of_fresh_trials(lengths, copied, strings)
     return Outcome(
-        Curve(lengths, copied / strings, Evidence.of_fresh_trials(lengths, copied, strings)),
+        FixedLengths(lengths, copied / strings, int(strings.min()), evidence=evidence),
         learned=math.isclose(checks["accuracy"].iloc[-1], 1),
         steps=int(checks["step"].iloc[-1]),
         reached_window=lengths[-1] == tested["longest"].iloc[0],

@@ -4,7 +4,7 @@ from seqreach.errors import SeqreachError
 from seqreach.stages.cramming.jobs import Draw, Pilot, Point, Reach
 from seqreach.stages.cramming.planning import plan
 from seqreach.stages.cramming.settings import Cramming
-from seqreach.stages.frame.description import SourceRecord
+from seqreach.stages.frame.description import Description, SourceRecord
 from seqreach.stages.frame.jobs import Job
 from seqreach.stages.frame.settings import RunSettings
 from seqreach.stages.frame.stage import Product, Stage
@@ -26,6 +26,10 @@ def describe(config: RunSettings) -> dict[str, object]:
         "growing": [name for name, search in searches.items() if search.grows],
         "typed": [name for name, search in searches.items() if search.types],
     }
+
+
+def has_sides(run: Description) -> bool:
+    return len(run.growing) * len(run.models) > 1
 
 
 def unit(job: Job) -> object:
@@ -72,7 +76,7 @@ STAGE = Stage(
             each_model=True,
         ),
         Product("figure7", "n50 against m for the sizes of the first model's family."),
-        Product("figure8", "n50 against m for every model."),
+        Product("figure8", "n50 against m for every model and search."),
         Product(
             "capacity",
             "The surprisal of each target's reach, and the median over targets. A triangle marks a "
@@ -80,11 +84,18 @@ STAGE = Stage(
             "each point is the information in as many uniform tokens as were reached.",
             when=lambda run: bool(run.growing),
         ),
+        Product(
+            "pairs",
+            "Each target's reach on one side against the other, for searches and models that share "
+            "a source. The line marks equal reaches, and a cross a target that ran out.",
+            when=has_sides,
+        ),
     ),
     tables=(
         Product("n50", "The length at which half the targets are reached."),
         Product("slopes", "Tokens gained for each prompt vector."),
         Product("reach_bits", "Reaches in tokens and in bits.", when=lambda run: bool(run.growing)),
+        Product("paired", "Paired differences and ratios of reaches.", when=has_sides),
         Product("typed_prompts", "Prompts to type.", when=lambda run: bool(run.typed)),
     ),
 )

@@ -5,18 +5,18 @@ import pandas as pd
 from seqreach.stages import published
 from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.results import Results, remembered
-from seqreach.stats import curves
-from seqreach.stats.curves import Families
+from seqreach.stats.families import FAMILY, Families, of_table
 
-OF_NO_REACH = [*curves.FAMILY, "m", "target", "reach", "censored", "prompt"]  # the columns
+OF_NO_REACH = [*FAMILY, "m", "target", "reach", "censored", "prompt"]  # the columns
 Key = tuple[str, ...]  # model, source, search
 
 
 @remembered
 def families(results: Results) -> Families:
     """By model, source and search, in the order of the run's settings."""
-    found = curves.families(results.table("cramming.csv"))
-    found |= curves.families(results.table("reaches.csv"))
+    given = results.section(Cramming).given
+    found = of_table(results.table("cramming.csv"), given)
+    found |= of_table(results.table("reaches.csv"), given)
     orders = results.models(), list(results.sources), _all_searches(results)
     return {
         key: found[key]
@@ -55,7 +55,7 @@ def rows(results: Results, key: Key) -> pd.DataFrame:
     table = results.table(
         "reaches.csv" if key[2] in results.description.growing else "cramming.csv"
     )
-    return table[(table[curves.FAMILY] == list(key)).all(axis=1)]
+    return table[(table[FAMILY] == list(key)).all(axis=1)]
 
 
 def reaches(results: Results) -> pd.DataFrame:

@@ -13,10 +13,12 @@ from seqreach.render import style
 from seqreach.render.style import Look
 from seqreach.stages import published
 from seqreach.stages.cramming import analysis
+from seqreach.stages.cramming import pairs as pairing
 from seqreach.stages.cramming.analysis import Key
 from seqreach.stages.frame.results import Results
 from seqreach.stats import fits
-from seqreach.stats.curves import Curve, Family
+from seqreach.stats.curves import Curve, Reaches
+from seqreach.stats.families import Family
 
 PUBLISHED: Look = {"linestyle": "--", "linewidth": 0.9, "markerfacecolor": "white"}
 PUBLISHED_KEY = (
@@ -33,7 +35,7 @@ def figure2(results: Results, model: str | None = None) -> Figure:
     all_m = sorted({m for family in families.values() for m in family.curves})
     panels = list(product(searches, [*sources, ""]))
     figure, axes = style.grid(len(panels), columns=len(sources) + 1)
-    has_published = False
+    has_published, lines = False, []
     for (search, source), ax in zip(panels, axes, strict=True):
         if source and (model, source, search) not in families:
             ax.remove()  # its place stays empty, so that each row holds one search
@@ -48,6 +50,11 @@ def figure2(results: Results, model: str | None = None) -> Figure:
                 _draw_line(ax, families[key], look)
                 has_published |= _draw_published_line(ax, results, key, look)
         _finish_lines(ax, "n50", f"{search} search", analysis.is_typed(results, search))
+        if not analysis.is_typed(results, search):
+            lines.append(ax)
+    top = max((ax.get_ylim()[1] for ax in lines), default=1)
+    for ax in lines:  # so that heights compare from one search to the next
+        ax.set_ylim(0, top)
     keys = [(f"m = {m}", style.look(index)) for index, m in enumerate(all_m)]
     keys += [(results.sources[s].title, style.look(len(all_m) + i)) for i, s in enumerate(sources)]
     style.legend(figure, [*keys, PUBLISHED_KEY] if has_published else keys)
@@ -66,21 +73,39 @@ def figure8(results: Results) -> Figure:
 
 
 def _compare(results: Results, models: list[str]) -> Figure:
-    families, sources = analysis.families(results), analysis.sources(results)
-    pairs = product(analysis.searches(results), sources)
-    panels = [(s, r) for s, r in pairs if any((model, r, s) in families for model in models)]
-    figure, axes = style.grid(len(panels), columns=max(len(sources), 2))
-    looks = {model: style.look(index) for index, model in enumerate(results.models("cramming"))}
+    """A panel a source, with all searches on its one axis. Typed prompts have another m."""
+    keys = [key for key in analysis.families(results) if key[0] in models]
+    places = {key: (analysis.is_typed(results, key[2]), key[1]) for key in keys}
+    panels = sorted(dict.fromkeys(places.values()), key=lambda place: place[0])
+    figure, axes = style.grid(len(panels), columns=max(len(analysis.sources(results)), 2))
+    searches, every_model = analysis.searches(results), results.models("cramming")
     has_published = False
-    for (search, source), ax in zip(panels, axes, strict=True):
-        for model in models:
-            if (key := (model, source, search)) in families:
-                _draw_line(ax, families[key], looks[model])
-                has_published |= _draw_published_line(ax, results, key, looks[model])
-        typed = analysis.is_typed(results, search)
-        _finish_lines(ax, results.sources[source].title, f"{search} search", typed)
-    keys = [(model, looks[model]) for model in models]
-    style.legend(figure, [*keys, PUBLISHED_KEY] if has_published else keys)
+    for key, place in places.items():
+        ax, look = axes[panels.index(place)], style.look(every_model.index(key[0]))
+        _draw_line(ax, analysis.families(results)[key], look | style.stroke(searches.index(key[2])))
+        has_published |= _draw_published_line(ax, results, key, look)
+    for (typed, source), ax in zip(panels, axes, strict=True):
+        _finish_lines(ax, results.sources[source].title, typed=typed)
+    legend = [(model, {"color": style.colour(every_model.index(model))}) for model in models]
+    legend += [
+        (f"{s} search", {"color": style.GREY} | style.stroke(i)) for i, s in enumerate(searches)
+    ]
+    style.legend(figure, [*legend, PUBLISHED_KEY] if has_published else legend)
+    return figure
+
+
+def pairs(results: Results) -> Figure:
+    found, sources = list(pairing.of_run(results)), analysis.sources(results)
+    if not found:
+        return style.panels(["No two searches or models share a target."])[0]
+    figure, axes = style.grid(len(found), height=2.8)
+    for (a, b, both, unit), ax in zip(found, axes, strict=True):
+        ax.set_box_aspect(1)
+        differs = 1 if a[0] == b[0] else 0
+        for source, some in both.groupby("source"):
+            pairing.draw(ax, some, unit, "A", "B", style.look(sources.index(source)))
+        style.title(ax, a[1 - differs], f"A: {a[differs]}", f"B: {b[differs]}")
+    style.legend(figure, [(results.sources[s].title, style.look(i)) for i, s in enumerate(sources)])
     return figure
 
 
@@ -99,7 +124,10 @@ def capacity(results: Results) -> Figure:
             bits = rows["surprisal_bits"]
             if typed and results.sources[source].kind == "random":
                 per_token = math.log2(analysis.choices(results, key))
-                bits, m = rows["reach"] * per_token, np.array([0, rows["m"].max()])
+                bits, m = (
+                    (rows["reach"] - analysis.families(results)[key].given) * per_token,
+                    np.array([0, rows["m"].max()]),
+                )
                 # A prompt token may be any token, also where the targets draw from a subset.
                 most = math.log2(rows["prompt_choices"].iloc[0])
                 legend["exact bound on typed prompts"] = {"color": "black", "linestyle": ":"}
@@ -154,7 +182,7 @@ def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None
         draw_sigmoid(ax, curve, look["color"])
         if m in theirs:
             ax.plot(theirs[m].lengths, theirs[m].rates, color=look["color"], **PUBLISHED)
-        if curve.censored is None:
+        if not isinstance(curve, Reaches):
             ax.plot(curve.lengths, curve.rates, linestyle="none", **look)
             continue
         ax.step(curve.lengths, curve.rates, where="mid", color=look["color"], linewidth=0.6)
@@ -167,16 +195,20 @@ def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None
 
 def _draw_line(ax: Axes, family: Family, look: Look) -> None:
     crossing, colour = family.crossing, look["color"]
-    ax.plot(list(crossing), [c.fit.n50 for c in crossing.values()], linestyle="none", **look)
-    ax.plot(family.m, family.line.slope * family.m + family.line.intercept, color=colour)
+    ax.plot(list(crossing), [c.n50.value for c in crossing.values()], **look)[0].set_linestyle(
+        "none"
+    )
+    ax.plot(family.m, family.line.slope * family.m + family.line.intercept, **look)[0].set_marker(
+        ""
+    )
     for m, curve in family.curves.items():
         low, high = curve.n50.interval
         # An arrowhead marks an n50, or an end of its interval, beyond the measured lengths.
-        if curve.fit.status == "below" or low < curve.lengths[0]:
+        if curve.status == "below" or low < curve.lengths[0]:
             ax.plot(m, low := curve.lengths[0], marker=7, color=colour, markersize=4)
-        if curve.fit.status == "above" or high == math.inf:
+        if curve.status == "above" or high == math.inf:
             ax.plot(m, high := curve.lengths[-1], marker=6, color=colour, markersize=4)
-        ax.vlines(m, low, high, color=colour, linewidth=0.9)
+        ax.vlines(m, low, max(low, high), color=colour, linewidth=0.9)
 
 
 def _draw_published_line(ax: Axes, results: Results, key: Key, look: Look) -> bool:

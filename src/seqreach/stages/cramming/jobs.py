@@ -9,7 +9,7 @@ from seqreach.search.catalogue import Recipe, Variant
 from seqreach.stages.frame.jobs import Cost, Job, Measurement, Size
 from seqreach.store import fingerprints
 from seqreach.texts import targets
-from seqreach.texts.sources import Source
+from seqreach.texts.sources import Origin, Source
 from seqreach.texts.targets import Targets
 
 PILOT_COST_IN_POINTS = 10
@@ -36,17 +36,16 @@ class Draw(Measurement):
     def cost(self, size: Size) -> Cost:
         return Cost(weight_copies=0, disk_mb=self.count * 8 * targets.MAX_TOKENS / 1e6)
 
-    def sample(self, subject: Subject, cache: str | None) -> tuple[Targets, int | None]:
-        """The targets, and the number of tokens to choose from if they are uniform."""
+    def sample(self, subject: Subject, cache: str | None) -> tuple[Targets, Origin]:
         source, tokenizer = self.source, subject.tokenizer
         with fingerprints.untouched(source.local_files()):
             if source.identity() != self.content:
                 raise SeqreachError(
                     f"source {source.name} changed after the run was planned: start the run again"
                 )
-            rows, choices = source.sample(tokenizer, subject.vocab, self.count, self.seed, cache)
+            rows, origin = source.sample(tokenizer, subject.vocab, self.count, self.seed, cache)
         drawn = targets.with_cue(rows, tokenizer, self.first_token)
-        return drawn if self.whole else drawn.cut(drawn.lengths.min()), choices
+        return drawn if self.whole else drawn.cut(drawn.lengths.min()), origin
 
 
 class Searching(Measurement):

@@ -12,9 +12,9 @@ from seqreach.texts.targets import Targets, check_fits, check_long_enough
 
 
 def targets(draw: Draw, bench: Bench) -> None:
-    drawn, choices = draw.sample(bench.subject, bench.job.cache)
+    drawn, origin = draw.sample(bench.subject, bench.job.cache)
     ends = {"lengths": drawn.lengths} if draw.whole else {}
-    bench.save({"tokens": drawn.tokens, **ends}, choices=choices)
+    bench.save({"tokens": drawn.tokens, **ends}, **origin._asdict())
 
 
 def reach(settings: Reach, bench: Bench) -> None:
@@ -50,6 +50,7 @@ def _search(bench: Bench, engine: Engine, wanted: Targets) -> None:
     witnesses = finding.find(engine, wanted, bench.checkpoint)
     if not engine.search.types:  # a token has no grid to be rounded to
         witnesses.statistics["bits"] = witness.precisions(engine.model, witnesses)
-    choices = bench.read("targets")[1]["choices"]
-    witnesses.details = bench.details(choices=choices, **witnesses.details)
+    drawn, own = bench.read("targets")[1], slice(wanted.first, wanted.first + len(wanted))
+    places = {name: drawn[name][own] for name in ("documents", "offsets") if drawn.get(name)}
+    witnesses.details = bench.details(choices=drawn["choices"], **places, **witnesses.details)
     witnesses.save(Path(bench.job.path))

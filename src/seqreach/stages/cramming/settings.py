@@ -92,6 +92,10 @@ class Cramming(Context):
         return lengths if isinstance(lengths, list) else [lengths]
 
     @property
+    def given(self) -> int:
+        return int(self.first_token == "given")
+
+    @property
     def context(self) -> Context:
         return Context(before=self.before, after=self.after, chat=self.chat)
 

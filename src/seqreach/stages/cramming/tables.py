@@ -5,11 +5,11 @@ import math
 import pandas as pd
 
 from seqreach.render import labels
-from seqreach.render.markup import OPEN_ENDS, Cell, Table, n50_text
+from seqreach.render.markup import MISSING, OPEN_ENDS, Cell, Table, n50_text, number, shown
 from seqreach.stages import published
-from seqreach.stages.cramming import analysis
+from seqreach.stages.cramming import analysis, pairs
 from seqreach.stages.frame.results import Results
-from seqreach.stats import curves
+from seqreach.stats.families import FAMILY, curve_rows, slope_rows
 
 PUBLISHED_TEXT = "Published values are for the paper's search, and for natural text on PG19."
 
@@ -26,14 +26,21 @@ def n50(results: Results) -> Table:
         known = analysis.published_n50(results, model, source)
         return known.get(m, math.nan) if search == "paper" else math.nan
 
-    rows = curves.curve_rows(analysis.families(results))
+    rows = curve_rows(analysis.families(results))
     rows["published"] = [theirs(r.model, r.source, r.search, r.m) for r in rows.itertuples()]
     caption = "The length at which half the targets are reached, with its 95% interval."
     columns: dict[str, Cell] = {"m": "m", "n50": n50_text, "R²": "r2", "published n50": "published"}
+    columns["ours by least squares"] = _least_squares
     if any(row.censored for row in rows.itertuples()):
         caption += " A censored target ran out of text or window, so it reaches at least that far."
         columns["censored"] = "censored"
     return Table(f"{caption} {PUBLISHED_TEXT}", rows, heading(results) | columns)
+
+
+def _least_squares(row: pd.Series) -> str:
+    """The published values come from this fit, so it stands beside them."""
+    is_compared = math.isfinite(row["published"] + row["n50_least_squares"])
+    return number(row["n50_least_squares"]) if is_compared else MISSING
 
 
 def slopes(results: Results) -> Table:
@@ -43,7 +50,7 @@ def slopes(results: Results) -> Table:
             results, model, f"slope_{name}" if name and search == "paper" else None
         )
 
-    rows = curves.slope_rows(analysis.families(results))
+    rows = slope_rows(analysis.families(results))
     rows["published"] = [theirs(*key) for key in analysis.families(results)]
     caption = (
         "Tokens gained for each prompt vector. Curvature is the rise of the slope from the lower "
@@ -56,7 +63,7 @@ def slopes(results: Results) -> Table:
 
 def reach_bits(results: Results) -> Table:
     measures = {"tokens": "reach", "surprisal": "surprisal_bits", "gain": "gain_bits"}
-    keys, rows = [*curves.FAMILY, "m"], []
+    keys, rows = [*FAMILY, "m"], []
     for key, some in analysis.reaches(results).groupby(keys, sort=False):
         row = dict(zip(keys, key, strict=True))
         row |= {"targets": len(some), "censored": int(some["censored"].sum())}
@@ -84,8 +91,8 @@ def _median_text(rows: pd.DataFrame, name: str) -> str:
 def typed_prompts(results: Results) -> Table:
     typed = analysis.reaches(results).query("prompt.notna() and reach > 0")
     longest_first = typed.sort_values("reach", ascending=False, kind="stable")
-    best = longest_first.drop_duplicates([*curves.FAMILY, "m"]).sort_index()
-    rows = best[[*curves.FAMILY, "m", "target", "reach", "censored", "prompt"]]
+    best = longest_first.drop_duplicates([*FAMILY, "m"]).sort_index()
+    rows = best[[*FAMILY, "m", "target", "reach", "censored", "prompt"]]
     columns: dict[str, Cell] = {
         "m": "m",
         "target": "target",
@@ -94,3 +101,27 @@ def typed_prompts(results: Results) -> Table:
     }
     caption = "The typed prompt with the longest reach for each m, as a JSON string."
     return Table(caption, rows.reset_index(drop=True), heading(results) | columns)
+
+
+def paired(results: Results) -> Table:
+    rows = []
+    for a, b, both, unit in pairs.of_run(results):
+        for (source, m), some in both.groupby(["source", "m"], sort=False):
+            row = {"model": a[0], "search": a[1], "model_b": b[0], "search_b": b[1]}
+            cost = {name: some[name].mean() for name in ("steps_a", "steps_b")}
+            rows.append(row | {"source": source, "m": m} | pairs.summary(some, unit) | cost)
+    columns: dict[str, Cell] = {
+        "A": lambda row: f"{row['model']}, {row['search']}",
+        "B": lambda row: f"{row['model_b']}, {row['search_b']}",
+        "targets": heading(results)["targets"],
+        "m": "m",
+        "pairs": "pairs",
+        "B - A": lambda row: f"{shown(row, 'difference')} {row['unit']}",
+        "B / A": "ratio",
+        "steps of A, B": lambda row: f"{row['steps_a']:.0f}, {row['steps_b']:.0f}",
+    }
+    caption = (
+        "Mean reaches of the same targets, B against A, with 95% intervals. They are in characters "
+        "where the tokenizers differ. Steps are means over the targets."
+    )
+    return Table(caption, rows, columns)

@@ -9,7 +9,7 @@ import pandas as pd
 from seqreach.stages.cramming.jobs import Point, Reach, Searching
 from seqreach.stages.frame.jobs import Job
 from seqreach.stages.frame.results import Columns, stack
-from seqreach.store.witnesses import Witnesses
+from seqreach.store.witnesses import PLACES, Witnesses
 
 OF_A_REACH = ("censored", "surprisal_bits", "gain_bits", "steps")
 
@@ -54,4 +54,6 @@ def _columns(job: Job) -> Columns:
         # As a JSON string, a prompt keeps its spaces and is never a formula to a spreadsheet.
         columns["prompt"] = found.typed and list(map(json.dumps, found.typed))
         columns["prompt_choices"] = found.details.get("prompt_choices")
-    return columns
+        columns |= {name: statistics.get(name) for name in ("characters", "content")}
+        columns["tokenizer"] = found.details.get("tokenizer")
+    return columns | {name[:-1]: found.details.get(name) for name in PLACES}

@@ -3,8 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from seqreach.errors import SeqreachError, warn
 from seqreach.lm import hub
+from seqreach.lm.subject import Subject
 from seqreach.search.catalogue import Variant
 from seqreach.settings import Json
 from seqreach.stages.cramming.jobs import Draw, Searching
@@ -12,7 +15,8 @@ from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.description import Description, SourceRecord
 from seqreach.stages.frame.jobs import Job, Provenance
 from seqreach.store.formats import whole_numbers
-from seqreach.texts import files
+from seqreach.store.witnesses import Witnesses
+from seqreach.texts import files, targets
 
 QUICK_IN_FORMAT_1 = {"searches": ["paper", "tuned"], "targets": 6, "m": [1, 2, 3]}
 
@@ -115,3 +119,35 @@ def with_unlisted_curves(description: Description, data: Path) -> Description:
         searches[row.search] = searches.get(row.search) or Variant(name=row.search)
     cramming = cramming.changed(searches=list(searches.values()))
     return description.changed(sources=list(sources.values()), cramming=cramming)
+
+
+def identify_by_openings(sides: list[Witnesses]) -> None:
+    """Format 2 kept no hash of a target, so the text of the tokens that it kept stands in."""
+    openings = []
+    for side in sides:
+        tokenizer, lengths = Subject.of(side.model).tokenizer, side.claimed_lengths
+        ends = np.where(side.statistics.get("censored", False), lengths, side.tokens.shape[1])
+        kept = (row[:end] for row, end in zip(side.tokens, ends, strict=True))
+        texts = (tokenizer.decode(row, skip_special_tokens=True) for row in kept)
+        openings.append([text.strip().rstrip("\ufffd") for text in texts])
+        reached = (row[side.given : n] for row, n in zip(side.tokens, lengths, strict=True))
+        side.statistics["characters"] = np.array(
+            [targets.characters(tokenizer, r) for r in reached]
+        )
+        side.details["tokenizer"] = targets.tokenizer_id(tokenizer)
+    for number, (side, own) in enumerate(zip(sides, openings, strict=True)):
+        shared = [
+            [
+                min(text, other, key=len)
+                for other in openings[1 - number]
+                if _begin_alike(text, other)
+            ]
+            for text in own
+        ]
+        side.statistics["content"] = np.array(
+            [max(texts, key=len, default=f"\0{number}") for texts in shared], dtype=object
+        )
+
+
+def _begin_alike(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)

@@ -1,0 +1,162 @@
+"""The curves of one model, source and search, and what follows from them across m."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from seqreach.stats import dependence, fits
+from seqreach.stats.curves import Curve, FixedLengths, Reaches
+from seqreach.stats.estimates import DRAWS, LEVELS, Estimate
+from seqreach.stats.fits import Line
+
+FAMILY = ["model", "source", "search"]
+
+
+@dataclass(frozen=True)
+class Family:
+    curves: dict[int, Curve]  # by m
+    name: tuple[str, ...] = ()  # seeds the draws, so that families are independent
+    given: int = 0  # first tokens that count in n50, but were not reached
+
+    @property
+    def m(self) -> np.ndarray:
+        return np.array(list(self.curves))
+
+    @property
+    def targets(self) -> int:
+        return min(curve.targets for curve in self.curves.values())
+
+    @property
+    def crossing(self) -> dict[int, Curve]:
+        return {m: curve for m, curve in self.curves.items() if curve.status == "crossed"}
+
+    @cached_property
+    def line(self) -> Line:
+        n50, limits = np.transpose([(c.n50.value, c.limit) for c in self.curves.values()])
+        return fits.fit_line(self.m, n50, limits)
+
+    @cached_property
+    def slope(self) -> Estimate:
+        if len(self.curves) < 2 or self.targets < 2:
+            return Estimate(self.line.slope)
+        return Estimate(self.line.slope, fits.slopes(self.m, self._n50_draws))
+
+    @cached_property
+    def curvature(self) -> Estimate:
+        if len(self.curves) < 3:
+            return Estimate(math.nan)
+        value, limits = math.nan, np.array([curve.limit for curve in self.curves.values()])
+        if len(self.crossing) == len(self.curves):
+            value = float(fits.curvatures(self.m, limits))
+        if self.targets < 2:
+            return Estimate(value)
+        return Estimate(value, fits.curvatures(self.m, self._n50_draws))
+
+    @cached_property
+    def width(self) -> Estimate:
+        """The median over m. A curve beyond its range may have any width."""
+        widths = [curve.width.value for curve in self.crossing.values()]
+        value = float(np.median(widths)) if widths else math.nan
+        if self.targets < 2:
+            return Estimate(value)
+        draws = self._joint([curve.width for curve in self.curves.values()])
+        return Estimate(value, np.median(draws, axis=-1))
+
+    @property
+    def basis(self) -> str:
+        return "slope" if len(self.curves) > 1 and self.crossing else "n50 / m"
+
+    @property
+    def tokens_per_vector(self) -> Estimate:
+        """The slope, or the first n50 / m where there is one m or no curve crosses."""
+        if self.basis == "slope":
+            return self.slope
+        m, curve = next(iter(self.curves.items()))
+        if self.targets < 2:
+            return Estimate(curve.n50.value / m)
+        # A curve's own draws are sorted, and in a ratio would move in step with another family's.
+        return Estimate(curve.n50.value / m, self._n50_draws[..., 0] / m)
+
+    @property
+    def fullest_m(self) -> int:
+        """The m at which a vector carries the most tokens, as far as they were measured."""
+        reached = {m: c.limit - self.given for m, c in self.curves.items() if c.status != "below"}
+        return max(self.curves, key=lambda m: reached.get(m, 0) / m)
+
+    @property
+    def most_per_vector(self) -> Estimate:
+        """The largest n50 / m, without any given token. A bound must hold at every m."""
+        m = self.fullest_m
+        value = (self.curves[m].n50.value - self.given) / m
+        if self.targets < 2:
+            return Estimate(value)
+        draws = np.stack([curve.n50.draws[0] for curve in self.curves.values()], axis=1)
+        # The largest of k lower limits is too high k times as often as one. Upper limits are safe.
+        levels = np.where(LEVELS < 0.5, LEVELS / len(self.curves), LEVELS)
+        limits = np.maximum(draws[(levels * DRAWS).astype(int)] - self.given, 0) / self.m
+        return Estimate(value, limits.max(1)[None])
+
+    @cached_property
+    def _n50_draws(self) -> np.ndarray:
+        return self._joint([curve.n50 for curve in self.curves.values()])
+
+    def _joint(self, estimates: list[Estimate]) -> np.ndarray:
+        """[2, draws, m]: as loosely and as tightly coupled as the shared targets allow."""
+        sorted_draws = np.stack([estimate.draws[0] for estimate in estimates], axis=1)
+        return np.take_along_axis(sorted_draws[None], self._ranks, axis=1)
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        generator = np.random.default_rng(zlib.crc32(" ".join(self.name).encode()))
+        standings = pd.concat([curve.standing for curve in self.curves.values()], axis=1).dropna()
+        least = dependence.least_correlation(standings, generator)
+        shared, own = generator.normal(size=(DRAWS, 1)), generator.normal(size=(DRAWS, len(self.m)))
+        mixes = [math.sqrt(rho) * shared + math.sqrt(1 - rho) * own for rho in (least, 1)]
+        return np.argsort(np.argsort(mixes, axis=1), axis=1)
+
+
+Families = dict[tuple[str, ...], Family]
+
+
+def of_table(table: pd.DataFrame, given: int = 0) -> Families:
+    """From one row a reach, one a target and point, or one a point with its accessibility."""
+
+    def curve(rows: pd.DataFrame) -> Curve:
+        if "reach" in rows:
+            return Reaches.of(rows, given)
+        if "success" in rows:
+            return FixedLengths.of(rows)
+        rows = rows.sort_values("n")
+        return Curve(rows["n"].to_numpy(), rows["accessibility"].to_numpy())
+
+    groups = [] if table.empty else table.groupby(FAMILY, sort=False)
+    return {
+        key: Family({int(m): curve(some) for m, some in rows.groupby("m")}, key, given)
+        for key, rows in groups
+    }
+
+
+def curve_rows(found: Families) -> pd.DataFrame:
+    return pd.DataFrame(
+        {**dict(zip(FAMILY, key, strict=True)), "m": m, **curve.columns()}
+        for key, family in found.items()
+        for m, curve in family.curves.items()
+    )
+
+
+def slope_rows(found: Families) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            **dict(zip(FAMILY, key, strict=True)),
+            **family.slope.columns("slope"),
+            "intercept": family.line.intercept,
+            "r2": family.line.r2,
+            "curves": len(family.crossing),
+            **family.curvature.columns("curvature"),
+        }
+        for key, family in found.items()
+    )
