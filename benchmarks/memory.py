@@ -9,9 +9,7 @@ import torch
 from seqreach.search.catalogue import SEARCHES
 from seqreach.stages.cells import sampling as cells
 
-SIZES = dict.fromkeys(["paper", "tuned", "grow"], (20, "targets")) | {
-    "counting": (20_480, "points")
-}
+SIZES = dict.fromkeys(["paper", "tuned"], (20, "targets")) | {"counting": (20_480, "points")}
 
 
 def peak(args, work, size):

@@ -385,11 +385,14 @@ $defs:
         type: array
       steps:
         additionalProperties:
-          maximum: 1000000
-          minimum: 1
-          type: integer
+          anyOf:
+          - const: auto
+            type: string
+          - maximum: 1000000
+            minimum: 1
+            type: integer
         default: {}
-        description: Step limits by search, in place of its own
+        description: Step limits by search, in place of its own; or `auto` if it grows
         title: Steps
         type: object
       lengths:

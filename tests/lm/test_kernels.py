@@ -47,3 +47,19 @@ def test_packing_survives_rounding_in_the_gradient_and_no_real_error(
     prompts = model.embed(torch.tensor([[3, 4]])).requires_grad_()
     model.states(prompts)[..., 0].sum().backward()
     assert bool(calls) == kept
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="the processor lacks bf16")
+def test_a_rough_gradient_is_close_and_leaves_the_forward_pass_exact():
+    torch.manual_seed(0)
+    weight, x, pull = (
+        torch.randn(300, 128),
+        torch.randn(9, 128).requires_grad_(),
+        torch.randn(9, 300),
+    )
+    layer = kernels.FrozenLinear(weight, None, pack=True)
+    with kernels.rough_gradients(True):
+        output = layer(x)
+        (gradient,) = torch.autograd.grad(output, x, pull)
+    assert torch.equal(output, layer(x))
+    assert 1e-4 < (gradient - pull @ weight).norm() / gradient.norm() < 1e-2

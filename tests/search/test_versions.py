@@ -7,7 +7,7 @@ from seqreach.search.catalogue import SEARCHES
 
 # By search and version: the size of the prompts that it finds, and their steps and lengths.
 EXPECTED = {
-    ("grow", 1): (567.427, 112),
+    ("grow", 2): (691.449, 117),
     ("tuned", 1): (5793.549, 124),
     ("paper", 1): (73.174, 124),
     ("typed", 1): (58.946, 104),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import yaml
 
 import seqreach
 from seqreach.pipeline.plan import Plan
+from seqreach.store.witnesses import Witnesses
 
 
 @pytest.fixture
@@ -40,6 +42,26 @@ def test_its_run_takes_more_targets(settings):
     settings["cramming"] |= {"targets": 6, "searches": ["tuned", "typed"]}
     new = [job.settings for job in Plan(settings).pending() if job.kind != "targets"]
     assert {(each.first, each.stop) for each in new} == {(4, 6)}
+
+
+def test_reaches_of_two_versions_are_never_mixed_and_none_is_deleted(settings, here):
+    with pytest.warns(seqreach.SeqreachWarning, match="keeps its reaches from version 1"):
+        older = [job.path for job in Plan(settings).of_kind("reach")]
+    shutil.copytree("results/tiny/data", "then/data")
+    settings["cramming"]["m"]["grow"] += [3]
+    with pytest.warns(seqreach.SeqreachWarning, match="Version 2 measures all of it"):
+        measured = tiny.measure(settings)
+    assert [job.settings.setup.m for job in measured] == [1, 2, 3] * 2
+    assert all(Path(path).is_file() for path in older)
+    with pytest.raises(seqreach.SeqreachError, match="differ in the version of the grow search"):
+        Plan({"redraw": ["then", "results/tiny"]})
+
+
+def test_a_search_goes_on_from_its_witnesses(settings):
+    then = Witnesses.load(Path("grown.safetensors")).lengths
+    options = {"random": 3, "steps": 5, "before": "So", "progress": False}
+    answer = seqreach.limit("model", start="grown.safetensors", **options)
+    assert then.any() and (answer.witnesses.lengths >= then).all()
 
 
 def test_its_saved_progress_is_resumed(settings, here, capsys):

@@ -66,7 +66,7 @@ def limit(model: Model, tokenizer: Tokenizer = None, **options: Any) -> Answer:
     """The length at which the search reaches half the targets, with its 95% interval.
 
     The arguments are those of `cram`. Without `texts` or `random`, the targets are the
-    model-written prose that comes with seqreach.
+    model-written prose that comes with seqreach. `start` names a witness file to go on from.
     """
     from seqreach.commands import searching
     from seqreach.commands.request import Options, Request

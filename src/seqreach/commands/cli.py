@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -11,6 +12,7 @@ from seqreach import __version__
 from seqreach.commands import api, display
 from seqreach.commands.answers import Unsaved
 from seqreach.errors import exit_on_error
+from seqreach.search.base import Effort
 from seqreach.search.catalogue import SEARCHES
 from seqreach.settings import Json
 
@@ -43,6 +45,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     limit = command("limit", "find the length at which half the targets are reached")
     _add_search_options(limit, "grow", targets_required=False)
+    onward = "go on from these witnesses of the same targets"
+    limit.add_argument("--from", dest="start", metavar="FILE.safetensors", help=onward)
 
     verify = command("verify", "check that every claimed success decodes")
     verify.add_argument("files", nargs="+", metavar="FILE.safetensors")
@@ -113,7 +117,8 @@ def _add_search_options(
     parser.add_argument("-m", type=int, help="prompt vectors, or typed tokens (default: 1)")
     parser.add_argument("--search", choices=list(SEARCHES), help=f"default: {search}")
     steps = ", ".join(f"{kind().steps} for {name}" for name, kind in SEARCHES.items())
-    parser.add_argument("--steps", type=int, help=f"default: {steps}")
+    effort = f"a number, or auto to go on while that pays (default: {steps})"
+    parser.add_argument("--steps", type=_effort, help=effort)
     parser.add_argument("--before", metavar="TEXT", help="fixed text before the prompt")
     parser.add_argument("--after", metavar="TEXT", help="fixed text after the prompt")
     chat = "put the prompt in the model's chat template, with an optional system message"
@@ -122,6 +127,12 @@ def _add_search_options(
     parser.add_argument("--first-token", choices=["predicted", "given"], help="default: predicted")
     parser.add_argument("--autocast", choices=["none", "bf16", "fp16"], help="default: none")
     _add_model_options(parser)
+
+
+def _effort(text: str) -> Effort:
+    if text != "auto" and not re.fullmatch(r"[+-]?\d+", text):
+        raise argparse.ArgumentTypeError(f"must be a whole number or auto, not {text!r}")
+    return "auto" if text == "auto" else int(text)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -69,5 +69,6 @@ def _about(witnesses: Witnesses) -> dict[str, object]:
         "m": witnesses.prompts.shape[1],
         "targets": len(witnesses.success),
         "steps": known["steps"].sum() if "steps" in known else None,
+        "tokens_passed": known["passed"].sum() if "passed" in known else None,
         "seconds": made.get("seconds"),
     }

@@ -74,6 +74,8 @@ def _emitted(rows: list[Json]) -> str:
             lines.append(f"  prompt: {quoted(row['prompt'])}")
         if row["wrong"]:
             lines.append(f"  {_wrong(row['wrong'])}")
+        if row.get("twin") is not None:
+            lines.append(f"  its output row nearly repeats that of {quoted(row['twin'])}")
     return "\n".join(lines)
 
 
@@ -113,7 +115,7 @@ def limit(answer: Json) -> str:
         row | {"reach": f"at least {row['n']}" if row["censored"] else row["n"]}
         for row in answer["reaches"]
     ]
-    columns = ["name", "reach", "surprisal_bits", "gain_bits", "steps"]
+    columns = ["name", "reach", "surprisal_bits", "gain_bits", "steps", "stopped_by"]
     if error := answer["prediction"]:
         columns.append("predicted")
         summary += (

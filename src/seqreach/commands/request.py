@@ -9,7 +9,7 @@ from seqreach.errors import SeqreachError, require_whole, warn
 from seqreach.libraries import Network, Tokenizer
 from seqreach.lm.subject import Subject
 from seqreach.search import catalogue, finding
-from seqreach.search.base import Search, Setup
+from seqreach.search.base import Effort, Search, Setup
 from seqreach.search.engine import Engine
 from seqreach.stages.cramming.settings import MAX_TARGETS
 from seqreach.store import formats
@@ -25,8 +25,9 @@ class Options:
     search: str | Search | type[Search]
     texts: str | Path | Iterable[object] | None = None
     random: int | None = None
-    m: int = 1
-    steps: int | None = None
+    m: int | None = None  # 1, or that of `start`
+    steps: Effort | None = None
+    start: str | Path | None = None
     seed: int = 0
     first_token: str = "predicted"
     autocast: str = "none"
@@ -45,8 +46,10 @@ class Options:
 class Request:
     def __init__(self, model: str | Path | Network, tokenizer: Tokenizer, options: Options) -> None:
         self.options, self.search = options, catalogue.chosen(options.search, options.steps)
+        self.start = None if options.start is None else Witnesses.load(Path(options.start))
+        usual_m = self.start.prompts.shape[1] if self.start else 1
         self.setup = Setup(
-            m=options.m,
+            m=usual_m if options.m is None else options.m,
             seed=options.seed,
             first_token=options.first_token,
             autocast=options.autocast,
@@ -56,6 +59,10 @@ class Request:
                 "chat": options.chat or False,
             },
         )
+        if self.start and not self.search.grows:
+            raise SeqreachError(
+                f"only grow and typed go on from witnesses, not {self.search.title()}"
+            )
         if options.out is not None:
             check_output(Path(options.out))
         self.subject = Subject.of(model, tokenizer, options.revision, options.allow_pickle)

@@ -34,7 +34,7 @@ def cram(request: Request, n: int | None) -> Answer:
     n = wanted.tokens.shape[1]
     targets.check_fits(request.setup.m, n, engine.model.window, len(engine.model.frame))
     started = time.perf_counter()
-    witnesses = find(engine, wanted)
+    witnesses = find(engine, wanted, start=request.start)
     seconds = time.perf_counter() - started
     rows = emitted.by_target(engine, witnesses, wanted).assign(
         success=witnesses.success & (witnesses.claimed_lengths == wanted.lengths),
@@ -55,7 +55,7 @@ def limit(request: Request, source: str) -> Answer:
     wanted, engine = wanted.cut(MAX_TOKENS), request.engine()
     started, outcomes = time.perf_counter(), pd.DataFrame({"target": range(len(wanted))})
     if grows:
-        witnesses = find(engine, wanted)
+        witnesses = find(engine, wanted, start=request.start)
         censored = witnesses.statistics["censored"]
         reaches = outcomes.assign(reach=witnesses.lengths, censored=censored)
         curve: Curve = Reaches.of(reaches, request.setup.given)
@@ -72,6 +72,9 @@ def limit(request: Request, source: str) -> Answer:
         columns = ("censored", "surprisal_bits", "gain_bits", "steps")
         rows = rows.assign(name=names, n=witnesses.lengths)
         rows = rows.assign(**{name: witnesses.statistics[name] for name in columns})
+        rows = rows.join(pd.DataFrame(witnesses.details["stops"]))
+        rows["trace"] = [trace[:, [0, 2]].tolist() for trace in witnesses.traces()]
+        rows["tokens_passed"] = witnesses.statistics["passed"]
         found |= {"reaches": rows, "prediction": _predict(engine, wanted, rows)}
     return _finish(request, engine, witnesses, rows, **found)
 
@@ -106,7 +109,7 @@ def _finish(
     request: Request, engine: Engine, witnesses: Witnesses, rows: pd.DataFrame, **found: object
 ) -> Answer:
     search, setup = request.search, request.setup
-    settings = {"search": search.title(), "steps": search.steps, "n": witnesses.tokens.shape[1]}
+    settings = {"search": search.title(), "steps": search.effort, "n": witnesses.tokens.shape[1]}
     record = {"settings": setup.plain() | settings, "seconds": found["seconds"]}
     witnesses.details["provenance"] = record | provenance.environment(engine.model.device)
     heading = {"model": witnesses.model, "revision": witnesses.revision, "search": search.title()}

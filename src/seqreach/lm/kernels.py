@@ -6,7 +6,9 @@ Everywhere else this is plain torch.
 """
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, cached_property
 from typing import Any
 
@@ -19,6 +21,8 @@ from seqreach.lm import devices
 # Packing keeps two more copies of the weights, so only smaller models get it.
 MAX_PACKED_PARAMETERS = 600_000_000
 TYPICAL_ROWS = 512  # only a hint for the packed layout
+
+_ROUGH = ContextVar("rough", default=False)
 
 Product = Callable[[Tensor], Tensor]
 
@@ -60,6 +64,8 @@ class FrozenLinear:
         return nn.functional.linear(x, self.weight, self.bias)
 
     def backward(self, gradient: Tensor) -> Tensor:
+        if self._uses_packed() and _ROUGH.get():
+            return self._rough_backward(gradient.bfloat16()).float()
         if self._uses_packed():
             return self._packed_backward(gradient)
         return gradient @ self.weight
@@ -79,6 +85,20 @@ class FrozenLinear:
     def _packed_backward(self) -> Product:
         assert self._pack
         return self._pack(self.weight.T, None)
+
+    @cached_property
+    def _rough_backward(self) -> Product:
+        return pack_for_onednn(self.weight.T.bfloat16(), None)
+
+
+@contextmanager
+def rough_gradients(wanted: bool) -> Iterator[None]:
+    """Backward products in bf16, where the processor has it. A search needs only a direction."""
+    before = _ROUGH.set(wanted and torch.cpu._is_avx512_bf16_supported())
+    try:
+        yield
+    finally:
+        _ROUGH.reset(before)
 
 
 def replace_linears(module: nn.Module) -> None:

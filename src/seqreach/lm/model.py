@@ -90,13 +90,20 @@ class LanguageModel:
 
     @cached_property
     @torch.no_grad()
-    def stream_scale(self) -> float:
-        """The size of a typical coordinate between the layers, on uniform tokens."""
+    def stream_scales(self) -> tuple[float, float]:
+        """The size of a typical coordinate between the layers: at the first position, and after."""
         shape, generator = (8, min(16, self.window)), torch.Generator().manual_seed(0)
         tokens = torch.randint(self.vocab, shape, generator=generator).to(self.device)
         *layers, _ = self.layer_states(self.embed(tokens))
-        sizes = [layer[:, 1:].square().mean(-1).sqrt().median() for layer in layers]
-        return float(torch.stack(sizes).quantile(0.5))
+        sizes = torch.stack([layer.square().mean(-1).sqrt() for layer in layers])
+        first, later = (
+            part.flatten(1).median(1).values for part in (sizes[..., :1], sizes[..., 1:])
+        )
+        return float(first.quantile(0.5)), float(later.quantile(0.5))
+
+    @property
+    def stream_scale(self) -> float:
+        return self.stream_scales[1]
 
     def states(self, inputs: Tensor, **options: object) -> Tensor:
         """[batch, length, d]: what the output matrix multiplies, after the final norm."""

@@ -58,6 +58,6 @@ def _n50_so_far(plan: Plan) -> DataFrame:
     from seqreach.stages.cramming import tidy
     from seqreach.stats.families import curve_rows, of_table
 
-    points, reaches = tidy.tables(partial.finished(plan).get("cramming", [])).values()
+    points, reaches, _ = tidy.tables(partial.finished(plan).get("cramming", [])).values()
     given = plan.config.section(Cramming).given
     return curve_rows(of_table(points, given) | of_table(reaches, given))

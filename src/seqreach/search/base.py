@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from seqreach.libraries import Tensor
 from seqreach.settings import Count, Seed, Settings
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 State = dict[str, Tensor]
 FirstToken = Literal["predicted", "given"]
 Autocast = Literal["none", "bf16", "fp16"]
+Effort = int | Literal["auto"]
 SHARE_OF_STEPS_USED = 0.6
 # What a target's step, and each token in it, costs beside the products. It shows on small models.
 STEP_OVERHEAD, TOKEN_OVERHEAD = 1.3e8, 6e6
@@ -49,6 +50,20 @@ class Search(Settings):
     types: ClassVar[bool] = False  # whether its prompts are tokens
 
     steps: Count = Field(1000, description="The most updates of one prompt")
+    steps_auto: bool = Field(False, exclude=True)  # `steps` is then the length of the first round
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_auto(cls, values: object) -> object:
+        if not isinstance(values, dict) or values.get("steps") != "auto":
+            return values
+        if not cls.grows:
+            raise ValueError(f"steps cannot be auto for {cls.title()}, which tries one length")
+        return {name: v for name, v in values.items() if name != "steps"} | {"steps_auto": True}
+
+    @property
+    def effort(self) -> Effort:
+        return "auto" if self.steps_auto else self.steps
 
     @classmethod
     def title(cls) -> str:

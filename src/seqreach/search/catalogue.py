@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, model_validator
 from seqreach.bundle import PACKAGE
 from seqreach.errors import SeqreachError, first_line
 from seqreach.search import recipes
-from seqreach.search.base import Search
+from seqreach.search.base import Effort, Search
 from seqreach.settings import Json, Name, Settings, Text, suggestion
 from seqreach.store.formats import file_hash, short_hash, whole_numbers
 
@@ -59,7 +59,7 @@ class Variant(Settings):
         spelt = self.model_dump(mode="json", exclude_none=True)
         return self.name if len(spelt) == 1 else spelt
 
-    def build(self, steps: int | None = None) -> Search:
+    def build(self, steps: Effort | None = None) -> Search:
         """`steps` holds unless the variant states its own. This imports an own class."""
         kind = _import(self.own) if self.own else SEARCHES[self.base or self.name]
         try:
@@ -93,7 +93,7 @@ def checked(kind: type[Search]) -> type[Search]:
     return kind
 
 
-def chosen(search: str | Search | type[Search], steps: int | None) -> Search:
+def chosen(search: str | Search | type[Search], steps: Effort | None) -> Search:
     """A search as a command names it."""
     if isinstance(search, Search):
         kind, settings = type(search), dict(search)
@@ -104,14 +104,16 @@ def chosen(search: str | Search | type[Search], steps: int | None) -> Search:
     else:
         hint = suggestion(str(search), SEARCHES)
         raise SeqreachError(f"search must be one of {', '.join(SEARCHES)}, not {search!r}{hint}")
-    return checked(kind)(**settings | ({} if steps is None else {"steps": steps}))
+    return checked(kind)(
+        **settings | ({} if steps is None else {"steps": steps, "steps_auto": False})
+    )
 
 
 class Recipe(Settings):
     """What decides a search's results, apart from its name."""
 
     search_version: int
-    steps: int
+    steps: Effort
     recipe: Json | None = None  # its class and hyperparameters, unless they are `released_as`
 
     @classmethod
@@ -122,7 +124,7 @@ class Recipe(Settings):
             recipe = {"of": kind.title(), "settings": settings, "source": _source_hash(kind)}
         elif short_hash(settings) != search.released_as:
             recipe = {"of": kind.title(), "settings": settings}
-        return cls(search_version=search.version, steps=search.steps, recipe=recipe)
+        return cls(search_version=search.version, steps=search.effort, recipe=recipe)
 
 
 def _source_hash(kind: type[Search]) -> str:

@@ -17,6 +17,7 @@ from seqreach.progress import bar
 from seqreach.search.base import Search, Setup, State
 from seqreach.search.batches import Batch, Own, Work
 from seqreach.store.checkpoint import Snapshot
+from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 # A target's optimiser state takes memory even when the target is short.
@@ -53,10 +54,14 @@ class Engine(ABC, Generic[Own]):
         """Decode the waiting prompts, record the targets that end, and return the others."""
 
     def run(
-        self, targets: Targets, resumed: Snapshot | None = None, save: Save = lambda _: None
+        self,
+        targets: Targets,
+        resumed: Snapshot | None = None,
+        save: Save = lambda _: None,
+        start: Witnesses | None = None,
     ) -> State:
         """Each target's `prompts`, `success`, `steps` and `accuracy`, and the `lengths` claimed."""
-        work, count = self.prepare(targets), len(targets)
+        work, count = self.prepare(targets, start), len(targets)
         if resumed:
             work.restore(resumed, self.standing)
         budget = self.batch_tokens or devices.default_batch_tokens(self.model.device)
@@ -76,12 +81,15 @@ class Engine(ABC, Generic[Own]):
                     work.queue[:0] = taken
                     continue
                 work.queue[:0] = [batch for batch in left if len(batch)]
-                shown.set_postfix_str(f"step {taken[0].step} of {self.search.steps}", refresh=False)
+                shown.set_postfix_str(f"step {taken[0].step}", refresh=False)
                 shown.update(work.started - sum(map(len, work.queue)) - shown.n)
                 save(work.snapshot)
+        return self.outcome(work)
+
+    def outcome(self, work: Work) -> State:
         return {name: values.cpu() for name, values in work.results.items()}
 
-    def prepare(self, targets: Targets) -> Work:
+    def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:
         count, device = len(targets), self.model.device
         with device:
             results = {
@@ -96,10 +104,11 @@ class Engine(ABC, Generic[Own]):
         )
         return Work(tokens, lengths, targets.first, results)
 
-    def first_state(self, work: Work, index: Tensor) -> State:
-        """The search's start, from each target's own noise."""
-        shape = (self.setup.m, self.model.dim)
-        generators = (seeds.generator(self.setup.seed, work.first + i) for i in index.tolist())
+    def first_state(self, work: Work, index: Tensor, step: int = 0) -> State:
+        """The search's start, from each target's own noise. A later `step` has other noise."""
+        shape, later = (self.setup.m, self.model.dim), [step] if step else []
+        numbers = (work.first + index).tolist()
+        generators = (seeds.generator(self.setup.seed, number, *later) for number in numbers)
         noise = torch.stack([torch.randn(shape, generator=each) for each in generators])
         return self.search.start(self.model, noise.to(self.model.device, self.model.dtype))
 

@@ -5,11 +5,12 @@ import numpy as np
 from seqreach.libraries import Tokenizer
 from seqreach.lm import surprisal
 from seqreach.lm.model import LanguageModel
-from seqreach.search import witness
+from seqreach.search import starts, witness
 from seqreach.search.base import Search, Setup
 from seqreach.search.engine import Engine
 from seqreach.search.fixed import FixedEngine
 from seqreach.search.growing import GrowingEngine
+from seqreach.search.stops import stops
 from seqreach.search.swapping import SwappingEngine
 from seqreach.store.checkpoint import Checkpoint
 from seqreach.store.witnesses import Witnesses
@@ -39,11 +40,17 @@ def engine_for(
     return engine
 
 
-def find(engine: Engine, wanted: Targets, checkpoint: Checkpoint | None = None) -> Witnesses:
+def find(
+    engine: Engine,
+    wanted: Targets,
+    checkpoint: Checkpoint | None = None,
+    start: Witnesses | None = None,
+) -> Witnesses:
     """Search. A growing search's witnesses come with their `censored` flags and their bits."""
     model, search, checkpoint = engine.model, engine.search, checkpoint or Checkpoint()
     whole, wanted = wanted, wanted.cut(model.room(engine.setup.m))
-    results = engine.run(wanted, checkpoint.restore(), checkpoint.offer)
+    start = start and starts.aligned(engine, start, wanted)
+    results = engine.run(wanted, checkpoint.restore(), checkpoint.offer, start)
     found = {name: values.numpy() for name, values in results.items()}
     claimed = found.pop("lengths")
     witnesses = Witnesses(
@@ -57,7 +64,11 @@ def find(engine: Engine, wanted: Targets, checkpoint: Checkpoint | None = None) 
         claimed if search.grows or np.ptp(claimed) else None,
         model.frame,
         statistics=found,
-        details={"recipe": search.plain(), "attention": model.attention},
+        details={
+            "recipe": search.plain() | {"steps": search.effort},
+            "search_version": search.version,
+            "attention": model.attention,
+        },
     )
     if search.types:
         ids = found["prompt_tokens"].tolist()
@@ -71,6 +82,8 @@ def find(engine: Engine, wanted: Targets, checkpoint: Checkpoint | None = None) 
         witnesses.tokens = wanted.tokens[:, : max(claimed.max(), engine.setup.given) + 1]
         found["censored"] = claimed == wanted.lengths
         found["surprisal_bits"], found["gain_bits"] = _bits(engine, witnesses)
+        stuck_at = found.pop("stuck_at", np.full(len(wanted), -1))
+        witnesses.details["stops"] = stops(engine, witnesses, whole, stuck_at)
         identify(engine.tokenizer, witnesses, whole)
     return witnesses
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from seqreach.search import witness
 from seqreach.search.batches import Batch, Standing, Work
 from seqreach.search.engine import Engine
+from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 
@@ -20,7 +21,7 @@ class Attempt(Standing):
 class FixedEngine(Engine[Attempt]):
     standing = Attempt
 
-    def prepare(self, targets: Targets) -> Work:
+    def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:
         work = super().prepare(targets)
         work.results["lengths"], self._lengths = work.lengths, targets.lengths.tolist()
         self._shared_length = self._lengths[0] if len(set(self._lengths)) == 1 else None

@@ -9,11 +9,11 @@ from torch import Tensor
 from seqreach.lm import head as heads
 from seqreach.lm import seeds
 from seqreach.search.batches import Batch, Standing, Work
-from seqreach.search.engine import Engine
-from seqreach.search.growing import record_reaches
 from seqreach.search.recipes.grow import MARGIN
 from seqreach.search.recipes.typed import Typed
+from seqreach.search.rounds import Rounds
 from seqreach.search.typable import Typable
+from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 PROPOSED_PER_SWAP = 2  # some proposals do not tokenize back
@@ -26,22 +26,35 @@ class Spelling(Standing):
     room: Tensor  # the tokens that there are to score
 
 
-class SwappingEngine(Engine[Spelling]):
+class SwappingEngine(Rounds[Spelling]):
     """Every prompt that it ever holds is one whose text tokenizes back to its ids, in context."""
 
     standing = Spelling
     search: Typed
 
-    def prepare(self, targets: Targets) -> Work:
-        work = super().prepare(targets)
-        work.results["prompt_tokens"] = work.lengths.new_zeros(len(targets), self.setup.m)
+    def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:
+        work = super().prepare(targets, start)
+        ids = work.lengths.new_zeros(len(targets), self.setup.m)
+        if start is not None:
+            ids = ids.new_tensor(start.statistics["prompt_tokens"])
+        work.results["prompt_tokens"] = ids
         return work
 
     def start(self, work: Work, index: Tensor) -> Batch[Spelling]:
-        starts = [self._first_prompt(work, i) for i in index.tolist()]
-        ids, prefix = (torch.stack(column) for column in zip(*starts, strict=True))
-        room, best = work.lengths[index] - self.setup.given, (prefix - 1).clamp(min=0)
-        return Batch(Spelling(index, best, ids, ids, room), {})
+        """For as many of the first targets as have made the same steps."""
+        results, given = work.results, self.setup.given
+        steps = results["steps"][index]
+        index = index[(steps == steps[0]).cumprod(0).bool()]
+        ids, best = (
+            results["prompt_tokens"][index],
+            (results["lengths"][index] - given).clamp(min=0),
+        )
+        for row in (best == 0).nonzero()[:, 0].tolist():
+            ids[row], prefix = self._first_prompt(work, int(index[row]))
+            best[row] = (prefix - 1).clamp(min=0)
+        return Batch(
+            Spelling(index, best, ids, ids, work.lengths[index] - given), {}, int(steps[0])
+        )
 
     def widths(self, work: Work, batch: Batch[Spelling]) -> Tensor:
         return self.search.swaps * (self.setup.m + self._windows(batch.own).cpu())
@@ -73,17 +86,24 @@ class SwappingEngine(Engine[Spelling]):
         swaps = [self._swaps(*each, step) for each in zip(own.ids, gradient, numbers, strict=True)]
         ids = self._choose(torch.stack(swaps), tokens, listed, weights, inside, own.best)
 
-        ended = (own.best == own.room) | (step >= self.search.steps)
-        work.record(own.index[ended], steps=step)
+        passed = (self.search.swaps + 1) * (len(self.model.frame.after) + self.setup.m + window)
+        self.note(work, own.index, own.best, passed, torch.full_like(own.index, step))
+        ended = (own.best == own.room) | (step >= work.results["_end"][own.index])
         moved = Batch(replace(own, ids=ids), {}, step + 1)
         return [moved.select(~ended), moved.select(ended, waiting=True)]
 
     def confirm(self, work: Work, waiting: list[Batch[Spelling]]) -> list[Batch[Spelling]]:
         index = torch.cat([batch.own.index for batch in waiting])
         ids = torch.cat([batch.own.best_ids for batch in waiting])
-        record_reaches(self, work, index, self.model.embed(ids))
-        work.record(index, prompt_tokens=ids)
-        return []
+        better = self.keep_better(work, index, self.model.embed(ids))
+        work.record(index[better], prompt_tokens=ids[better])
+        ends = self.next_ends(work, index)
+        self.commit(work, index, ends)
+        goes_on = ends > work.results["steps"][index]
+        return [
+            b.select(rows)
+            for b, rows in zip(waiting, goes_on.split(list(map(len, waiting))), strict=True)
+        ]
 
     def _windows(self, own: Spelling) -> Tensor:
         return (own.best + 1 + self.search.lookahead).minimum(own.room)

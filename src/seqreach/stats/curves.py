@@ -109,7 +109,11 @@ class FixedLengths(Curve):
         return np.where(draws.round(5) > self.lengths[-1], FAR, draws)
 
     def _width_draws(self) -> np.ndarray:
-        return self.evidence.width_at(LEVELS)
+        """A stall would pass for a wide fall, so the lower limits allow for some."""
+        draws = self.evidence.width_at(LEVELS)
+        if not self.standing.empty and (sound := self.evidence.without_stalls()):
+            draws = np.where(LEVELS < 0.4, np.minimum(draws, sound.width_at(LEVELS)), draws)
+        return draws
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A sigmoid curve says that reaches are logistic. A fixed length tells on which si
 lies, so all evidence is a set of intervals.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -53,6 +54,15 @@ class Evidence:
         if special.chdtrc(freedom, max(deviance, 0)) >= MISFIT_LEVEL:
             return plain
         return replace(plain, weights=plain.weights * freedom / deviance, misfit_freedom=freedom)
+
+    def without_stalls(self) -> "Evidence | None":
+        """Without the targets that fail at every length, up to a quarter of all."""
+        dropped = min(self.weights[0], self.count / 4)
+        if math.isfinite(self.low[0]) or self.count - dropped < 2:
+            return None
+        weights = np.r_[self.weights[0] - dropped, self.weights[1:]]
+        kept = weights > 1e-9
+        return Evidence(self.low[kept], self.high[kept], weights[kept], self.count - dropped)
 
     def n50_at(self, levels: np.ndarray) -> np.ndarray:
         """The upper confidence limits of n50 at these levels; 0 or FAR where there is none."""

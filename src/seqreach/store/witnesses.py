@@ -13,7 +13,7 @@ from seqreach.store.formats import Arrays, read_arrays, write_arrays
 MAX_BYTES = 2**30
 MAX_BITS = 16  # the finest grid that a witness's precision is tried on
 REQUIRED_ARRAYS = ("prompts", "tokens", "success")
-PLACES = ("documents", "offsets")  # the details that are lists with one entry a target
+BY_TARGET = ("documents", "offsets", "stops")  # the details that are lists with one entry a target
 METADATA = ("model", "revision", "dtype", "first_token")
 
 
@@ -56,8 +56,12 @@ class Witnesses:
     def given(self) -> int:
         return int(self.first_token == "given")
 
+    def traces(self) -> list[np.ndarray]:
+        """Each target's rows of steps, the tokens passed through the model and reach."""
+        return [trace[trace[:, 1] > 0] for trace in self.statistics["trace"]]
+
     def select(self, rows: np.ndarray) -> "Witnesses":
-        places = {k: [v[row] for row in rows] for k, v in self.details.items() if k in PLACES}
+        places = {k: [v[row] for row in rows] for k, v in self.details.items() if k in BY_TARGET}
         return replace(
             self,
             **{name: getattr(self, name)[rows] for name in REQUIRED_ARRAYS},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -23,28 +23,46 @@ MARGIN = 3e-5
 
 
 class Grow(Tuned):
+    version = 2
     released_as = ""
     grows = True
 
     steps: Count = 300
-    step_size: Positive = 0.5
-    momentum: Share = 0.85
-    temperature: Positive = 0.8  # at the start; it falls by equal ratios
-    final_temperature: Positive = 0.35
+    step_size: Positive = 0.4
+    momentum: Share = 0.8
+    temperature: Positive = 1.5  # at the start; it falls by equal ratios
+    final_temperature: Positive = 0.25
     boost: NonNegative = 15
-    history: Count = 300
-    history_decay: Share = 0.995
+    refresh_every: Count = 5
+    history: Count = 200
+    history_decay: Share = 0.99
     damping: Positive = 0.1
-    first_bits: Positive = 0.55  # the first window's surprisal, for each coordinate of the prompt
+    first_bits: Positive = 0.5  # the first window's surprisal, for each coordinate of the prompt
     tolerance: Share = 0.25  # the window grows while at most this share of it is wrong
     growth: Positive = 0.05
-    closing: Share = 0.6  # in this last share of the steps the tolerance falls to nothing
+    closing: Share = 0.5  # in this last share of the steps the tolerance falls to nothing
     closing_growth: Positive = 0.02
     retreat: Share = 0.02  # the share of its lead over the best prefix that a window gives up
+    insistence: NonNegative = 0.1  # a step, of the log weight of the first wrong tokens
+    restart: Positive = 2.2  # the log weight at which an early token forces a fresh start
+    reheat: Share = 0.35  # the share of the step size with which a prompt goes on
+    rough_gradients: bool = True  # the backward products in bf16, where the processor has it
+
+    def for_attempt(self, steps: int, is_warm: bool) -> Self:
+        if not is_warm:
+            return self.changed(steps=steps)
+        # Weight decay shrinks with the steps, so that the prompt keeps its size.
+        step_size, decay = self.step_size * self.reheat, self.weight_decay * self.reheat**2
+        return self.changed(steps=steps, step_size=step_size, weight_decay=decay)
 
     def unit(self, model: LanguageModel) -> float:
-        """Scale steps by the residual stream, whose size differs between model families."""
-        return model.stream_scale
+        """Scale steps by the residual stream, whose size differs between model families.
+
+        At the first position some models add far more, and would drown a small prompt. The cube
+        root is fitted to the best steps on Pythia and SmolLM2.
+        """
+        first, usual = model.stream_scales
+        return usual * max(1, first / usual) ** (1 / 3)
 
     def operations(self, body: float, head: float, m: int, n: float) -> float:
         return super().operations(body, head, m, n) / SHARE_OF_STEPS_USED
@@ -57,25 +75,13 @@ class Grow(Tuned):
         spent = np.minimum(bits, math.log2(model.vocab)).cumsum()
         return max(1, int((spent <= self.first_bits * m * model.dim).sum()))
 
-    def resize(self, size: Tensor, best: Tensor, wrong: Tensor, step: int) -> Tensor:
-        """Each window's next size, from the share of it that is wrong."""
-        left = min(1, (1 - step / self.steps) / max(self.closing, 1e-9))
-        allowed = self.tolerance * max(0, (left - 0.15) / 0.85)
-        growth = self.growth if left == 1 else self.closing_growth
-        grown = size + (size * growth).clamp(min=0.5)
-        # Before the closing steps, only a window that is far too long retreats.
-        slack = 0.05 * left if left < 1 else 0.35 if step > self.steps / 5 else 1
-        shrunk = size - self.retreat * (size - best)
-        return grown.where(wrong <= allowed, shrunk.where(wrong > allowed + slack, size))
-
     def score(
         self, model: LanguageModel, states: Tensor, targets: Tensor, state: State, step: int
     ) -> tuple[Score, State]:
         """Rivals are found for new positions, now and then for all, and for any new best prefix."""
         shortlist = Shortlist(model.head, states, targets, state, self.rivals)
-        temperature = self.temperature * (self.final_temperature / self.temperature) ** (
-            step / self.steps
-        )
+        fall = self.final_temperature / self.temperature
+        temperature = self.temperature * fall ** (step / self.steps)
         at = torch.arange(targets.shape[1], device=targets.device)
         inside = fresh = at < state["window"][:, None]
         if step % self.refresh_every:

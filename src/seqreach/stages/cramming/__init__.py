@@ -21,7 +21,7 @@ def describe(config: RunSettings) -> dict[str, object]:
         for s in config.sources
     ]
     return {
-        "cramming": cramming.changed(steps={name: s.steps for name, s in searches.items()}),
+        "cramming": cramming.changed(steps={name: s.effort for name, s in searches.items()}),
         "sources": sources,
         "growing": [name for name, search in searches.items() if search.grows],
         "typed": [name for name, search in searches.items() if search.types],
@@ -60,13 +60,13 @@ STAGE = Stage(
     settings=Cramming,
     kinds=(Draw, Pilot, Point, Reach),
     plan=plan,
-    data=("cramming.csv", "reaches.csv"),
+    data=("cramming.csv", "reaches.csv", "traces.parquet"),
     gathers=(Pilot, Point, Reach),
     describe=describe,
     reads=("sources", "growing", "typed"),
     unit=unit,
     merge=merge,
-    row_keys=("source", "search", "m", "n", "target"),
+    row_keys=("source", "search", "m", "n", "target", "point"),
     figures=(
         Product(
             "figure2",
@@ -85,6 +85,12 @@ STAGE = Stage(
             when=lambda run: bool(run.growing),
         ),
         Product(
+            "effort",
+            "The mean reach against the work for a target, at each search's smallest m. A line "
+            "that still rises at its end had not levelled off. A fixed-length search counts the "
+            "longest length that it solved with that work.",
+        ),
+        Product(
             "pairs",
             "Each target's reach on one side against the other, for searches and models that share "
             "a source. The line marks equal reaches, and a cross a target that ran out.",
@@ -95,6 +101,7 @@ STAGE = Stage(
         Product("n50", "The length at which half the targets are reached."),
         Product("slopes", "Tokens gained for each prompt vector."),
         Product("reach_bits", "Reaches in tokens and in bits.", when=lambda run: bool(run.growing)),
+        Product("stops", "What stopped the reaches.", when=lambda run: bool(run.growing)),
         Product("paired", "Paired differences and ratios of reaches.", when=has_sides),
         Product("typed_prompts", "Prompts to type.", when=lambda run: bool(run.typed)),
     ),

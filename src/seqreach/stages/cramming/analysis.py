@@ -81,3 +81,28 @@ def published_n50(results: Results, model: str, source: str) -> pd.Series:
     return published.n50_by_m(
         published.counterpart(results, model), published_source(results, source)
     )
+
+
+def effort(results: Results, key: Key, unit: str) -> pd.Series:
+    """At the smallest m, the mean reach by `steps` or by `tokens_passed`, for a target."""
+    own = rows(results, key).query("m == m.min()")
+    targets, m = own["target"].nunique(), own["m"].iloc[0]
+    if "success" in own:
+        solved = own[own["success"]]
+        own = solved.assign(
+            reach=solved["n"], tokens_passed=(solved["steps"] + 1) * (m + solved["n"])
+        )
+    elif len(traces := results.table("traces.parquet", key[0])):
+        traced = traces[(traces[[*FAMILY, "m"]] == [*key, m]).all(axis=1)]
+        own = traced if len(traced) else own
+    if unit not in own:  # format 2 did not count the tokens
+        return pd.Series()
+    best = own.pivot_table("reach", unit, "target", "max").cummax().ffill()
+    return best.sum(axis=1) / targets
+
+
+def without_blocked(results: Results) -> Families:
+    """The curves of reaches, without the targets that one token stopped at any m."""
+    table = reaches(results).reindex(columns=[*OF_NO_REACH, "document", "stopped_by"])
+    blocked = (table["stopped_by"] == "token").groupby([table[c] for c in (*FAMILY, "target")])
+    return of_table(table[~blocked.transform("any")], results.section(Cramming).given)

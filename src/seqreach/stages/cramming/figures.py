@@ -109,6 +109,33 @@ def pairs(results: Results) -> Figure:
     return figure
 
 
+def effort(results: Results) -> Figure:
+    """For each model, its first source."""
+    units = {"steps": "steps", "tokens_passed": "tokens passed through the model"}
+    models, searches = results.models("cramming"), analysis.searches(results)
+    figure, axes = style.grid(2 * len(models), columns=2 if len(models) < 3 else 4)
+    for (model, unit), ax in zip(product(models, units), axes, strict=True):
+        source = analysis.sources(results, model)[0]
+        for index, search in enumerate(searches):
+            if (key := (model, source, search)) in analysis.families(results):
+                means = analysis.effort(results, key, unit)
+                means = means[means.index > 0]
+                ax.plot(
+                    means,
+                    drawstyle="steps-post",
+                    markevery=[-1] if len(means) else None,
+                    **style.look(index),
+                )
+        style.title(ax, model, results.sources[source].title)
+        if ax.dataLim.xmax > 0:
+            style.log_axis(ax, "x")
+        else:
+            ax.text(0.5, 0.5, "not recorded", ha="center", transform=ax.transAxes)
+        ax.set(xlabel=style.wrapped(units[unit], 1.2), ylabel="mean reach (tokens)", ylim=(0, None))
+    style.legend(figure, [(f"{s} search", style.look(i)) for i, s in enumerate(searches)])
+    return figure
+
+
 def capacity(results: Results) -> Figure:
     keys = [key for key in analysis.families(results) if key[2] in results.description.growing]
     panels = list(dict.fromkeys((model, search) for model, _, search in keys))

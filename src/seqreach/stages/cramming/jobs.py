@@ -13,6 +13,7 @@ from seqreach.texts.sources import Origin, Source
 from seqreach.texts.targets import Targets
 
 PILOT_COST_IN_POINTS = 10
+AUTO_COST_IN_ROUNDS = 10
 REACH_BESIDE_PROSE = {"text": 1.0, "words": 0.5, "random": 0.35}
 
 
@@ -76,7 +77,10 @@ class Searching(Measurement):
         return {"search": self.variant.name, **recipe, **setup, **own}
 
     def cost_at(self, size: Size, n: float | None = None, times: int = 1) -> Cost:
-        search, m, count = self.search(), self.setup.m, self.stop - self.first
+        search, m = self.variant.build(self.recipe.steps), self.setup.m
+        count = self.stop - self.first
+        if search.steps_auto:
+            times *= AUTO_COST_IN_ROUNDS
         if n is None:
             n = m * search.expected_reach(size.dim) * REACH_BESIDE_PROSE[self.source_kind]
         operations = times * count * search.operations(size.body, size.head, m, n)
@@ -127,6 +131,10 @@ class Point(Searching):
 
 class Reach(Searching):
     kind = "reach"
+
+    @property
+    def is_reported(self) -> bool:
+        return self.used[0] < self.used[1]
 
     def identity(self) -> dict[str, object]:
         return super().identity() | {"first": self.first, "stop": self.stop}

@@ -8,6 +8,7 @@ from seqreach.search import finding, lengths, witness
 from seqreach.search.engine import Engine
 from seqreach.stages.cramming.jobs import Draw, Pilot, Point, Reach, Searching, stored_targets
 from seqreach.stages.frame.bench import Bench
+from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets, check_fits, check_long_enough
 
 
@@ -18,7 +19,14 @@ def targets(draw: Draw, bench: Bench) -> None:
 
 
 def reach(settings: Reach, bench: Bench) -> None:
-    _search(bench, *_prepared(settings, bench))
+    (engine, wanted), start = _prepared(settings, bench), None
+    if earlier := bench.job.inputs.get("start"):
+        start, search = Witnesses.load(Path(earlier.path)), engine.search
+        if not search.steps_auto:  # the config's steps count those that were already made
+            engine.search = search.changed(
+                steps=search.steps - start.statistics["steps"].max().item()
+            )
+    _search(bench, engine, wanted, start)
 
 
 def pilot(settings: Pilot, bench: Bench) -> None:
@@ -46,8 +54,8 @@ def _prepared(settings: Searching, bench: Bench) -> tuple[Engine, Targets]:
     return engine, stored_targets(bench.job.inputs["targets"]).part(settings.first, settings.stop)
 
 
-def _search(bench: Bench, engine: Engine, wanted: Targets) -> None:
-    witnesses = finding.find(engine, wanted, bench.checkpoint)
+def _search(bench: Bench, engine: Engine, wanted: Targets, start: Witnesses | None = None) -> None:
+    witnesses = finding.find(engine, wanted, bench.checkpoint, start)
     if not engine.search.types:  # a token has no grid to be rounded to
         witnesses.statistics["bits"] = witness.precisions(engine.model, witnesses)
     drawn, own = bench.read("targets")[1], slice(wanted.first, wanted.first + len(wanted))

@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from seqreach.errors import SeqreachError
+from seqreach.search.base import Effort
 from seqreach.search.catalogue import Recipe
 from seqreach.stages.cramming.jobs import Draw, Pilot, Point, Reach, Searching
 from seqreach.stages.cramming.settings import Cramming
@@ -20,6 +22,12 @@ from seqreach.store import fingerprints, formats
 
 # The job for the targets from `first` to before `stop`, of a draw of `count`.
 Piece = Callable[[int, int, int], Job]
+
+
+class Stored(NamedTuple):
+    first: int
+    stop: int
+    steps: Effort
 
 
 def plan(planner: Planner) -> None:
@@ -45,7 +53,9 @@ def plan(planner: Planner) -> None:
                 source=source.name,
                 source_kind=source.kind,
             )
-            curve = Curve(planner, cramming, draw, shared, Reach if search.grows else Point)
+            curve = Curve(
+                planner, cramming, draw, planner.restate(shared), Reach if search.grows else Point
+            )
             curve.plan()
 
 
@@ -75,35 +85,37 @@ class Curve:
 
     def _cover(self, piece: Piece, most: int) -> None:
         """Take finished pieces where there are any, and plan new ones of at most `most` targets."""
-        finished = {}
-        for first, stop, count in self._stored_pieces:
-            if (job := piece(first, stop, count)).done:
-                finished[first, stop, count] = job
+        jobs = {key: piece(*key) for key in self._stored_pieces}
+        # A piece that can go on from a smaller effort keeps its targets too.
+        known = {key: job for key, job in jobs.items() if job.done or "start" in job.inputs}
         at, end = self.cramming.numbers.start, self.cramming.numbers.stop
         while at < end:
-            if holding := [key for key in finished if key[0] <= at < key[1]]:
-                key = min(holding, key=lambda key: key[2] != end)  # this run's own comes first
-                job, stop = finished[key], min(key[1], end)
+            if holding := [key for key in known if key[0] <= at < key[1]]:
+                key = min(holding, key=lambda key: (not known[key].done, key[2] != end))
+                job, stop = known[key], min(key[1], end)
             else:
-                later = [first for first, _, _ in finished if first > at]
+                later = [first for first, _, _ in known if first > at]
                 stop = min(end, (at // most + 1) * most, *later)
                 job = piece(at, stop, end)
             self.planner.adopt(replace(job, settings=job.settings.changed(used=(at, stop))))
             at = stop
 
     @cached_property
-    def _stored_pieces(self) -> list[tuple[int, int, int]]:
-        """Each first, stop and count that a file of this curve may have been measured with."""
-        ranges = set(self._stored_ranges())
-        counts = {self.draw.count, *(stop for _, stop in ranges), *self._stored_counts()}
-        return sorted((*each, count) for each in ranges for count in counts if count >= each[1])
-
-    def _stored_ranges(self) -> Iterator[tuple[int, int]]:
+    def _stored(self) -> list[Stored]:
+        found = []
         for path in self.planner.folder(self.kind.kind).glob(f"{self.name}-*.safetensors"):
             with suppress(SeqreachError):  # the job that reads it will name the damage
-                details = formats.read_arrays(path, only_details=True)[1]
-                first = details["provenance"]["settings"].get("first", 0)
-                yield first, first + formats.rows_of(path, "success")
+                made = formats.read_arrays(path, only_details=True)[1]["provenance"]["settings"]
+                first = made.get("first", 0)
+                found.append(Stored(first, first + formats.rows_of(path, "success"), made["steps"]))
+        return found
+
+    @cached_property
+    def _stored_pieces(self) -> list[tuple[int, int, int]]:
+        """Each first, stop and count that a file of this curve may have been measured with."""
+        ranges = {(each.first, each.stop) for each in self._stored}
+        counts = {self.draw.count, *(stop for _, stop in ranges), *self._stored_counts()}
+        return sorted((*each, count) for each in ranges for count in counts if count >= each[1])
 
     def _stored_counts(self) -> Iterator[int]:
         for path in self.planner.folder(Draw.kind).glob(f"{self.shared.source}-*.safetensors"):
@@ -114,8 +126,21 @@ class Curve:
         return self.planner.job(self.draw.changed(count=count), self.shared.source)
 
     def _reach(self, first: int, stop: int, count: int) -> Job:
-        reach = Reach(**dict(self.shared) | {"first": first, "stop": stop})
-        return self.planner.job(reach, f"{self.name}-from{first}", targets=self._drawn(count))
+        """It goes on from the largest smaller effort that has finished on the same targets."""
+        name, drawn, wanted = (
+            f"{self.name}-from{first}",
+            self._drawn(count),
+            self.shared.recipe.steps,
+        )
+        stored = {each.steps for each in self._stored if isinstance(each.steps, int)}
+        finished: list[Job] = []
+        for steps in [*sorted(s for s in stored if wanted == "auto" or s < wanted), wanted]:
+            own = {"first": first, "stop": stop, "recipe": self.shared.recipe.changed(steps=steps)}
+            reach = Reach(**dict(self.shared) | own)
+            ways = [self.planner.job(reach, name, targets=drawn)]
+            ways += [self.planner.job(reach, name, targets=drawn, start=job) for job in finished]
+            finished += [job for job in ways if job.done]
+        return next((job for job in ways if job.done), ways[-1])
 
     def _point(self, n: int | None, index: int | None) -> Piece:
         auto = self.cramming.auto

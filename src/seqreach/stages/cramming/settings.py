@@ -42,7 +42,9 @@ class Cramming(Context):
         [Variant(name="paper"), Variant(name="tuned")],
         description="Names of [searches, or variants of them](search.md#trying-an-idea)",
     )
-    steps: dict[Name, Count] = Field({}, description="Step limits by search, in place of its own")
+    steps: dict[Name, Literal["auto"] | Count] = Field(
+        {}, description="Step limits by search, in place of its own; or `auto` if it grows"
+    )
     lengths: Lengths | dict[Name, Lengths] = Field(
         "auto",
         description="For fixed-length searches: `auto`, a list such as `[auto, 64]`, or one of "

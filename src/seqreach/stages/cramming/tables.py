@@ -34,6 +34,17 @@ def n50(results: Results) -> Table:
     if any(row.censored for row in rows.itertuples()):
         caption += " A censored target ran out of text or window, so it reaches at least that far."
         columns["censored"] = "censored"
+    if "token" in set(analysis.reaches(results).get("stopped_by", [])):
+        unblocked = curve_rows(analysis.without_blocked(results))
+        keys, ends = (
+            [*FAMILY, "m"],
+            {f"n50{end}": f"unblocked{end}" for end in ("", "_low", "_high")},
+        )
+        rows = rows.merge(
+            unblocked.reindex(columns=[*keys, *ends]).rename(columns=ends), "left", keys
+        )
+        caption += " A target is blocked if one token stopped it: the table of stops names them."
+        columns["without blocked targets"] = "unblocked"
     return Table(f"{caption} {PUBLISHED_TEXT}", rows, heading(results) | columns)
 
 
@@ -86,6 +97,25 @@ def _median_text(rows: pd.DataFrame, name: str) -> str:
     text = f"{median:g} ({values.min():.0f} to {values.max():.0f})"
     is_limit = (values[rows["censored"]] <= values.quantile(0.5, "higher")).any()
     return f"at least {text}" if is_limit else text
+
+
+def stops(results: Results) -> Table:
+    def blamed(some: pd.DataFrame) -> str:
+        named = some[["token", "twin"]].dropna(subset="token").drop_duplicates().itertuples()
+        return "; ".join(
+            t.token if pd.isna(t.twin) else f"{t.token}, a twin of {t.twin}" for t in named
+        )
+
+    causes, rows = ("effort", "text", "window", "token"), []
+    reaches = analysis.reaches(results).reindex(columns=[*FAMILY, "stopped_by", "token", "twin"])
+    for key, some in reaches.dropna(subset="stopped_by").groupby(FAMILY, sort=False):
+        counts = {cause: (some["stopped_by"] == cause).sum() for cause in causes}
+        rows.append(dict(zip(FAMILY, key, strict=True)) | counts | {"tokens": blamed(some)})
+    caption = (
+        "What stopped the reaches, over all m: the search's effort, the end of the text, the "
+        "model's window, or one token. A twin's output row nearly repeats that token's."
+    )
+    return Table(caption, rows, heading(results) | {name: name for name in (*causes, "tokens")})
 
 
 def typed_prompts(results: Results) -> Table:

@@ -1,15 +1,17 @@
-"""One row a target. No text or token of a target gets in."""
+"""One row a target. No text of a target gets in, but for a token that stopped its reach."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from seqreach.render import labels
 from seqreach.stages.cramming.jobs import Point, Reach, Searching
 from seqreach.stages.frame.jobs import Job
 from seqreach.stages.frame.results import Columns, stack
-from seqreach.store.witnesses import PLACES, Witnesses
+from seqreach.store.witnesses import Witnesses
 
 OF_A_REACH = ("censored", "surprisal_bits", "gain_bits", "steps")
 
@@ -23,7 +25,18 @@ def tables(jobs: list[Job]) -> dict[str, pd.DataFrame]:
         points = points.drop_duplicates(["model", "source", "search", "m", "n", "target"])
         curve = points.groupby(["model", "source", "search"], sort=False).ngroup()
         points = points.iloc[np.lexsort([points["target"], points["n"], points["m"], curve])]
-    return {"cramming.csv": points, "reaches.csv": reaches}
+    traces = stack(
+        [part for job in jobs if isinstance(job.settings, Reach) for part in _traces(job)]
+    )
+    return {"cramming.csv": points, "reaches.csv": reaches, "traces.parquet": traces}
+
+
+def _traces(job: Job) -> Iterator[tuple[Job, Columns]]:
+    found, columns = used(job)
+    traces = found.traces() if "trace" in found.statistics else []
+    for target, trace in zip(np.asarray(columns["target"]), traces, strict=False):
+        work = dict(zip(("steps", "tokens_passed", "reach"), trace.T, strict=True))
+        yield job, columns | {"target": target, "point": range(len(trace))} | work
 
 
 def used(job: Job) -> tuple[Witnesses, dict[str, object]]:
@@ -56,4 +69,8 @@ def _columns(job: Job) -> Columns:
         columns["prompt_choices"] = found.details.get("prompt_choices")
         columns |= {name: statistics.get(name) for name in ("characters", "content")}
         columns["tokenizer"] = found.details.get("tokenizer")
-    return columns | {name[:-1]: found.details.get(name) for name in PLACES}
+        stops = found.details.get("stops", [{}] * len(found.success))
+        columns["stopped_by"] = [stop.get("stopped_by") for stop in stops]
+        for name in ("token", "twin"):
+            columns[name] = [stop.get(name) and labels.token_label(stop[name]) for stop in stops]
+    return columns | {name[:-1]: found.details.get(name) for name in ("documents", "offsets")}

@@ -62,6 +62,11 @@ class Measurement(Settings):
     is_result: ClassVar[bool] = True  # or else it only prepares other jobs
     suffix: ClassVar[str] = "safetensors"
 
+    @property
+    def is_reported(self) -> bool:
+        """Or else it is in the plan only because another job goes on from it."""
+        return True
+
     def identity(self) -> dict[str, object]:
         """All that decides the result, apart from the inputs."""
         return formats.whole_numbers(self.plain())
@@ -122,6 +127,7 @@ class Planner:
     config: RunSettings
     model: ModelEntry
     is_outdated: Callable[[Job], bool]  # whether a stored result is known to be wrong
+    restate: Callable  # gives a search's settings as an earlier version had them, or as they are
     jobs: dict[str, Job] = field(default_factory=dict)
 
     def of_kind(self, kind: str) -> Job:

@@ -19,6 +19,39 @@ from seqreach.store.witnesses import Witnesses
 from seqreach.texts import files, targets
 
 QUICK_IN_FORMAT_1 = {"searches": ["paper", "tuned"], "targets": 6, "m": [1, 2, 3]}
+GROW_IN_FORMAT_2 = {
+    **{"step_size": 0.5, "weight_decay": 0.01, "final_step_share": 0.05, "momentum": 0.85},
+    **{"temperature": 0.8, "final_temperature": 0.35, "boost": 15, "boost_decay": 0.97},
+    **{"rivals": 64, "refresh_every": 20, "history": 300, "history_decay": 0.995, "damping": 0.1},
+    **{"first_bits": 0.55, "tolerance": 0.25, "growth": 0.05, "closing": 0.6},
+    **{"closing_growth": 0.02, "retreat": 0.02},
+}
+
+
+def with_grow_of_format_2(searching: Searching) -> Searching:
+    """The same job under version 1 of `grow`."""
+    variant, recipe = searching.variant, searching.recipe
+    if (variant.base or variant.name) != "grow" or recipe.recipe is None:
+        return searching
+    own = {
+        key: v for key, v in recipe.recipe["settings"].items() if key in (variant.model_extra or {})
+    }
+    earlier = {"of": "grow", "settings": GROW_IN_FORMAT_2 | own}
+    return searching.changed(recipe=recipe.changed(search_version=1, recipe=earlier))
+
+
+def kept_if_finished(earlier: dict[str, Job], present: dict[str, Job]) -> dict[str, Job]:
+    """A run keeps an earlier version's reaches only if it needs no others, so none are mixed."""
+    own = [job for path, job in earlier.items() if job.kind == "reach" and path not in present]
+    if own and all(job.done for job in own):
+        warn("this run keeps its reaches from version 1 of grow; a new `run` name gets version 2")
+        return earlier
+    if any(job.done for job in own):
+        warn(
+            "version 1 of grow measured part of this run. Version 2 measures all of it, so that "
+            "the two are not mixed, and the older files stay in measurements/"
+        )
+    return present
 
 
 def config_of_format_1(user: Json, preset: str) -> Json:
@@ -84,8 +117,10 @@ def warn_of_unnamed_kernels(records: list[Provenance]) -> None:
         )
 
 
-def had_table(path: Path, description: Description) -> bool:
-    """Format 1 had no reaches and no containment."""
+def had_table(path: Path, description: Description, counted: dict[str, int]) -> bool:
+    """Format 1 had no reaches and no containment, and format 2 no traces."""
+    if path.name == "traces.parquet":
+        return path.name in counted
     if path.name == "containment.csv":
         return path.with_name("comparison.json").is_file()
     return path.name != "reaches.csv" or bool(description.growing)

@@ -65,12 +65,11 @@ class Results:
     def table(self, name: str, model: str | None = None) -> pd.DataFrame:
         if model is not None:
             return self.table(name)[self.table(name)["model"] == model]
-        path = self.folder / name
-        if not path.exists() and not migrations.had_table(path, self.description):
+        stage = next(stage.name for stage in STAGES.values() if name in stage.data)
+        path, record = self.folder / name, self.record_of(stage)
+        if not path.exists() and not migrations.had_table(path, self.description, record.rows):
             return stack([])
         table = tables.read(path)
-        stage = next(stage.name for stage in STAGES.values() if name in stage.data)
-        record = self.record_of(stage)
         if len(table) < record.rows.get(name, 0):
             raise SeqreachError(f"{path} is cut short: {len(table)} rows of {record.rows[name]}")
         if name == "reaches.csv" and not record.rows:

@@ -1,0 +1,56 @@
+"""Going on from a witness file: which of its prompts each target starts from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from seqreach.errors import SeqreachError, warn
+from seqreach.search.engine import Engine
+from seqreach.store.witnesses import Witnesses
+from seqreach.texts.targets import Targets
+
+JITTER = 0.1  # of a vector's size, so that its copies can part
+
+
+def aligned(engine: Engine, earlier: Witnesses, wanted: Targets) -> Witnesses:
+    """One row a target, with this search's m. `success` says which targets have a start."""
+    m, (_, known_m, dim) = engine.setup.m, earlier.prompts.shape
+    if dim != engine.model.dim or known_m > m:
+        raise SeqreachError(f"a search with m = {m} cannot start from m = {known_m} and d = {dim}")
+    if engine.search.types and (
+        known_m != m or not earlier.typed or earlier.frame != engine.model.frame
+    ):
+        raise SeqreachError("typed goes on only from typed prompts with the same m and context")
+
+    rows = np.array(
+        [_row_of(earlier, t[:n]) for t, n in zip(wanted.tokens, wanted.lengths, strict=True)]
+    )
+    if (rows < 0).all():
+        raise SeqreachError("the witnesses to start from hold none of these targets: give the same")
+    if missing := int((rows < 0).sum()):
+        warn(f"{missing} of {len(rows)} targets are not among the witnesses, and start afresh")
+    start = earlier.select(rows)
+    steps = start.statistics.get("steps", np.zeros(len(rows), int))
+    # Older files have no trace, so their work counts as that of their last window.
+    last = np.stack([steps, steps * (known_m + start.claimed_lengths), start.claimed_lengths], 1)
+    trace = start.statistics.get("trace", last[:, None])
+    prompts = start.prompts
+    if known_m < m:  # attention treats copies of a vector much as it treats one
+        trace = np.zeros_like(trace)  # its reaches were those of another prompt
+        prompts = prompts[:, np.arange(m) * known_m // m]
+        noise = np.random.default_rng(engine.setup.seed).normal(size=prompts.shape[1:])
+        prompts = prompts + JITTER * prompts.std(2, keepdims=True) * noise
+    if not engine.search.types:
+        prompts = prompts.astype(np.float16).astype(np.float32)
+    success = start.success & (rows >= 0)
+    return replace(
+        start, prompts=prompts, success=success, statistics=start.statistics | {"trace": trace}
+    )
+
+
+def _row_of(earlier: Witnesses, target: np.ndarray) -> int:
+    """The row with this target that reached furthest, or -1. Zeros pad a row whose text ended."""
+    n, lengths = min(len(target), earlier.tokens.shape[1]), earlier.claimed_lengths
+    is_padding = (earlier.tokens[:, :n] == 0) & (np.arange(n) >= lengths[:, None])
+    matches = ((earlier.tokens[:, :n] == target[:n]) | is_padding).all(1)
+    return int(np.where(matches, lengths, -1).argmax()) if matches.any() else -1

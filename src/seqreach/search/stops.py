@@ -1,0 +1,58 @@
+"""What ended each reach."""
+
+from typing import TypedDict
+
+import numpy as np
+import torch
+
+from seqreach.lm.head import Head, OwnLogits
+from seqreach.search.engine import Engine
+from seqreach.store.witnesses import Witnesses
+from seqreach.texts import targets
+from seqreach.texts.targets import MAX_TOKENS, Targets
+
+# An output row nearly repeats another that lies within this share of its median distance to all.
+TWIN_DISTANCE = 0.02
+
+
+class Stop(TypedDict):
+    stopped_by: str  # text, window, effort or token
+    token: str | None  # the one that is to blame
+    twin: str | None  # a token whose output row nearly repeats its row
+
+
+def stops(
+    engine: Engine, witnesses: Witnesses, wanted: Targets, stuck_at: np.ndarray
+) -> list[Stop]:
+    """`stuck_at` is where a search made a fresh start for the sake of one token."""
+
+    def text(token: int) -> str:
+        is_known = token < len(engine.tokenizer)
+        return targets.decode(engine.tokenizer, [token]) if is_known else f"id {token}"
+
+    found, room = [], min(engine.model.room(engine.setup.m), MAX_TOKENS)
+    for row, reach in enumerate(witnesses.claimed_lengths):
+        stop = Stop(stopped_by="effort", token=None, twin=None)
+        if reach >= room:
+            stop["stopped_by"] = "window"
+        elif reach == wanted.lengths[row]:
+            stop["stopped_by"] = "text"
+        else:
+            token = int(wanted.tokens[row, reach])
+            twin = twin_of(engine.model.head, token)
+            if twin is not None or 0 <= stuck_at[row] == reach - witnesses.given:
+                stop = Stop(stopped_by="token", token=text(token), twin=None)
+                stop["twin"] = None if twin is None else text(twin)
+        found.append(stop)
+    return found
+
+
+def twin_of(head: Head, token: int) -> int | None:
+    if isinstance(head, OwnLogits):
+        return None
+    distances = torch.cat(
+        [(rows - head.weight[token]).norm(dim=1) for rows in head.weight.split(4096)]
+    )
+    distances[token] = torch.inf
+    nearest = int(distances.argmin())
+    return nearest if distances[nearest] < TWIN_DISTANCE * distances.median() else None

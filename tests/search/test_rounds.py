@@ -1,0 +1,187 @@
+"""Going on from a result, automatic steps, the trace, and what stopped a reach."""
+
+import json
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+import seqreach
+from seqreach import Grow, Typed
+from seqreach.commands import display
+from seqreach.errors import SeqreachError
+from seqreach.pipeline import work
+from seqreach.pipeline.plan import Plan
+from seqreach.search import rounds, windows
+from seqreach.search.base import Setup
+from seqreach.search.finding import engine_for, find
+from seqreach.store.checkpoint import Checkpoint
+from seqreach.texts.targets import Targets
+
+
+def limit(net=None, **options):
+    options = {"texts": tiny.PROSE[:6], "progress": False} | options
+    return seqreach.limit(net or tiny.network(), tiny.tokenizer(), **options)
+
+
+def reaches(answer):
+    return np.array([reach["n"] for reach in answer["reaches"]])
+
+
+def assert_decodes(answer):
+    for prompt, tokens in zip(answer.prompts, answer.tokens, strict=True):
+        assert tiny.plain_greedy(tiny.network(), torch.tensor(prompt), len(tokens)) == tokens
+
+
+@pytest.mark.parametrize("search", ["grow", "typed"])
+def test_no_target_ends_shorter_than_it_began_in_any_order(here, search):
+    first = limit(m=4, steps=30, search=search, out="a.safetensors")
+    onward = {"start": "a.safetensors", "texts": tiny.PROSE[5::-1], "search": search}
+    brief, longer = (limit(steps=steps, **onward) for steps in (1, 60))
+    for answer in (brief, longer):
+        assert answer["m"] == 4 and (reaches(answer)[::-1] >= reaches(first)).all()
+        assert_decodes(answer)
+    assert search == "typed" or reaches(longer).sum() > reaches(first).sum()
+    assert [reach["trace"][-1][0] for reach in longer["reaches"]] == [90] * 6
+    assert longer["reaches"][-1]["trace"][:5] == first["reaches"][0]["trace"][:5]
+
+
+def test_more_vectors_start_from_fewer_and_other_targets_afresh(model_folder, here, command):
+    first = limit(m=2, steps=60, out="a.safetensors", texts=tiny.PROSE[:4])
+    arguments = ["--from", "a.safetensors", "-m", 6, "--steps", 60, "--json"]
+    _, out, err = command("limit", model_folder, "--text", *tiny.PROSE[:5], *arguments)
+    assert reaches(json.loads(out))[:4].sum() > reaches(first).sum()
+    assert "1 of 5 targets are not among the witnesses" in err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"m": 1}, "cannot start from m = 2"),
+        ({"texts": tiny.PROSE[7:]}, "none of these targets"),
+        ({"search": "tuned"}, "only grow and typed"),
+        ({"search": "typed"}, "only from typed prompts"),
+        ({"search": "paper", "steps": "auto", "start": None}, "cannot be auto"),
+    ],
+)
+def test_what_cannot_go_on_is_named(here, options, cause):
+    limit(m=2, steps=5, out="a.safetensors")
+    with pytest.raises(SeqreachError, match=cause):
+        limit(**{"start": "a.safetensors"} | options)
+
+
+@pytest.mark.parametrize("kind", [Grow, Typed])
+def test_automatic_steps_go_on_until_a_round_gains_nothing_or_the_cap(kind):
+    answer = limit(m=4, search=kind(steps=6, steps_auto=True))
+    assert_decodes(answer)
+    ends = 6 * (2 ** np.arange(1, rounds.MOST_ROUNDS + 1) - 1)
+    for reach in answer["reaches"]:
+        steps, lengths = np.transpose(reach["trace"])
+        assert (np.diff(steps) > 0).all() and (np.diff(lengths) >= 0).all()
+        assert [steps[-1], lengths[-1]] == [reach["steps"], reach["n"]] and steps[-1] in ends[1:]
+    fixed = reaches(limit(m=4, search=kind(steps=6)))
+    early = np.array([reach["steps"] == ends[1] for reach in answer["reaches"]])
+    assert (reaches(answer)[early] == fixed[early]).all()
+    assert (reaches(answer)[~early] > fixed[~early]).all() and not early.all()
+
+
+def test_a_search_that_is_stopped_in_a_later_round_resumes_to_the_same_result(tmp_path):
+    model, wanted = tiny.language_model(), Targets.of(tiny.random_tokens(3, 30))
+    engine = engine_for(model, tiny.tokenizer(), Grow(steps=10, steps_auto=True), Setup(m=4))
+    unbroken, checkpoint = find(engine, wanted), Checkpoint(tmp_path / "progress", "key")
+    offer, rounds_seen = checkpoint.offer, []
+
+    def stop_in_round_two(snapshot):
+        rounds_seen.append(int(snapshot()[0]["0/_rounds"].max()))
+        if rounds_seen.count(1) == 8:
+            signal.raise_signal(signal.SIGTERM)
+        offer(snapshot)
+
+    checkpoint.offer = stop_in_round_two
+    with pytest.raises(SystemExit):
+        find(engine, wanted, checkpoint)
+    resumed = find(engine, wanted, Checkpoint(tmp_path / "progress", "key"))
+    assert np.array_equal(resumed.prompts, unbroken.prompts)
+    np.testing.assert_equal(resumed.statistics, unbroken.statistics)
+
+
+def test_in_the_workflow_a_larger_effort_goes_on_from_the_stored_prompts(model_folder, here):
+    def config(steps, targets=4):
+        cramming = {"searches": ["grow"], "m": [3], "steps": {"grow": steps}, "targets": targets}
+        return tiny.config(model_folder, stages=["cramming"], cramming=cramming)
+
+    def measured(*arguments):
+        jobs = [job for job in tiny.measure(config(*arguments)) if job.kind == "reach"]
+        return jobs, seqreach.load("results/tiny").data["reaches"]
+
+    (first,), before = measured(10)
+    (second, fresh), after = measured(40, 5)
+    assert second.inputs["start"].path == first.path and "start" not in fresh.inputs
+    assert (after["reach"][:4] >= before["reach"]).all() and set(after["steps"]) == {40}
+    traces = seqreach.load("results/tiny").data["traces"].groupby("target")
+    assert traces["reach"].last().tolist() == after["reach"].tolist()
+    assert measured(40, 5)[0] == [] and measured(10)[1].equals(before)
+    onward, _ = Plan(config("auto", 5)).pending()
+    assert onward.inputs["start"].path == second.path
+    work.run(onward)
+    assert Path(first.path).is_file() and onward.read()[0]["steps"].min() > 40
+
+
+def test_each_reach_says_what_stopped_it():
+    net, tokens = tiny.network(max_position_embeddings=16), tiny.random_tokens(1, 30)[0].tolist()
+    rows = net.get_output_embeddings().weight.data
+    rows[7] = rows[5]  # and the first of equals wins
+    texts = [tokens[:2], [tokens[3], 7, *tokens], tokens]
+    answer = limit(net, texts=texts, m=13, steps=100)
+    assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "token", "window"]
+    names = [tiny.tokenizer().decode([token]) for token in (7, 5)]
+    assert [answer["reaches"][1][key] for key in ("n", "token", "twin")] == [1, *names]
+    assert f"nearly repeats that of {json.dumps(names[1])}" in display.limit(answer)
+    assert limit(texts=[tokens], steps=5)["reaches"][0]["stopped_by"] == "effort"
+
+
+def test_the_report_names_a_blocking_token_and_fits_without_its_targets(here):
+    net = tiny.network()
+    net.get_output_embeddings().weight.data[3] = net.get_output_embeddings().weight.data[2]
+    cramming = {"searches": ["grow"], "m": [6], "steps": {"grow": 40}, "targets": 12}
+    source = {"name": "few", "kind": "random", "subset": 40}
+    folder = tiny.save(here / "model", net)
+    tiny.measure(tiny.config(folder, stages=["cramming"], sources=[source], cramming=cramming))
+    run = seqreach.load("results/tiny")
+    free = run.data["reaches"].query("stopped_by != 'token'")
+    assert run.tables["stops"]["token"][0] == 12 - len(free) > 0
+    assert "a twin of" in run.tables["stops"]["tokens"][0]
+    assert run.tables["n50"]["unblocked"][0] == seqreach.fit(free)["curves"][0]["n50"]
+    line = run.figures["effort"].axes[1].lines[0]
+    assert line.get_ydata()[-1] == pytest.approx(run.data["reaches"]["reach"].mean())
+
+
+class Deaf(Grow):
+    """Its gradient for the second token is tiny, as where a position ignores the prompt."""
+
+    def score(self, model, states, targets, state, step):
+        score, kept = super().score(model, states, targets, state, step)
+        gradient = score.gradient.view_as(states).clone()
+        gradient[:, 1:2] /= 1000
+        return score._replace(gradient=gradient.flatten(0, 1)), kept
+
+
+def test_an_early_token_with_a_tiny_gradient_is_not_outvoted():
+    model, tokens = tiny.language_model(), tiny.random_tokens(8, 30)
+    outvoted, insisted = (
+        tiny.run_search(model, Deaf(steps=300, insistence=rate), tokens, m=6)["lengths"]
+        for rate in (0, Grow().insistence)
+    )
+    assert (outvoted <= 1).sum() >= 4 and (insisted <= 1).sum() <= 1
+
+
+def test_only_an_early_token_with_time_to_spare_forces_a_fresh_start():
+    insistence = torch.zeros(3, 20).index_put_(
+        (torch.arange(3), torch.tensor([2, 18, 2])), torch.tensor([5.0, 5.0, 1.0])
+    )
+    best, size = torch.tensor([2, 18, 2]), torch.full((3,), 20.0)
+    assert windows.is_stuck(Grow(), insistence, best, size, 200).tolist() == [True, False, False]
+    assert not windows.is_stuck(Grow(), insistence, best, size, 20).any()
