@@ -114,9 +114,8 @@ def benchmark(name, shape, device, small):
         vocab_size=vocab,
     )
     with torch.device(device):
-        model = LanguageModel(
-            transformers.GPTNeoXForCausalLM(config), torch.device(device), name, "random"
-        )
+        network = transformers.GPTNeoXForCausalLM(config)
+    model = LanguageModel(network, torch.device(device), name, "random")
     count, n, steps = (2, 8, 2) if small else (32, 256, 4)
     wanted = Targets.of(np.random.default_rng(0).integers(vocab, size=(count, n)))
     for autocast in ("none", "bf16"):

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from seqreach import bundle
 from seqreach.errors import SeqreachError, exit_on_error
-from seqreach.pipeline import config_files, machine, preflight, tasks, warm
+from seqreach.pipeline import config_files, machine, preflight, stopping, tasks, warm
 from seqreach.pipeline.costs import Costs
 from seqreach.pipeline.plan import Plan, dump
 from seqreach.report import products
@@ -16,14 +16,16 @@ from seqreach.report.products import PRODUCTS
 from seqreach.stages import STAGES
 
 with exit_on_error():
+    machine.require_supported()
     # Snakemake has turned some of what was typed into other numbers, so it is read again.
     given = workflow.config_settings
     if not any(map(config_files.is_template, given.configfiles)):
         config = config_files.from_arguments(given.configfiles, given.config_args)
     PLAN = Plan(config)
-for handler in workflow.logger_manager.get_log_handlers():
-    if hasattr(handler, "watch"):  # that of `seqreach run`
-        handler.watch(PLAN, *workflow.logger_manager.get_logfile())
+# Only `seqreach run` has one.
+WATCHERS = [each for each in workflow.logger_manager.get_log_handlers() if hasattr(each, "watch")]
+for watcher in WATCHERS:
+    watcher.watch(PLAN, *workflow.logger_manager.get_logfile())
 
 SETTINGS, RUN = PLAN.config, PLAN.folder
 JOBS = {(job.kind, job.name): job for job in PLAN.jobs.values()}
@@ -140,6 +142,8 @@ onstart:
             workflow.warm_server = warm.start_server(
                 warm.ANALYSIS + (warm.MEASURING if with_torch else [])
             )
+    if WATCHERS:  # here, since Snakemake has just set its own handler
+        stopping.stop_jobs_on_a_signal()
     if workflow.non_local_exec:
         from seqreach.pipeline import slurm
 

@@ -140,6 +140,20 @@ def config(model_folder, **overrides):
     }
 
 
+def every_stage(model_folder):
+    """The least work that runs each kind of job and each search."""
+    steps = {"paper": 4, "tuned": 12, "grow": 12, "typed": 3}
+    lengths = {"paper": [2], "tuned": "auto"}
+    cramming = {"targets": 2, "m": [2], "searches": list(steps), "steps": steps, "lengths": lengths}
+    return config(
+        model_folder,
+        stages=["cramming", "support", "cells", "copying", "census"],
+        cramming=cramming,
+        copying={"steps": 2, "check_every": 2, "lengths": [2]},
+        census={"length": 2},
+    )
+
+
 def workflow_command(folder, settings, *arguments, plain=True):
     """Plain Snakemake, or else `seqreach run`."""
     (folder / "mine.yaml").write_text(yaml.safe_dump(settings))

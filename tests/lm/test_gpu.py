@@ -7,22 +7,70 @@ import tiny
 import torch
 
 from seqreach.lm import devices
+from seqreach.stages import STAGES
 
 # What a bare GPU machine lacks. Marked absent, each is neither found nor imported.
 WITHOUT = ["snakemake", "datasets", "typst", "matplotlib", "pyarrow", "jsonschema", "peft"]
 
 
+REFUSED = """
+import pytest, torch
+from seqreach.lm import seeds
+
+here, cpu = torch.ones(3, device="standin"), torch.ones(3)
+assert (here + torch.tensor(2.0))[torch.tensor([0, 2])].tolist() == [3, 3]
+for fault in (
+    lambda: here + cpu,
+    lambda: cpu[here.long()],
+    lambda: torch.rand(3, device="standin", generator=seeds.generator(0)),
+    lambda: torch.rand(3, generator=seeds.generator(0, device="standin")),
+    here.numpy,
+):
+    with pytest.raises((RuntimeError, TypeError)):
+        fault()
+"""
+EVERY_JOB = """
+import sys, tiny
+from seqreach.pipeline import work
+from seqreach.pipeline.plan import Plan
+
+settings = tiny.every_stage(sys.argv[1])
+for steps in (12, 24):  # the second goes on from the first
+    settings["cramming"]["steps"] |= {"grow": steps}
+    for job in Plan(settings).pending():
+        work.run(job)
+        if not job.settings.local:
+            print(job.kind, job.provenance().device)
+"""
+
+
+def on_the_second_device(script, *arguments, **environment):
+    command = [sys.executable, tiny.ROOT / "tests/second_device.py", script, *arguments]
+    return subprocess.check_output(command, env=os.environ | environment, text=True)
+
+
 @pytest.mark.slow
-def test_the_script_of_make_test_gpu_runs_small_on_a_cpu(model_folder, tmp_path):
+def test_the_second_device_refuses_what_cuda_refuses(here):
+    (here / "script.py").write_text(REFUSED + "print('refused')")
+    assert on_the_second_device("script.py") == "refused\n"
+
+
+@pytest.mark.slow
+def test_every_job_runs_on_the_second_device(model_folder, here):
+    (here / "script.py").write_text(EVERY_JOB)
+    printed = on_the_second_device("script.py", model_folder, SEQREACH_DEVICE="standin")
+    kinds = (kind for stage in STAGES.values() for kind in stage.kinds if not kind.local)
+    assert set(printed.splitlines()) == {f"{kind.kind} standin" for kind in kinds}
+
+
+@pytest.mark.slow
+def test_the_script_of_make_test_gpu_runs_small_on_the_second_device(model_folder, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys; sys.modules |= dict.fromkeys({WITHOUT})"
     )
-    options = ["--device", "cpu", "--small", "--model", model_folder]
-    printed = subprocess.check_output(
-        [sys.executable, tiny.ROOT / "benchmarks/gpu.py", *options],
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
-        text=True,
-    )
+    options = ["--device", "standin", "--small", "--model", model_folder]
+    script = tiny.ROOT / "benchmarks/gpu.py"
+    printed = on_the_second_device(script, *options, PYTHONPATH=str(tmp_path))
     assert all(f"ok: {kind}/" in printed for kind in ("cram", "reach", "count", "copy", "outputs"))
     assert "on the CPU they decode" in printed and "| small | bf16 | tuned |" in printed
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import sys
+import threading
 import time
 from http.server import BaseHTTPRequestHandler
 
@@ -20,7 +21,7 @@ import seqreach
 from seqreach.errors import SeqreachError
 from seqreach.lm import hub
 from seqreach.lm.head import OwnLogits
-from seqreach.pipeline import preflight
+from seqreach.pipeline import preflight, work
 from seqreach.pipeline.plan import Plan
 from seqreach.stages.frame import fetch
 
@@ -294,3 +295,65 @@ def test_a_mirror_that_cannot_list_a_tree_serves_a_model(model_folder, here, mon
         files = hub.fetch("org/model", cache=str(here))
     assert files.revision == COMMIT
     assert files.weights()[0].read_bytes() == (model_folder / "model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_hub_is_asked_again_and_then_named(here, monkeypatch, status):
+    asked = []
+
+    class Busy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            recovers = "/later" in self.path and asked.count(self.path) > 1
+            self.send_error(404 if recovers else status)
+
+    monkeypatch.setattr(hub, "RETRY_SECONDS", (0, 0))
+    with tiny.mock_hub(Busy, monkeypatch):
+        with pytest.raises(
+            SeqreachError, match=f"not cached, and the Hub keeps answering {status}"
+        ):
+            hub.fetch("org/never", cache=str(here))
+        with pytest.raises(SeqreachError, match="unknown to the Hub"):
+            hub.fetch("org/later", cache=str(here))
+    assert asked.count("/api/models/org/never") == 3
+
+
+def test_a_gated_model_comes_from_the_cache_if_the_hub_stalls(model_folder, here, monkeypatch):
+    released, answered = threading.Event(), []
+
+    class Stalling(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path.endswith("auth-check") and not released.wait(20):
+                answered.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"id": "org/model", "gated": "manual"}).encode())
+
+    cache_as("org/model", model_folder, here)
+    monkeypatch.setattr(hub, "ANSWER_SECONDS", 0.5)
+    with tiny.mock_hub(Stalling, monkeypatch):
+        assert hub.fetch("org/model", cache=str(here)).revision == COMMIT and not answered
+        released.set()
+
+
+def test_no_stage_asks_the_hub_once_its_model_is_cached(model_folder, here, monkeypatch):
+    asked = []
+
+    class Counting(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+        do_HEAD = do_GET
+
+    cache_as("org/model", model_folder, here / "cache")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(here / "cache"))
+    models = [{"name": "tiny", "path": "org/model", "revision": COMMIT}]
+    plan = Plan(tiny.every_stage(model_folder) | {"models": models})
+    with tiny.mock_hub(Counting, monkeypatch):
+        for job in plan.jobs.values():
+            work.run(job)
+        assert asked == []
+        with pytest.raises(SeqreachError, match="unknown to the Hub"):
+            hub.fetch("org/other")
+    assert asked and all(job.done for job in plan.jobs.values())

@@ -246,20 +246,48 @@ def test_after_snakemake_is_killed_it_names_the_unlock_and_then_resumes(model_fo
 
 
 @pytest.mark.slow
-def test_ctrl_c_saves_the_progress_and_leaves_no_process(model_folder, tmp_path):
+@pytest.mark.parametrize(
+    ("send", "stop"),
+    [
+        (os.killpg, signal.SIGINT),  # Ctrl-C in a terminal
+        (os.kill, signal.SIGINT),
+        (os.kill, signal.SIGTERM),
+        (os.kill, signal.SIGKILL),
+    ],
+)
+def test_a_stopped_run_saves_its_progress_and_leaves_no_process(model_folder, tmp_path, send, stop):
     settings = tiny.config(model_folder, stages=["copying"], copying={"steps": 10**5})
+    settings["copying"]["check_every"] = 10**5
     command = tiny.workflow_command(tmp_path, settings, "copying", plain=False)
     options = {"stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, "start_new_session": True}
-    with subprocess.Popen(command, cwd=tmp_path, **options) as run:
+    with subprocess.Popen(command, cwd=tmp_path, text=True, **options) as run:
         logs = tmp_path / "results/tiny/logs/finetune"
         tiny.wait_for(
             lambda: any("fine-tuning" in f.read_text() for f in logs.glob("*")), "training"
         )
         family = psutil.Process(run.pid).children(recursive=True)
-        os.killpg(run.pid, signal.SIGINT)
-        assert b"Traceback" not in run.stderr.read()
+        send(run.pid, stop)
+        said = run.communicate(timeout=120)[1]
+    if stop != signal.SIGKILL:
+        assert said == "Stopping. Run the same command again to go on from here.\n"
     tiny.wait_for(
         lambda: not any(p.is_running() and p.status() != "zombie" for p in family), "the end"
     )
     assert list(tmp_path.glob("results/**/*.progress"))
     assert "progress is saved" in next(logs.glob("*")).read_text()
+
+
+@pytest.mark.slow
+def test_a_job_that_finished_as_its_run_was_stopped_is_kept(model_folder, tmp_path):
+    settings = tiny.config(model_folder, stages=["copying"], copying={"steps": 300})
+    command = tiny.workflow_command(tmp_path, settings, "copying")
+    logs = tmp_path / "results/tiny/logs/finetune"
+    with subprocess.Popen(command, cwd=tmp_path) as snakemake:
+        tiny.wait_for(lambda: list(logs.glob("*")), "the job")
+        snakemake.send_signal(signal.SIGSTOP)  # so that it never hears of the job's end
+        finished = tmp_path / "results/tiny/measurements/finetune"
+        tiny.wait_for(lambda: list(finished.glob("[!.]*.safetensors")), "its end")
+        snakemake.kill()
+    tiny.run_workflow(tmp_path, settings, "--unlock")
+    planned = tiny.run_workflow(tmp_path, settings, "copying", "--dry-run")
+    assert "rule finetune" not in planned and "copying" in planned

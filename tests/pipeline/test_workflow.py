@@ -268,8 +268,9 @@ def test_a_broken_model_is_named_and_costs_the_other_nothing(copy, command, monk
 @pytest.mark.slow
 def test_partial_works_beside_a_run_and_leaves_out_a_curve_that_is_half_done(model_folder, here):
     cramming = {"searches": ["grow"], "m": [1, 2], "steps": {"grow": 10}, "targets_per_job": 2}
+    endless = {"steps": 10**6, "check_every": 10**6}
     settings = tiny.config(
-        model_folder, stages=["cramming", "copying"], cramming=cramming, copying={"steps": 10**6}
+        model_folder, stages=["cramming", "copying"], cramming=cramming, copying=endless
     )
     with subprocess.Popen(tiny.workflow_command(here, settings), start_new_session=True) as run:
         try:

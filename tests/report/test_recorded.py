@@ -44,7 +44,9 @@ def test_a_run_is_redrawn_whole_for_another_epsilon(tmp_path):
     assert "pythia-160m" in PdfReader(redrawn / "paper.pdf").pages[0].extract_text()
     text = tiny.pdf_text(redrawn / "paper.pdf")
     # Its n50 is near the published one, but an interval with no ends cannot agree with anything.
-    assert "What reproduces Nothing" in text and "tuned search reaches at least 2.77 times" in text
+    reproduced = text.partition("What reproduces")[2].partition("What does not")[0]
+    assert "factor of 10" in reproduced and "n50" not in reproduced
+    assert "tuned search reaches at least 2.70 times" in text
     assert not (redrawn / "measurements").exists()
     for table in ("n50", "table2", "table3"):
         assert_as_recorded(redrawn, "cpu", table)

@@ -3,8 +3,7 @@ import pytest
 import tiny
 import torch
 
-from seqreach.errors import SeqreachError
-from seqreach.stages.copying import Finetune, measure
+from seqreach.stages.copying import Finetune
 from seqreach.stages.copying import training as copying
 
 pytestmark = pytest.mark.xdist_group("copying")  # one worker trains the model that they share
@@ -112,13 +111,6 @@ def test_moments_that_are_allocated_early_change_no_step(monkeypatch):
     monkeypatch.setattr(copying, "_allocate_moments", lambda optimizer: None)
     copying.finetune(lazy, recipe_with(steps=3))
     torch.testing.assert_close(copying.weights(early), copying.weights(lazy), atol=0, rtol=0)
-
-
-def test_a_model_that_cannot_fit_names_the_memory_that_it_needs():
-    with torch.device("meta"):
-        large = torch.nn.Linear(60_000, 50_000, bias=False)
-    with pytest.raises(SeqreachError, match=r"needs 48\.0 GB .* 24\.0 GB are free"):
-        measure.check_memory(large, 4, 24 * 10**9)
 
 
 def test_fine_tuning_gets_the_right_gradient_in_spite_of_the_fused_kernel(monkeypatch):

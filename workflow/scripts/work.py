@@ -3,8 +3,9 @@
 import gc
 import sys
 
-from seqreach.pipeline import warm
+from seqreach.pipeline import stopping, warm
 
+stopping.end_with_parent()
 status = warm.through_server(sys.argv[1:])
 if status is None:
     gc.set_threshold(100_000)  # frequent collections would take a fifth of the imports' time

@@ -235,7 +235,11 @@ def plan(answer: Json) -> str:
             "GPU time": duration(totals["gpu_hours"]),
             "CPU time": duration(totals["cpu_hours"]),
         }
-        sizes = {"memory, GB": f"{totals['memory_gb']:.1f}", "disk, GB": f"{totals['disk_gb']:.2f}"}
+        sizes = {
+            "memory, GB": f"{totals['memory_gb']:.1f}",
+            "on a GPU, GB": f"{totals['gpu_memory_gb']:.1f}",
+            "disk, GB": f"{totals['disk_gb']:.2f}",
+        }
         return {"model": model, "stage": stage, "jobs": totals["jobs"]} | times | sizes
 
     if not answer["jobs"]:
@@ -246,7 +250,7 @@ def plan(answer: Json) -> str:
         f"{table([*rows, row('all', '', answer)])}\n\n"
         f"Run {answer['run']}: {answer['jobs']:,} jobs left and {answer['done']:,} done. Times are "
         f"for one GPU or else for one core, and are estimates from {basis}. Memory is the host's, "
-        f"for the largest job on {answer['device']}."
+        f"for the largest job on {answer['device']}. On a GPU it is for one sequence at a time."
     )
 
 

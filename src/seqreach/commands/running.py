@@ -33,6 +33,8 @@ def run(arguments: list[str]) -> int:
         with redirect_stderr(io.StringIO()):  # it would announce the default profile
             parser, options = cli.parse_args(["--logger=seqreach", *arguments])
         return 0 if cli.args_to_api(options, parser) else 1
+    except KeyboardInterrupt:
+        return 130
     except Exception as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr)
         return 1

@@ -29,7 +29,7 @@ class Watcher:
     def __post_init__(self) -> None:
         self.done = self.total = 0
         self.started: dict[int, Started] = {}  # by Snakemake's number
-        self.has_failed = False
+        self.has_failed = self._is_stopping = False
         self._at_once = 1
         self._said: set[str] = set()
         text = TextColumn("{task.description}", markup=False)
@@ -44,6 +44,8 @@ class Watcher:
     def emit(self, record: LogRecord) -> None:
         event = vars(record)
         match event.get("event"):
+            case _ if self._is_stopping:  # the jobs that we end have not failed
+                pass
             case "run_info":
                 self.total = event["stats"]["total"]
                 if self.progress.console.is_terminal:
@@ -57,6 +59,10 @@ class Watcher:
                 self._failed(event["rule_name"], event["log"])
             case _ if event.get("is_ending"):
                 self._conclude(record.getMessage(), event["report"])
+            case _ if record.getMessage().startswith("Terminating processes"):
+                self._stop_bar()
+                self._is_stopping = True
+                print("Stopping. Run the same command again to go on from here.", file=sys.stderr)
             case _ if record.getMessage().startswith("Nothing to be done"):
                 display.say(record.getMessage())
             case _ if record.levelno >= ERROR and not self.has_failed:

@@ -5,12 +5,13 @@ kernel gives right outputs but a wrong gradient. The plain kernel's is right, bu
 attention score in memory.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers.integrations import sdpa_attention
 
 from seqreach.lm import probes, seeds
 
@@ -19,6 +20,24 @@ PROBED_LENGTH = 48  # the fault does not show on a few tokens
 
 def kernel(plain: bool) -> AbstractContextManager[object]:
     return sdpa_kernel(SDPBackend.MATH) if plain else nullcontext()
+
+
+@contextmanager
+def repeated_keys() -> Iterator[None]:
+    """Give every query head its own keys and values, except on a CPU.
+
+    On a GPU in fp32, only the plain kernel lets heads share them.
+    """
+    may_share = sdpa_attention.use_gqa_in_sdpa
+
+    def only_on_a_cpu(attention_mask: Tensor | None, key: Tensor, value: Tensor) -> bool:
+        return key.device.type == "cpu" and may_share(attention_mask, key, value)
+
+    sdpa_attention.use_gqa_in_sdpa = only_on_a_cpu
+    try:
+        yield
+    finally:
+        sdpa_attention.use_gqa_in_sdpa = may_share
 
 
 def needs_plain(forward: Callable[[Tensor], Tensor], embeddings: nn.Module, window: int) -> bool:

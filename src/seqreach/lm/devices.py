@@ -5,21 +5,32 @@ import platform
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from filelock import FileLock, Timeout
 
 from seqreach.errors import SeqreachError, first_line
+from seqreach.lm import attention
 
 AUTOCAST = {"none": None, "bf16": torch.bfloat16, "fp16": torch.float16}
+# The CPU's allocator, CUDA and its libraries each have their own words.
+OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "_STATUS_ALLOC_FAILED")
+
+Result = TypeVar("Result")
 
 
 def choose(name: str | None = None) -> torch.device:
     """`cpu`, `cuda` or `cuda:N`. By default SEQREACH_DEVICE, or else a GPU if there is one."""
-    name = name or os.environ.get("SEQREACH_DEVICE") or "auto"
+    device = _named(name or os.environ.get("SEQREACH_DEVICE") or "auto")
+    _try_kernel(device)
+    return device
+
+
+def _named(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, index = name.partition(":")
@@ -30,16 +41,23 @@ def choose(name: str | None = None) -> torch.device:
             f"this job was promised a GPU ({name}), but torch {torch.__version__} finds "
             f"{torch.cuda.device_count()} on {platform.node()}"
         )
-    if kind == "cuda":
-        _try_kernel(torch.device(name))
     return torch.device(name)
 
 
 def _try_kernel(device: torch.device) -> None:
+    with _explaining_failure(device):
+        torch.ones(1, device=device).add_(1).item()
+
+
+@contextmanager
+def _explaining_failure(device: torch.device) -> Iterator[None]:
     """A GPU can be counted although this torch cannot use its driver or its generation."""
     try:
-        torch.ones(1, device=device).add_(1).item()
+        yield
     except (RuntimeError, AssertionError) as error:
+        if is_out_of_memory(error):
+            advice = "free it, or leave it out of CUDA_VISIBLE_DEVICES"
+            raise SeqreachError(f"the memory of {device} is full: {advice}") from error
         raise SeqreachError(
             f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, cannot compute on "
             f"this GPU ({first_line(error)}). A driver before 580, or a GPU as old as a V100, "
@@ -62,6 +80,9 @@ def exact_arithmetic() -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         with ExitStack() as modes:
             modes.enter_context(torch.inference_mode(False))
+            modes.enter_context(attention.repeated_keys())
+            if torch.get_default_device().type != "cpu":  # seeded draws are made on the CPU
+                modes.enter_context(torch.device("cpu"))
             for kind in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
                 modes.enter_context(torch.autocast(kind, enabled=False))
             yield
@@ -95,15 +116,21 @@ def lock_one_of(slots: list[str]) -> Iterator[int]:
 @contextmanager
 def claim(gpus: int) -> Iterator[torch.device]:
     """The device of a workflow job: a GPU of its own if it was promised one."""
-    device = choose(os.environ.get("SEQREACH_DEVICE") or ("cuda" if gpus else "cpu"))
+    device = _named(os.environ.get("SEQREACH_DEVICE") or ("cuda" if gpus else "cpu"))
     if device.type == "cpu" or device.index is not None:
+        _try_kernel(device)
         yield device
         return
     # Named by UUID, since each job may number the devices differently.
     count = torch.cuda.device_count()
-    with lock_one_of([str(torch.cuda.get_device_properties(i).uuid) for i in range(count)]) as free:
-        torch.cuda.set_device(free)
-        yield torch.device("cuda", free)
+    with _explaining_failure(device):
+        slots = [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+    with lock_one_of(slots) as free:
+        device = torch.device("cuda", free)
+        with _explaining_failure(device):
+            torch.cuda.set_device(free)
+        _try_kernel(device)
+        yield device
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:
@@ -111,7 +138,8 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+    said = any(words in str(error) for words in OUT_OF_MEMORY)
+    return said or isinstance(error, torch.OutOfMemoryError)
 
 
 def halve_after(error: RuntimeError, size: int, unit: str) -> int:
@@ -122,6 +150,21 @@ def halve_after(error: RuntimeError, size: int, unit: str) -> int:
         raise SeqreachError(f"out of memory with a single {unit}: use a larger device") from error
     print(f"Out of memory with {size} {unit}s: halving the batch", file=sys.stderr)
     return (size + 1) // 2
+
+
+def in_batches(
+    compute: Callable[[slice], Result], count: int, size: int, unit: str
+) -> Iterator[Result]:
+    """`compute` on each batch of `count` rows. Batches are halved while memory runs out."""
+    start = 0
+    while start < count:
+        try:
+            result = compute(slice(start, start + size))
+        except RuntimeError as error:
+            size = halve_after(error, min(size, count - start), unit)
+            continue
+        start += size
+        yield result
 
 
 def default_batch_tokens(device: torch.device) -> int:

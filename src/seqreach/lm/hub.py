@@ -4,6 +4,7 @@ import fnmatch
 import json
 import re
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +21,8 @@ SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 PICKLED_WEIGHTS = ["pytorch_model*.bin", "adapter_model.bin"]
 ADAPTER_CONFIG = "adapter_config.json"
 ANSWER_SECONDS = 5  # after this long without an answer from the Hub, the cached copy is used
+BUSY = (429, 500, 502, 503, 504)
+RETRY_SECONDS = (1, 4, 10)
 IN_MEMORY = "in-memory"  # the revision of a model that was handed over loaded
 
 
@@ -155,15 +158,22 @@ def _locate(
         if re.fullmatch("[0-9a-f]{40}", revision or "") and weights:
             with suppress(OSError, SeqreachError):  # a commit never changes, so ask nobody
                 return cached()
-        if (listed := _list_files(path, revision)) is None:
-            return cached()
-        names = _needed(path, listed, weights, pickles)
-        try:
-            return _download(path, revision, names, cache)
-        except Exception:  # the Hub may fail between two requests
-            with suppress(OSError, SeqreachError):
-                return cached()
-            raise
+        waits = list(RETRY_SECONDS)
+        while True:
+            try:
+                names = _needed(path, _list_files(path, revision), weights, pickles)
+                return _download(path, revision, names, cache)
+            except (SeqreachError, HFValidationError):
+                raise
+            except Exception as error:
+                with suppress(OSError, SeqreachError):
+                    return cached()
+                if (status := _status(error)) not in BUSY:
+                    raise
+                if not waits:
+                    message = f"model {path} is not cached, and the Hub keeps answering {status}"
+                    raise SeqreachError(f"{message}: try again later") from error
+                time.sleep(waits.pop(0))
 
     try:
         folder = cached() if constants.HF_HUB_OFFLINE else downloaded()
@@ -202,19 +212,18 @@ def _download(path: str, revision: str | None, names: list[str], cache: str | No
     return folder
 
 
-def _list_files(path: str, revision: str | None) -> list[str] | None:
-    """None if the Hub is out of reach or busy."""
-    from huggingface_hub import HfApi
-    from huggingface_hub.errors import HFValidationError
+def _list_files(path: str, revision: str | None) -> list[str]:
+    from huggingface_hub import HfApi, constants, get_session
+    from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
     try:
         about = HfApi().model_info(path, revision=revision, timeout=ANSWER_SECONDS)
         if about.gated:  # it lists its files to anyone, but serves none
-            HfApi().auth_check(path)
-    except HFValidationError:
-        raise
+            # `HfApi.auth_check` asks the same, but would wait for ever.
+            url, headers = f"{constants.ENDPOINT}/api/models/{path}/auth-check", build_hf_headers()
+            hf_raise_for_status(get_session().get(url, headers=headers, timeout=ANSWER_SECONDS))
     except Exception as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        status = _status(error)
         if status in (401, 403):
             raise SeqreachError(
                 f"model {path} is gated, private or unknown: check the name, ask for access at "
@@ -223,8 +232,15 @@ def _list_files(path: str, revision: str | None) -> list[str] | None:
         if status == 404:
             message = f"model {path} at revision {revision or 'main'} is unknown to the Hub"
             raise SeqreachError(message) from error
-        return None
+        raise
     return [file.rfilename for file in about.siblings or []]
+
+
+def _status(error: BaseException | None) -> int | None:
+    """The HTTP status behind an error. A failed download has it in its cause."""
+    if error is None:
+        return None
+    return getattr(getattr(error, "response", None), "status_code", _status(error.__cause__))
 
 
 class _NoBar(tqdm_asyncio):

@@ -20,6 +20,8 @@ UNSTATED_WINDOW = 2048  # for models whose config names no context window
 WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "max_target_positions", "context_length")
 LANGUAGE_HEADS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 WRAPPER_PREFIXES = {r"^(?:_orig_mod\.|module\.)+": ""}  # left by torch.compile and DataParallel
+# What accelerate sets on a model that it spreads over devices. Some of it calls the owner's model.
+DISPATCHING = ("_hf_hook", "_old_forward", "hf_device_map", "to", "cuda")
 LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -55,6 +57,7 @@ def load_network(files: ModelFiles, dtype: str = "float32") -> Network:
         "dtype": getattr(torch, dtype),
         "use_safetensors": weights[0].suffix == ".safetensors",
         "weights_only": True,
+        "use_kernels": False,  # on a GPU they are code that is fetched from the Hub
         "output_loading_info": True,
     }
     with _without_adapter(files) as folder:
@@ -168,7 +171,10 @@ def frozen_twin(network: Network, device: torch.device) -> Network:
         shared |= {id(value): value.detach() for value in kept if not value.is_leaf}
     twin = copy.deepcopy(network, shared)
     for module in twin.modules():
-        vars(module).pop("_compiled_call_impl", None)
+        if "_hf_hook" in vars(module):
+            vars(module).pop("forward", None)
+        for name in ("_compiled_call_impl", "_use_kernels", *DISPATCHING):
+            vars(module).pop(name, None)
         if hasattr(forward := vars(module).get("forward"), "_torchdynamo_orig_callable"):
             del module.forward, forward  # it would run the owner's model
     if hasattr(twin, "_require_grads_hook"):

@@ -88,4 +88,8 @@ class Subject:
 
         stays = self.in_memory is not None and not device
         place = self.network().device if stays else devices.choose(device)
+        if stays and place.type not in ("cpu", "cuda"):
+            raise SeqreachError(
+                f"the model is on {place}, and only cpu and cuda are supported: give device='cpu'"
+            )
         return LanguageModel(self.network(dtype), place, self.name, self.revision)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from seqreach.pipeline import memory
 from seqreach.stages.frame.jobs import Cost, Job, Size
 
 GPU_FLOPS = 20e12  # fp32, sustained by one data-centre GPU
@@ -33,6 +34,7 @@ class Costs:
     on_gpu: bool
     max_runtime: int = 1440
     _sizes: dict[str, Size] = field(default_factory=dict)
+    _shapes: dict[str, memory.Shape] = field(default_factory=dict)
 
     def size(self, job: Job) -> Size:
         """Counted once the model is fetched; before that, from its files or as the config says."""
@@ -58,6 +60,15 @@ class Costs:
         least = 120 if job.settings.local else 15
         requested = math.ceil(least + SAFETY * self.seconds(job) / 60) * 2 ** (attempt - 1)
         return min(requested, self.max_runtime)
+
+    def gpu_need(self, job: Job, with_guesses: bool = True) -> memory.Need:
+        if job.settings.local:
+            return memory.Need(0, 0)
+        size, cost = self.size(job), self.cost(job)
+        if job.model.name not in self._shapes:
+            self._shapes[job.model.name] = memory.shape_of(job, size)
+        tokens = cost.tokens if with_guesses or not cost.is_guessed else 0
+        return memory.need(self._shapes[job.model.name], size.parameters, cost, tokens)
 
     def memory(self, job: Job, attempt: int = 1) -> int:
         """Megabytes of host memory. On a CPU the packed weights take two more copies."""

@@ -73,6 +73,7 @@ class Forecast:
             "gpu_hours": sum(self.seconds(job, on_gpu=True) for job in computing) / 3600,
             "cpu_hours": sum(self.seconds(job, on_gpu=False) for job in jobs) / 3600,
             "memory_gb": max(map(costs.memory, jobs), default=0) / 1000,
+            "gpu_memory_gb": max((costs.gpu_need(job).peak for job in jobs), default=0),
             "disk_gb": sum(costs.cost(job).disk_mb for job in jobs) / 1000,
         }
 

@@ -3,9 +3,11 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from seqreach.bundle import PACKAGE
+from seqreach.errors import SeqreachError
 
 
 def count_gpus() -> int:
@@ -36,3 +38,8 @@ def library_folder() -> Path:
         link.unlink(missing_ok=True)
         link.symlink_to(PACKAGE)
     return link.parent.absolute()
+
+
+def require_supported() -> None:
+    if sys.platform == "win32":
+        raise SeqreachError("the workflow needs Linux or macOS: on Windows, run it in WSL")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from seqreach.errors import exit_on_error
 from seqreach.pipeline import activity, plan, tasks
+from seqreach.pipeline.costs import Costs
 from seqreach.stages.frame import fetch
 from seqreach.stages.frame.jobs import Job
 from seqreach.store import formats
@@ -31,6 +32,9 @@ def run(job: Job, threads: int = 1, gpus: int = 0, batch_tokens: int | None = No
         measure = getattr(import_module(f"seqreach.stages.{plan.stage_of(job)}.measure"), job.kind)
         checkpoint = Checkpoint(Path(job.path).with_suffix(".progress"), job.key)
         with devices.claim(gpus) as device, devices.exact_arithmetic():
+            if device.type == "cuda":
+                need = Costs(on_gpu=True).gpu_need(job, with_guesses=False)
+                need.require(free=torch.cuda.mem_get_info(device)[0] / 1e9)
             subject = fetch.subject(job.inputs["model"])
             measure(job.settings, Bench(job, subject, device, batch_tokens, checkpoint))
         checkpoint.discard()

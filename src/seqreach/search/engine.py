@@ -129,14 +129,19 @@ class Engine(ABC, Generic[Own]):
             return
         shape = (8, min(64, model.room(0)))
         tokens = torch.randint(model.vocab, shape, generator=seeds.generator(0)).to(model.device)
-        exact = model.forced_states(model.embed(tokens[:, :1]), tokens[:, 1:])
-        with devices.autocast(model.device, autocast):
-            rough = model.forced_states(model.embed(tokens[:, :1]), tokens[:, 1:])
-        winners = [model.head.winners(states.flatten(0, 1)) for states in (exact, rough)]
-        if share := float((winners[0] != winners[1]).float().mean()):
+
+        def differs(rows: slice) -> Tensor:
+            arguments = model.embed(tokens[rows, :1]), tokens[rows, 1:]
+            exact = model.forced_states(*arguments).flatten(0, 1)
+            with devices.autocast(model.device, autocast):
+                rough = model.forced_states(*arguments).flatten(0, 1)
+            return model.head.winners(exact) != model.head.winners(rough)
+
+        changed = torch.cat(list(devices.in_batches(differs, len(tokens), len(tokens), "prompt")))
+        if share := float(changed.float().mean()):
             warn(
                 f"{autocast} autocast changes the argmax of {model.name} at {share:.1%} of "
-                f"{len(winners[0])} random positions. Witnesses are judged in fp32, so expect "
+                f"{len(changed)} random positions. Witnesses are judged in fp32, so expect "
                 "shorter reaches than without it."
             )
 

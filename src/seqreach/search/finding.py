@@ -51,6 +51,7 @@ def find(
     whole, wanted = wanted, wanted.cut(model.room(engine.setup.m))
     start = start and starts.aligned(engine, start, wanted)
     results = engine.run(wanted, checkpoint.restore(), checkpoint.offer, start)
+    checkpoint.save()  # what follows can still run out of memory
     found = {name: values.numpy() for name, values in results.items()}
     claimed = found.pop("lengths")
     witnesses = Witnesses(

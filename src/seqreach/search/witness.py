@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqreach.lm import attention, head
+from seqreach.lm import attention, devices, head
 from seqreach.lm.model import LanguageModel
 from seqreach.store.witnesses import MAX_BITS, Witnesses
 
@@ -50,8 +50,12 @@ def round_to_fp16(prompts: Tensor) -> Tensor:
 
 def decode(model: LanguageModel, claims: Claims, margin: float = 0.0) -> Decoded:
     """Decode greedily until each prompt is wrong or done. A win by less than `margin` is wrong."""
-    starts = range(0, len(claims.prompts), DECODED_AT_ONCE)
-    parts = [_decode(model, claims.select(slice(i, i + DECODED_AT_ONCE)), margin) for i in starts]
+    parts = devices.in_batches(
+        lambda rows: _decode(model, claims.select(rows), margin),
+        len(claims.prompts),
+        DECODED_AT_ONCE,
+        "prompt",
+    )
     return Decoded(*map(torch.cat, zip(*parts, strict=True)))
 
 

@@ -31,6 +31,7 @@ class Checkpoint:
         self._earlier_seconds = 0.0
         self._save_seconds = 0.0
         self._stop_signal: signal.Signals | None = None
+        self._unsaved: Callable[[], Snapshot] | None = None
 
     @property
     def seconds(self) -> float:
@@ -59,13 +60,18 @@ class Checkpoint:
 
     def offer(self, snapshot: Callable[[], Snapshot]) -> None:
         """Call this wherever the work could resume from. It saves when a save is due."""
-        if self.path is None:
+        self._unsaved = snapshot
+        interval = max(self.interval, WORK_PER_SAVE * self._save_seconds)
+        if self._stop_signal or time.monotonic() - self._saved >= interval:
+            self.save()
+
+    def save(self) -> None:
+        """Save the last offer. The work must not have moved on since."""
+        if self.path is None or self._unsaved is None:
             return
         now = time.monotonic()
-        interval = max(self.interval, WORK_PER_SAVE * self._save_seconds)
-        if not self._stop_signal and now - self._saved < interval:
-            return
-        tensors, state = snapshot()
+        tensors, state = self._unsaved()
+        self._unsaved = None
         arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
         details = {"state": state, "seconds": self.seconds}
         checksum = _checksum(arrays, details, self.key)

@@ -26,14 +26,20 @@ def count(
     model: LanguageModel, pool: np.ndarray, length: int, size: int, progress: bool = False
 ) -> Arrays:
     """For each length: the different outputs, and the prompts that have met a near-tie by then."""
-    batches = torch.tensor(pool, device=model.device)[:, None].split(size)
-    emitted, close = [], []
-    for index in bar("decoding every token", progress, range(len(batches))):
-        prompts = batches[index]
+    every_prompt = torch.tensor(pool, device=model.device)[:, None]
+
+    def decode(rows: slice) -> tuple[torch.Tensor, torch.Tensor]:
+        prompts = every_prompt[rows]
         steps = islice(model.greedy(model.framed(model.embed(prompts), prompts[:, :0])), length)
         tokens, ties = zip(*map(_winner_and_tie, steps), strict=True)
-        emitted.append(torch.stack(tokens, dim=1).cpu())
-        close.append(torch.stack(ties, dim=1).cpu())
+        return torch.stack(tokens, dim=1).cpu(), torch.stack(ties, dim=1).cpu()
+
+    emitted, close = [], []
+    with bar("decoding every token", progress, total=len(pool), unit="token") as shown:
+        for tokens, ties in devices.in_batches(decode, len(pool), size, "prompt"):
+            emitted.append(tokens)
+            close.append(ties)
+            shown.update(len(tokens))
     sequences, lengths = torch.cat(emitted).numpy(), np.arange(1, length + 1)
     return {
         "length": lengths,

@@ -57,9 +57,15 @@ class Finetune(Training, Measurement):
     seed: int
 
     def cost(self, size: Size) -> Cost:
-        tokens = self.rows * (self.row_tokens or 2 * self.max_length) * self.steps
+        row = self.row_tokens or 2 * self.max_length
         copies = 2 * TRAINING_COPIES  # saving the progress copies them all
-        return Cost(6 * size.body * tokens, copies, disk_mb=4 * size.body / 1e6)
+        return Cost(
+            6 * size.body * self.rows * row * self.steps,
+            copies,
+            disk_mb=4 * size.body / 1e6,
+            tokens=row,
+            trained_copies=TRAINING_COPIES,
+        )
 
     def check(self, subject: Subject, job: Job) -> None:
         if 2 * self.max_length + 3 > subject.window:
@@ -74,7 +80,7 @@ class Copy(Evaluation, Measurement):
     seed: int
 
     def cost(self, size: Size) -> Cost:
-        return Cost(4 * size.body * sum(self.lengths) * self.strings, 2)
+        return Cost(4 * size.body * sum(self.lengths) * self.strings, 2, trained_copies=1)
 
 
 def plan(planner: Planner) -> None:

@@ -81,10 +81,13 @@ class Searching(Measurement):
         count = self.stop - self.first
         if search.steps_auto:
             times *= AUTO_COST_IN_ROUNDS
+        is_guessed = n is None
         if n is None:
             n = m * search.expected_reach(size.dim) * REACH_BESIDE_PROSE[self.source_kind]
         operations = times * count * search.operations(size.body, size.head, m, n)
-        return Cost(operations, 2, 300, count * (4 * m * size.dim + 16 * n) / 1e6 + 0.01)
+        disk_mb = count * (4 * m * size.dim + 16 * n) / 1e6 + 0.01
+        tokens = m + min(n, targets.MAX_TOKENS)
+        return Cost(operations, 2, 300, disk_mb, tokens, is_guessed)
 
     def check_length(self, subject: Subject, job: Job, n: int) -> None:
         if n <= self.setup.given:

@@ -106,14 +106,16 @@ def stops(results: Results) -> Table:
             t.token if pd.isna(t.twin) else f"{t.token}, a twin of {t.twin}" for t in named
         )
 
-    causes, rows = ("effort", "text", "window", "token"), []
+    causes, rows = ("effort", "text", "window", "token", "unknown"), []
     reaches = analysis.reaches(results).reindex(columns=[*FAMILY, "stopped_by", "token", "twin"])
-    for key, some in reaches.dropna(subset="stopped_by").groupby(FAMILY, sort=False):
+    reaches = reaches.astype({"stopped_by": object})
+    for key, some in reaches.fillna({"stopped_by": "unknown"}).groupby(FAMILY, sort=False):
         counts = {cause: (some["stopped_by"] == cause).sum() for cause in causes}
         rows.append(dict(zip(FAMILY, key, strict=True)) | counts | {"tokens": blamed(some)})
     caption = (
         "What stopped the reaches, over all m: the search's effort, the end of the text, the "
-        "model's window, or one token. A twin's output row nearly repeats that token's."
+        "model's window, or one token. A twin's output row nearly repeats that token's. "
+        "Reaches that were stored before format 3 name no cause."
     )
     return Table(caption, rows, heading(results) | {name: name for name in (*causes, "tokens")})
 

@@ -33,6 +33,9 @@ class Cost:
     weight_copies: float = 1  # in fp32
     memory_mb: float = 0  # besides those
     disk_mb: float = 0.1
+    tokens: float = 0  # of the longest sequence that gets a gradient
+    is_guessed: bool = False  # that length, which only the search will tell
+    trained_copies: int = 0  # on the device, of a network that is cut down to a few tokens
 
 
 class Provenance(Settings):
