@@ -19,7 +19,7 @@ from safetensors.torch import load_file, save_file
 
 import seqreach
 from seqreach.errors import SeqreachError
-from seqreach.lm import hub
+from seqreach.lm import hub, loading
 from seqreach.lm.head import OwnLogits
 from seqreach.pipeline import preflight, work
 from seqreach.pipeline.plan import Plan
@@ -357,3 +357,27 @@ def test_no_stage_asks_the_hub_once_its_model_is_cached(model_folder, here, monk
         with pytest.raises(SeqreachError, match="unknown to the Hub"):
             hub.fetch("org/other")
     assert asked and all(job.done for job in plan.jobs.values())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("options", "added"),
+    [
+        ({"target_modules": ["lm_head"]}, 0),
+        ({"target_modules": ["embed_tokens"]}, 0),
+        ({"target_modules": ["q_proj"], "modules_to_save": ["embed_tokens", "lm_head"]}, 12),
+    ],
+)
+def test_an_adapter_at_the_ends_gives_the_model_that_peft_loads(here, options, added):
+    tokenizer = tiny.tokenizer()
+    tokenizer.add_tokens([f"<new{index}>" for index in range(added)])
+    base = tiny.save(here / "base", tiny.network("llama", tie_word_embeddings=True))
+    net = transformers.AutoModelForCausalLM.from_pretrained(base)
+    net.resize_token_embeddings(max(tiny.VOCAB, len(tokenizer)))
+    config = peft.LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False, **options)
+    peft.get_peft_model(net, config).save_pretrained(here / "adapter")
+    tokenizer.save_pretrained(here / "adapter")
+    theirs = peft.AutoPeftModelForCausalLM.from_pretrained(here / "adapter")
+    ours = loading.load_network(hub.fetch(str(here / "adapter")))
+    tokens = torch.as_tensor(tiny.random_tokens(2, 8))
+    torch.testing.assert_close(ours(tokens).logits, theirs(tokens).logits, atol=1e-3, rtol=1e-3)

@@ -47,4 +47,7 @@ def wrong_token(tokenizer: Tokenizer | None, right: int, wanted: int, emitted: i
         is_known = tokenizer and token < len(tokenizer)
         return targets.decode(tokenizer, [token]) if is_known else f"id {token}"
 
-    return {"position": int(right) + 1, "expected": text(wanted), "got": text(emitted)}
+    expected, got = text(wanted), text(emitted)
+    if expected == got and wanted != emitted:  # each may be half a character
+        expected, got = f"{expected} (id {wanted})", f"{got} (id {emitted})"
+    return {"position": int(right) + 1, "expected": expected, "got": got}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 
@@ -13,8 +14,8 @@ from seqreach.search.base import Effort, Search, Setup
 from seqreach.search.engine import Engine
 from seqreach.stages.cramming.settings import MAX_TARGETS
 from seqreach.store import formats
-from seqreach.store.witnesses import Witnesses
-from seqreach.texts import readers, targets
+from seqreach.store.witnesses import Frame, Witnesses
+from seqreach.texts import doubts, readers, targets
 from seqreach.texts.targets import MAX_TOKENS, Targets
 
 
@@ -56,7 +57,7 @@ class Request:
             context={
                 "before": options.before,
                 "after": options.after,
-                "chat": options.chat or False,
+                "chat": options.chat == "" or options.chat or False,
             },
         )
         if self.start and not self.search.grows:
@@ -89,14 +90,19 @@ class Request:
         return names, wanted
 
     def check_fits(self, n: int) -> None:
-        subject, context = self.subject, self.setup.context
-        frame = context.frame(subject.tokenizer, subject.vocab, subject.name, self.search.types)
-        targets.check_fits(self.setup.m, n, subject.window, len(frame))
+        targets.check_fits(self.setup.m, n, self.subject.window, len(self._frame))
 
     def engine(self) -> Engine:
         model, tokenizer = self.subject.load(self.options.device), self.subject.tokenizer
+        for difference in model.differences:
+            warn(difference)
         progress = self.options.progress
         return finding.engine_for(model, tokenizer, self.search, self.setup, progress=progress)
+
+    @cached_property
+    def _frame(self) -> Frame:
+        subject, context = self.subject, self.setup.context
+        return context.frame(subject.tokenizer, subject.vocab, subject.name, self.search.types)
 
     def _tokens(self, name: str, text: object) -> list[int]:
         if isinstance(text, Path):
@@ -105,6 +111,8 @@ class Request:
             text = readers.check_unicode(text, name)
             text = targets.clean(text) if self.options.collapse_whitespace else text
             tokens = targets.encode(self.subject.tokenizer, text, MAX_TOKENS + 1)
+            for doubt in doubts.about_target(self.subject.tokenizer, text, tokens, self._frame):
+                warn(f"{name} {doubt}")
         elif isinstance(text, list | tuple | range) and all(isinstance(t, Integral) for t in text):
             tokens = list(text[: MAX_TOKENS + 1])
         else:

@@ -65,7 +65,7 @@ class Verifier:
             "context": _context(tokenizer, witnesses),
             "texts": texts,
         }
-        return report | {"caveats": list(_caveats(report, witnesses))}
+        return report | {"caveats": [*_caveats(report, witnesses), *model.differences]}
 
     def _load(self, witnesses: Witnesses) -> tuple[LanguageModel, Tokenizer | None]:
         model, revision = self.replacement, None

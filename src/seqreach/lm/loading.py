@@ -22,6 +22,15 @@ LANGUAGE_HEADS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 WRAPPER_PREFIXES = {r"^(?:_orig_mod\.|module\.)+": ""}  # left by torch.compile and DataParallel
 # What accelerate sets on a model that it spreads over devices. Some of it calls the owner's model.
 DISPATCHING = ("_hf_hook", "_old_forward", "hf_device_map", "to", "cuda")
+# Settings of `generate` that apply without sampling too, and the value at which each does nothing.
+PLAIN_DECODING = {
+    "repetition_penalty": 1,
+    "no_repeat_ngram_size": 0,
+    "num_beams": 1,
+    "suppress_tokens": None,
+    "bad_words_ids": None,
+    "sequence_bias": None,
+}
 LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -100,15 +109,32 @@ def _with_adapter(network: Network, files: ModelFiles) -> Network:
         raise SeqreachError(
             f"{files.path} lacks adapter_model.safetensors; a .bin file needs --allow-pickle"
         )
+    if (adapter / "tokenizer_config.json").is_file():  # it may have added tokens
+        tokens = len(load_tokenizer(files))
+        if tokens > len(network.get_input_embeddings().weight):
+            with torch.random.fork_rng(devices=[]):  # in case the adapter brings no new rows
+                torch.manual_seed(0)
+                network.resize_token_embeddings(tokens, mean_resizing=False)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Found missing adapter keys")
             adapted = peft.PeftModel.from_pretrained(network, str(adapter), torch_device="cpu")
         _refuse_prompt_learning(adapted)
+        _untie(network)
         return adapted.merge_and_unload()
     except Exception as error:
         message = f"cannot apply the adapter of {files.path}: {first_line(error):.200}"
         raise SeqreachError(message) from error
+
+
+def _untie(network: Network) -> None:
+    """An adapter on one of two tied matrices must not be merged into the other."""
+    ends = network.get_input_embeddings(), network.get_output_embeddings()
+    if any(hasattr(end, "base_layer") for end in ends):
+        first, last = (getattr(end, "base_layer", end) for end in ends)
+        if first.weight is last.weight:
+            last.weight = nn.Parameter(last.weight.detach().clone())
+            network.config.tie_word_embeddings = False
 
 
 def _refuse_prompt_learning(adapted: Network) -> None:
@@ -183,3 +209,14 @@ def frozen_twin(network: Network, device: torch.device) -> Network:
         twin.set_attn_implementation("sdpa")
     twin.config.return_dict = True
     return twin.to(device, dtype).eval()
+
+
+def differences(network: Network) -> Iterator[str]:
+    """How this model's own `generate(do_sample=False)` departs from what a witness is judged by."""
+    if network.dtype in (torch.float16, torch.bfloat16):
+        dtype = str(network.dtype).removeprefix("torch.")
+        yield f"witnesses hold in float32, and may fail early in this model's own {dtype}"
+    settings = getattr(network, "generation_config", None)
+    for name, neutral in PLAIN_DECODING.items():
+        if (value := getattr(settings, name, None)) and value != neutral:
+            yield f"witnesses hold in plain greedy decoding, but this model sets {name}={value}"

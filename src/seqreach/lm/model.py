@@ -40,6 +40,7 @@ class LanguageModel:
             self._body = loading.frozen_twin(self.plain, device)
         self.dtype: torch.dtype = self.plain.dtype
         self.parameters = sum(weight.numel() for weight in network.parameters())
+        self.differences = list(loading.differences(network))
         self.frame = Frame()
         self._prefix: Cache | None = None  # the cache of the frame's first tokens
         self._use_cache = self._plain_attention = False

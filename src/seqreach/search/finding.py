@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seqreach.errors import warn
 from seqreach.libraries import Tokenizer
 from seqreach.lm import surprisal
 from seqreach.lm.model import LanguageModel
@@ -14,7 +15,7 @@ from seqreach.search.stops import stops
 from seqreach.search.swapping import SwappingEngine
 from seqreach.store.checkpoint import Checkpoint
 from seqreach.store.witnesses import Witnesses
-from seqreach.texts import targets
+from seqreach.texts import doubts, targets
 from seqreach.texts.targets import Targets
 
 
@@ -34,6 +35,8 @@ def engine_for(
 ) -> Engine:
     frame = setup.context.frame(tokenizer, model.vocab, model.name, search.types)
     targets.check_fits(setup.m, 1 + setup.given, model.window, len(frame))
+    for doubt in doubts.about_context(tokenizer, setup.context, frame):
+        warn(doubt)
     kind = engine_class(search)
     engine = kind(model.within(frame), tokenizer, search, setup, batch_tokens, progress)
     engine.check_precision()
