@@ -127,9 +127,10 @@ def effort(results: Results) -> Figure:
                     **style.look(index),
                 )
         style.title(ax, model, results.sources[source].title)
-        if ax.dataLim.xmax > 0:
+        if any(np.size(line.get_xdata()) for line in ax.lines):
             style.log_axis(ax, "x")
         else:
+            ax.set(xticks=[], yticks=[])
             ax.text(0.5, 0.5, "not recorded", ha="center", transform=ax.transAxes)
         ax.set(xlabel=style.wrapped(units[unit], 1.2), ylabel="mean reach (tokens)", ylim=(0, None))
     style.legend(figure, [(f"{s} search", style.look(i)) for i, s in enumerate(searches)])
