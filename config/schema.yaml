@@ -499,6 +499,61 @@ $defs:
         type: array
     title: Figures
     type: object
+  Law:
+    additionalProperties: false
+    properties:
+      bits:
+        default:
+        - 1
+        - 2
+        - 3
+        - 4
+        - 8
+        description: Grids of 2^bits levels a coordinate
+        items:
+          le: 16
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        title: Bits
+        type: array
+      free:
+        default:
+        - 32
+        - 64
+        - 128
+        description: Free coordinates, at most `m·d`
+        items:
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        title: Free
+        type: array
+      m:
+        default: 2
+        description: The prompt length for both knobs
+        le: 256
+        maximum: 1000000
+        minimum: 1
+        title: M
+        type: integer
+      targets:
+        default: 12
+        description: Uniform targets for each value of a knob
+        le: 10000
+        maximum: 1000000
+        minimum: 1
+        title: Targets
+        type: integer
+      steps:
+        default: 300
+        description: Of `grow`, for each of them
+        maximum: 1000000
+        minimum: 1
+        title: Steps
+        type: integer
+    title: Law
+    type: object
   ModelEntry:
     additionalProperties: false
     properties:
@@ -627,6 +682,11 @@ $defs:
         - keep
         title: Whitespace
         type: string
+      from_start:
+        default: false
+        description: Take one target a document, from its start
+        title: From Start
+        type: boolean
       dataset:
         anyOf:
         - minLength: 1
@@ -935,5 +995,21 @@ properties:
     $ref: '#/$defs/Census'
     default:
       length: 8
+  law:
+    $ref: '#/$defs/Law'
+    default:
+      bits:
+      - 1
+      - 2
+      - 3
+      - 4
+      - 8
+      free:
+      - 32
+      - 64
+      - 128
+      m: 2
+      targets: 12
+      steps: 300
 title: Config
 type: object

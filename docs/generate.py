@@ -97,30 +97,10 @@ def typed_reaches() -> str:
     return markdown(["n50 at `m` =", *dict.fromkeys(str(row["m"]) for row in rows)], cells)
 
 
-def _n50_and_fit(row: dict) -> str:
-    fit = f"; {number(row['n50_least_squares'])} by the paper's least-squares fit"
-    return n50_text(row) + (fit if pd.notna(row["published"]) else "")
-
-
 def pythia_160m() -> str:
-    (support,), (cells,) = table("cpu", "table2"), table("cpu", "cell_volumes")
-    rows = [
-        [f"n50, `{r['search']}` search", _n50_and_fit(r), number(r["published"])]
-        for r in table("survey", "n50")
-        if (r["model"], r["source"], r["m"]) == ("pythia-160m", "pg19-excerpts", 1)
-    ]
-    rows += [
-        [f"ball bound over n50, `{r['search']}`", shown(r, "ratio"), number(r["published"])]
-        for r in table("cpu", "table1")
-        if r["bound"] == "ball"
-    ]
-    for title, name in [
-        ("radius `r` of the final states", "radius"),
-        ("their largest angle `θ`", "angle"),
-    ]:
-        rows.append([title, number(support[name]), number(support[f"published_{name}"])])
-    rows.append(["mean `ln p` of a cell", shown(cells, "mean"), number(cells["published_mean"])])
-    return markdown(["", "ours", "published"], rows)
+    rows = table("survey", "beside_published")
+    cells = [[row["quantity"], row["ours"], number(row["published"])] for row in rows]
+    return markdown(["Pythia-160M", "ours", "published"], cells)
 
 
 def census() -> str:
@@ -134,10 +114,17 @@ def census() -> str:
     return markdown(["length", *(str(row["length"]) for row in rows)], counts)
 
 
+def limits() -> str:
+    names = ("bits", "free", "reach", "ratio", "law", "count", "gap")
+    rows = [[r["model"], *(shown(r, name) for name in names)] for r in table("law", "limits")]
+    header = ["bits", "free coordinates", "reach", "over no knob", "law", "count", "count / reach"]
+    return markdown(["model", *header], rows)
+
+
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
     functions = (keys, verdicts, gaps, remedies, survey_reaches, typed_reaches, pythia_160m, census)
-    parts = {part.__name__: part for part in functions}
+    parts = {part.__name__: part for part in (*functions, limits)}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

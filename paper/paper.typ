@@ -1,24 +1,28 @@
 #import "parts.typ": *
 
 #set document(title: "Which outputs can a transformer reach?", date: none)
-#set page(paper: "a4", margin: (x: 1.6cm, y: 2cm), numbering: "1")
-#set text(10.5pt)
-#set par(justify: true)
+#set page(paper: "a4", margin: (x: 1.8cm, y: 2cm), numbering: "1")
+#set text(10pt, font: ("Libertinus Serif", "DejaVu Sans"))
+#set par(justify: true, spacing: 0.9em)
 #set heading(numbering: "1")
+#show heading: set text(12pt)
 
 #let cramming = settings.cramming
 #let copying = settings.copying
-
 #let found = facts.findings
 #let partial = facts.unfinished != none
+
 #set page(header: if partial { align(right, text(9pt, weight: "bold")[PARTIAL REPORT]) })
 
-#text(19pt, weight: "bold")[Which outputs can a transformer reach?]
+#align(center)[
+  #text(19pt, weight: "bold")[Which outputs can a transformer reach?]
 
-#text(9pt)[
-  A reproduction, made by seqreach, of Meyer, Michelessa, Chaux and Tan, "How Many Different Outputs
-  Can a Transformer Generate?" (ICML 2026, arXiv 2605.22223). The text is model-written. The run's
-  results choose its findings and supply their numbers.
+  #text(9pt)[
+    A reproduction of Meyer, Michelessa, Chaux and Tan, "How Many Different Outputs Can a Transformer
+    Generate?" (ICML 2026, arXiv 2605.22223). \
+    Made by seqreach. The text is model-written, and the run's results choose its findings and supply
+    their numbers.
+  ]
 ]
 
 #if partial {
@@ -32,12 +36,102 @@
   ]
 }
 
-*Abstract.* #found.abstract
+#pad(x: 1cm)[*Abstract.* #prose(found.abstract)]
+
+#show-figure("overview", floats: false, tallest: 9cm)
+
+= The question
+
+A transformer computes with finitely many bits, so it can tell only finitely many prompts of a given
+length apart. Under greedy decoding each prompt has one continuation. The number of token sequences
+grows exponentially with their length and must overtake the number of prompts: from some length on,
+almost every sequence is one that the model cannot emit, whatever it is told.
+
+We ask where that length lies. A _soft prompt_ is a list of $m$ vectors that the model reads in place
+of tokens, each with $d$ coordinates. A text's _reach_ is the longest prefix of it that some such prompt
+makes the frozen model emit, and $n_50$ is the length that half the texts reach. Finding prompts limits
+a reach from below, and counting prompts limits it from above. A search that fails proves nothing, so
+the truth may lie anywhere between the two.
+
+= The paper's claims
+
+We turn each of the paper's six claims into a rule for one number, and judge it by that number's 95%
+interval.
 
 #points("What reproduces", found.reproduces, [Nothing is settled in the paper's favour here.])
 #points("What does not", found.differs, [Nothing here contradicts the paper.])
 #points("What stays open", found.unsettled, none)
 #points("What is new", found.new, [The witnesses, the intervals and the verdicts.])
+
+#main-table("claims", shares: ("holds if": 2fr, "ours": 1.4fr))
+#main-table("beside_published")
+
+#if ran("cramming") [
+  = Reaching targets by search
+
+  For each target we optimise a prompt by gradient descent. A success counts only if the prompt,
+  rounded to fp16, decodes to the target token by token. That prompt is kept as a _witness_, which
+  anyone can check. The `paper` search is the published optimiser, and tries one length at a time. Our
+  `grow` search takes far larger steps and lengthens its target as it goes, so one run gives that
+  target's reach.
+
+  #show-figure("figure8", tallest: 13cm)
+]
+
+#if ran("support") [
+  = Bounding them by counting
+
+  If one vector can take $P$ distinguishable values, $m$ vectors produce at most $P^m$ outputs. A model
+  with $V$ tokens has $V^n$ sequences of length $n$, so a vector adds at most $ln P slash ln V$ tokens to
+  the reach of most of them. The paper estimates $P$ by packing a ball round the model's states at
+  precision $epsilon$. Counting the bits of a vector gives another bound, which needs no estimate.
+
+  The paper divides its bound by the slope on natural text. But the bound counts uniformly random
+  sequences, and natural text carries fewer bits a token. So we also compare the bound with uniform
+  targets, in bits, and call that ratio the _gap_. A bound limits only the prompts in the set that it
+  counts, so the gap takes one whose set holds our witnesses.
+
+  #main-table("gap")
+]
+
+#if ran("cramming") [
+  = What limits a reach
+
+  The bounds put the limit down to precision. The _dimension law_ puts it down to the prompt's $m d$
+  coordinates. Each target token asks that its logit be the largest, which confines the model's state to
+  a cone. If the prompt moves the states along generic directions, each cone uses up a number of
+  coordinates that one forward pass tells, and the reach ends where they run out. The law is an estimate,
+  and not a bound. For a single text, a fitted budget predicted better on the models that we tried: each
+  coordinate pays for a number of bits of the text's surprisal, which grows slowly with the model's size.
+
+  #if ran("law") [
+    #prose(found.predicted)
+
+    Two knobs tell the explanations apart. One keeps the prompt on a coarse grid, which takes away
+    precision and leaves the dimension. The other fixes some coordinates, which takes away dimension.
+    #prose(found.limits)
+
+    #show-figure("predicted", tallest: 7cm)
+    #show-figure("knobs", tallest: 7cm)
+  ] else [This run did not test either target by target: the `law` stage does that.]
+]
+
+#if ran("copying") [
+  = Copying
+
+  A model that could copy any string could reach any output, so copying must fail at some length. We
+  fine-tune all weights to copy random letters, and then test fresh, longer strings. Any failure that we
+  can observe comes far below the theorem's threshold, and may simply be a failure to generalise. So this
+  illustrates the theorem and does not test it. Training used strings of #copying.min_length to
+  #copying.max_length letters, a learning rate of #copying.learning_rate and at most #copying.steps
+  steps. Each point has #copying.strings strings.
+
+  #show-figure("figure4", tallest: 5.5cm)
+]
+
+= Conclusion
+
+#prose(found.conclusion)
 
 #block(stroke: 0.5pt + luma(160), inset: 8pt, width: 100%, breakable: false, text(9pt)[
   *Preset:* #raw(settings.preset). *Models:* #listed(facts.models).
@@ -54,124 +148,11 @@
   #if facts.missing.len() > 0 [*Stages missing from this run:* #listed(facts.missing).]
 ])
 
-= Verdicts
-
-#show-table("claims")
-#if ran("cramming") { show-table("claims_by_search") }
-
-= The question
-
-A transformer computes with finitely many bits, so it can tell only finitely many prompts of a given
-length apart. Under greedy decoding each prompt has one continuation. The number of token sequences
-grows exponentially with their length and must overtake the number of prompts: from some length on,
-almost every sequence is one that the model cannot emit, whatever it is told.
-
-We ask where that length lies. A target of $n$ tokens is _accessible_ if some soft prompt of $m$
-vectors in $RR^d$ makes the frozen model emit exactly that target. Finding such prompts bounds the
-limit from below, and counting prompts bounds it from above. A search that fails proves nothing, so
-the truth may lie anywhere between the two.
-
-= Reaching targets by search
-
-For each target we optimise a prompt by gradient descent. A success counts only if the prompt,
-rounded to fp16, decodes to the target token by token. That prompt is kept as a _witness_, which
-anyone can check. The `paper` search is the published optimiser. The `tuned` search is ours: it
-takes far larger steps, shapes the loss so that effort goes to wrong tokens, and damps the
-directions that recent gradients share. Both try one length at a time. But a witness for $n$ tokens
-is one for every shorter prefix, so `grow` lengthens its target as it goes, and one run gives that
-target's _reach_. `typed` does the same with prompts of real tokens, starting from repetitions of the
-target, which a model tends to continue.
-
-For each $m$, $n_50$ is the length that half the targets reach, and we fit a line to it against $m$.
-For reaches it is their median, with an interval that assumes no shape. At fixed lengths it comes from
-the likelihood of the sigmoid $1 slash (1 + e^(k (n - n_50)))$. Targets of one document count as
-dependent. A curve that never
-crosses one half, or a target that runs out of text, is a limit and counts as one.
-
-#show-stage("cramming")
-
-= Bounding them by geometry
-
-If one vector can take $P$ distinguishable values, $m$ vectors produce at most $P^m$ outputs. Of the
-$V^n$ sequences of length $n$, a share of at most $P^m slash V^n$ is then accessible, and the slope is
-at most $ln P slash ln V$. To estimate $P$ we feed the model prompts of uniform tokens, record its final
-states, and pack a region around them at precision $epsilon$.
-
-#block(breakable: false, table(
-  columns: 2,
-  stroke: none,
-  [*Bound*], [$ln P$],
-  [Ball], [$d ln(1 + 2r slash epsilon)$, where $r$ is the largest coordinate of any state],
-  [Cone], [the ball's, plus the log of the share of a ball inside a cone of opening $theta$],
-  [Ellipsoid], [$sum_i ln(1 + w_i slash epsilon)$, where $w_i$ is the range of coordinate $i$; the region is a box],
-  [Variable $epsilon$], [$sum_i ln N_i$, where $N_i$ counts the fp16 numbers in that range],
-  [Bit count], [$16 d ln 2$, since a vector of fp16 numbers has no more states],
-))
-
-The support is sampled, so it is estimated from inside. It is measured on output states, while the
-theorem packs input prompts. The cone applies a Euclidean share of volume to a cube. Only the bit
-count is free of these three limits. Every bound speaks of uniformly random tokens, and natural
-text, being compressible, may pass it. With prompts of any length the outputs are still finite in
-number, but that threshold is astronomical, and we have its formula at second hand.
-
-#show-stage("support")
-
-= The gap
-
-The paper divides its bound by the slope on natural text. But the bound counts uniformly random
-sequences, so we also compare it with uniform targets, in bits. A bound limits only the prompts in
-the set that it counts, so we check where our witnesses lie. The count holds at every $m$, so the bits
-reached are the most that a vector carried at any $m$, and not a slope.
-
-#show-stage("comparison")
-
-= Unequal cells
-
-The _cell_ of a token is the part of the box in which its logit is the largest. Cells can differ
-enormously in volume. If successive tokens were independent, the volume that leads to a sequence
-would be a product of $n$ cell volumes, and half the sequences would be out of reach once the median
-product fell below $1 slash P^m$. They are not independent, so the "ellipsoid + cells" row is a heuristic.
-
-We measure volumes in two ways. Counting the winners among uniform points sees only the large cells.
-Importance sampling tilts the points toward one token's cell and weights them back, which resolves
-cells far too small to count. The bound uses the second.
-#if ran("cells") [The prompts of Figure 1 are #listed(facts.plane.map(words => "“" + words + "”")).]
-
-#show-stage("cells")
-
-= Copying
-
-A model that could copy any string could reach any output, so copying must fail at some length. We
-fine-tune all weights to copy random letters, with the loss on the copy alone, and then test fresh,
-longer strings. Any failure that we can observe comes far below the theorem's threshold, and may
-simply be a failure to generalise: this illustrates the theorem and does not test it.
-#if ran("copying") [
-  Training used strings of #copying.min_length to #copying.max_length letters, a learning rate of
-  #copying.learning_rate and at most #copying.steps steps. Each point has #copying.strings strings.
-]
-
-#show-stage("copying")
-
-#if ran("census") [
-  = The exact count
-
-  With one typed token the prompts can be listed. Decoding each gives the true number of different
-  outputs, with no search, no sampling and no assumed precision.
-
-  #show-stage("census")
-]
-
-// A stage without a section above still shows all that it declares.
-#for stage in settings.stages {
-  if stage not in ("cramming", "support", "comparison", "cells", "copying", "census") {
-    heading(title-of(stage))
-    show-stage(stage)
-  }
-}
-
-= Conclusion
-
-#found.conclusion
+#place.flush()
+#pagebreak(weak: true)
+#counter(heading).update(0)
+#set heading(numbering: "A")
+#text(15pt, weight: "bold")[Appendix]
 
 = Where we depart from the paper and its code
 
@@ -196,12 +177,79 @@ simply be a failure to generalise: this illustrates the theorem and does not tes
 - *Additions.* The searches other than `paper`, the bit count, the precision of witnesses, the intervals and the
   verdict rules are ours. The paper's Figure 6 is a drawing without data, and is left out.
 
-#if settings.models.len() > 1 [
+= Verdicts in detail
+
+#show-stage("report")
+
+// The text that introduces each stage's other figures and tables.
+#let sections = (
+  cramming: ([Searches and curves], [
+    The `tuned` search takes the large steps of `grow` at one length. The `typed` search uses prompts of
+    real tokens, and starts from repetitions of the target, which a model tends to continue.
+
+    For each $m$, $n_50$ is the length that half the targets reach, and we fit a line to it against $m$.
+    For reaches it is their median, with an interval that assumes no shape. At fixed lengths it comes from
+    the likelihood of the sigmoid $1 slash (1 + e^(k (n - n_50)))$. Targets of one document count as
+    dependent. A curve that never
+    crosses one half, or a target that runs out of text, is a limit and counts as one.
+  ]),
+  support: ([The bounds], [
+    To estimate $P$ we feed the model prompts of uniform tokens, record its final states, and pack a
+    region around them at precision $epsilon$.
+
+    #block(breakable: false, table(
+      columns: 2,
+      stroke: none,
+      [*Bound*], [$ln P$],
+      [Ball], [$d ln(1 + 2r slash epsilon)$, where $r$ is the largest coordinate of any state],
+      [Cone], [the ball's, plus the log of the share of a ball inside a cone of opening $theta$],
+      [Ellipsoid], [$sum_i ln(1 + w_i slash epsilon)$, where $w_i$ is the range of coordinate $i$; the region is a box],
+      [Variable $epsilon$], [$sum_i ln N_i$, where $N_i$ counts the fp16 numbers in that range],
+      [Bit count], [$16 d ln 2$, since a vector of fp16 numbers has no more states],
+    ))
+
+    The support is sampled, so it is estimated from inside. It is measured on output states, while the
+    theorem packs input prompts. The cone applies a Euclidean share of volume to a cube. Only the bit
+    count is free of these three limits. Every bound speaks of uniformly random tokens, and natural
+    text, being compressible, may pass it. With prompts of any length the outputs are still finite in
+    number, but that threshold is astronomical, and we have its formula at second hand.
+  ]),
+  comparison: ([Bounds beside reaches], [
+    The count holds at every $m$, so the bits reached are the most that a vector carried at any $m$, and
+    not a slope.
+  ]),
+  cells: ([Unequal cells], [
+    The _cell_ of a token is the part of the box in which its logit is the largest. Cells can differ
+    enormously in volume. If successive tokens were independent, the volume that leads to a sequence
+    would be a product of $n$ cell volumes, and half the sequences would be out of reach once the median
+    product fell below $1 slash P^m$. They are not independent, so the "ellipsoid + cells" row is a heuristic.
+
+    We measure volumes in two ways. Counting the winners among uniform points sees only the large cells.
+    Importance sampling tilts the points toward one token's cell and weights them back, which resolves
+    cells far too small to count. The bound uses the second.
+    #if ran("cells") [The prompts of Figure 1 are #listed(facts.plane.map(words => "“" + words + "”")).]
+  ]),
+  copying: ([Copying], []),
+  census: ([The exact count], [
+    With one typed token the prompts can be listed. Decoding each gives the true number of different
+    outputs, with no search, no sampling and no assumed precision.
+  ]),
+  law: ([The law and the knobs], []),
+)
+
+#for stage in settings.stages {
+  let (title, words) = sections.at(stage, default: (title-of(stage), []))
+  heading(title)
+  words
+  show-stage(stage)
+  place.flush()
+}
+
+#if facts.cramming_models.len() > 1 [
   = Each model
 
-  #show-table("claims_by_model")
-  #for model in facts.cramming_models.slice(calc.min(1, facts.cramming_models.len())) {
-    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 11.4cm)
+  #for model in facts.cramming_models.slice(1) {
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 11cm, floats: false)
   }
 ]
 

@@ -6,36 +6,38 @@
 
 #let notice(words) = block(fill: luma(240), inset: 8pt, width: 100%, words)
 
+#let prose(sentences) = sentences.join(" ")
 #let points(title, sentences, otherwise) = if sentences.len() > 0 or otherwise != none {
-  block(below: 0.6em, sticky: true, strong(title))
-  set text(10pt)
-  if sentences.len() > 0 { list(..sentences) } else { otherwise }
+  let (first, ..rest) = if sentences.len() > 0 { sentences } else { (otherwise,) }
+  par[*#title.* #first]
+  for sentence in rest { par(sentence) }
 }
 
 // Figures and tables keep the paper's numbers. Our additions carry their file's name.
 #let title-of(name) = {
   let numbered = name.match(regex("^(figure|table)(\d+)$"))
-  if numbered == none { name.replace("_", " ").replace(regex("^[a-m,o-z]"), m => upper(m.text)) } else {
+  if name == "figure8" { "Figures 7 and 8" } else if numbered == none { name.replace("_", " ").replace(regex("^[a-m,o-z]"), m => upper(m.text)) } else {
     (figure: "Figure ", table: "Table ").at(numbered.captures.first()) + numbered.captures.last()
   }
 }
 
 #let caption(title, words) = text(9pt)[*#title.* #words]
 
-#let picture(path, title, words, tallest: 22.5cm) = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
-  #layout(area => {
-    let size = measure(image(path))
-    let scale = calc.min(1, area.width / size.width, tallest / size.height)
-    align(center, image(path, width: scale * size.width))
-  })
-  #caption(title, words)
-]
+// A figure floats, so that text fills the page round it.
+#let picture(path, title, words, tallest: 20cm, floats: true) = {
+  let whole = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
+    #layout(area => {
+      let size = measure(image(path))
+      let scale = calc.min(1, area.width / size.width, tallest / size.height)
+      align(center, image(path, width: scale * size.width))
+    })
+    #align(left, caption(title, words))
+  ]
+  if floats { place(auto, float: true, clearance: 1.2em, whole) } else { whole }
+}
 
-#let show-figure(name) = if name in facts.repeats {
-  let same = [In this run it is the same as #title-of(facts.repeats.at(name)).]
-  block(caption(title-of(name), [#facts.figures.at(name) #same]))
-} else if name in facts.figures {
-  picture("figures/" + name + ".pdf", title-of(name), facts.figures.at(name))
+#let show-figure(name, ..options) = if name in facts.figures {
+  picture("figures/" + name + ".pdf", title-of(name), facts.figures.at(name), ..options)
 }
 
 #let at-top-of-page(name) = context {
@@ -53,7 +55,8 @@
   }
 }
 
-#let whole-table(name, columns: auto) = {
+// With `shares`, the columns fill the page, and those that it names take another width.
+#let whole-table(name, shares: none) = {
   let (header, ..rows) = facts.tables.at(name).grid
   if rows.len() > 0 { rows = without-repeats(header, rows) }
   block(breakable: rows.len() > 12, width: 100%, above: 1.4em, below: 1.4em, {
@@ -63,7 +66,7 @@
     // A long name without hyphens may break after any letter, so that it stays in its column.
     show regex("[^\\s-]{24,}"): word => word.text.clusters().map(box).join(h(0pt))
     table(
-      columns: if columns == auto { header.len() } else { columns },
+      columns: if shares == none { header.len() } else { header.map(title => shares.at(title, default: 1fr)) },
       stroke: (x, y) => (bottom: if y == 0 { 0.6pt } else { 0.3pt + luma(210) }),
       inset: (x: 4pt, y: 3.5pt),
       table.header(..header.map(strong)),
@@ -72,20 +75,18 @@
   })
 }
 
-#let long-tables = facts.tables.keys().filter(name => facts.tables.at(name).grid.len() > 40)
+// The paper itself takes these, as long as a table is short. The appendix has all the others.
+#let rows-of(name) = if name in facts.tables { facts.tables.at(name).grid.len() - 1 } else { 0 }
+#let main-figures = ("overview", "figure8", "predicted", "knobs", "figure4")
+#let main-tables = ("claims", "beside_published", "gap").filter(name => rows-of(name) in range(1, 15))
+#let long-tables = facts.tables.keys().filter(name => rows-of(name) >= 40)
 
-#let show-table(name, columns: auto) = if name in long-tables {
-  block(caption(title-of(name), [This table is long, and stands at the end.]))
-} else if name in facts.tables {
-  whole-table(name, columns: columns)
+#let main-table(name, ..options) = if name in main-tables { whole-table(name, ..options) } else if rows-of(name) > 0 {
+  par[The table “#title-of(name)” is long, and stands in the appendix.]
 }
 
-#let show-stage(stage) = {
-  if not ran(stage) {
-    notice[*Missing from this run.* It has no results of the #raw(stage) stage, so what needs them is left out.]
-  }
-  for name in facts.sections.at(stage) {
-    show-figure(name)
-    show-table(name)
-  }
+// Figure 8 holds every line of Figure 7, so the two are shown as one.
+#let show-stage(stage) = for name in facts.sections.at(stage) {
+  if name not in main-figures + ("figure7",) { show-figure(name) }
+  if rows-of(name) > 0 and name not in main-tables + long-tables { whole-table(name) }
 }

@@ -18,10 +18,11 @@ sys.modules["torch"] = None  # importing it now fails
 import seqreach, seqreach.commands.cli, seqreach.commands.watching, seqreach.pipeline.partial
 import seqreach.pipeline.preflight, seqreach.pipeline.work, seqreach.report.published
 del sys.modules["torch"]
-for preset in ("paper", "survey", "typed"):
+for preset in ("paper", "survey", "typed", "law"):
     seqreach.plan(config={"preset": preset}), seqreach.status(config={"preset": preset})
 run = seqreach.load(sys.argv[1])
-assert all(len(table) for table in run.tables.values())
+empty = [name for name, table in run.tables.items() if table.empty]
+assert empty == ["beside_published"]  # the paper has no numbers for Pythia-14M
 assert all(figure.axes for figure in run.figures.values())
 sys.exit("torch" in sys.modules)
 """

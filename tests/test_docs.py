@@ -33,20 +33,34 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
-@pytest.mark.slow
-def test_the_walk_through_runs_on_a_tiny_model(here):
-    tiny.save(here / "my-model")
-    (here / "texts").mkdir()
+def follow(page, folder, files):
+    """Run a page's blocks in order. `files` names where those of other languages are saved."""
+    tokenizer = tiny.tokenizer()
+    tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }}<eos>{% endfor %}"
+    for name, spread in [("my-model", 0.2), ("my-finetune", 0.21)]:
+        tokenizer.save_pretrained(tiny.save(folder / name, tiny.network(initializer_range=spread)))
+    (folder / "texts").mkdir()
     for text in tiny.PROSE[:4]:
-        (here / "texts" / text.name).write_text(text.read_text())
-    page = (tiny.ROOT / "docs/your-own.md").read_text().partition("\n## Models")[0]
+        (folder / "texts" / text.name).write_text(text.read_text())
     path = f"export PATH={Path(sys.executable).parent}:$PATH\n"
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
-        if language == "yaml":
-            (here / "mine.yaml").write_text(code)
+        if language in files:
+            (folder / files[language]).write_text(code)
+        elif language == "sh":
+            subprocess.run(["bash", "-ec", path + code], check=True)
         else:
-            command = (
-                ["bash", "-ec", path + code] if language == "sh" else [sys.executable, "-c", code]
-            )
-            subprocess.run(command, check=True)
+            subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.slow
+def test_the_walk_through_runs_on_a_tiny_model(here):
+    page = (tiny.ROOT / "docs/your-own.md").read_text().partition("\n## Models")[0]
+    follow(page, here, {"yaml": "mine.yaml"})
     assert (here / "results/mine/figures/figure2.svg").is_file() and (here / "reach.pdf").is_file()
+
+
+@pytest.mark.slow
+def test_the_recipes_run_on_a_tiny_model(here):
+    follow((tiny.ROOT / "docs/recipes.md").read_text(), here, {"csv": "quiz.csv"})
+    made = ["costs.html", "reaches.csv", "shortest.csv", "finetune.png", "4-bit.safetensors"]
+    assert all((here / name).is_file() for name in made)

@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING
 from seqreach.errors import SeqreachError, SeqreachWarning
 
 if TYPE_CHECKING:
-    from seqreach.commands.api import bound, compare, cram, fit, limit, load, plan, status, verify
+    from seqreach.commands.api import (
+        bound,
+        compare,
+        cram,
+        export,
+        fit,
+        limit,
+        load,
+        plan,
+        predict,
+        status,
+        verify,
+    )
     from seqreach.search.base import Search
     from seqreach.search.recipes.grow import Grow
     from seqreach.search.recipes.paper import Paper
@@ -25,10 +37,12 @@ __all__ = [
     "bound",
     "compare",
     "cram",
+    "export",
     "fit",
     "limit",
     "load",
     "plan",
+    "predict",
     "status",
     "verify",
 ]

@@ -240,6 +240,17 @@ def cache_as(name, folder, cache):
     (repository / "refs/main").write_text(COMMIT)
 
 
+def test_a_hub_model_of_unstated_size_is_priced_by_its_config(model_folder, here):
+    cache_as("org/model", model_folder, here / "cache")
+    hours = [
+        seqreach.plan(
+            config={"models": [{"name": "a", "path": "org/model"} | size], "cache_dir": "cache"}
+        )["cpu_hours"]
+        for size in ({}, {"billions": tiny.network().num_parameters() / 1e9}, {"billions": 1})
+    ]
+    assert hours[0] == pytest.approx(hours[1], rel=0.3) and hours[0] < hours[2] / 10
+
+
 def test_an_adapter_from_the_hub_is_pinned_with_its_base(adapted, here, monkeypatch):
     config = json.loads((here / "adapter/adapter_config.json").read_text())
     config["base_model_name_or_path"] = "org/base"

@@ -29,7 +29,7 @@ def plan(**settings):
         ({"cramming": {"m": [0]}}, "cramming.m.0"),
         ({"cramming": {"lengths": ["autto"]}}, "cramming.lengths"),
         ({"cramming": 3}, "config cramming"),
-        ({"preset": "fast"}, "not one of cpu, paper, quick, survey, typed"),
+        ({"preset": "fast"}, "not one of cpu, law, paper, quick, survey, typed"),
         ({"epsilon": float("nan")}, "epsilon must be a finite number"),
         ({"models": ["pythia-160"]}, "did you mean 'pythia-160m'"),
         ({"models": [{"name": "a b", "path": "x"}]}, "only letters"),

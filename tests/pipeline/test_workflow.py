@@ -19,7 +19,8 @@ pytestmark = pytest.mark.xdist_group("workflow")  # one worker makes the run tha
 LABEL = "#mine $x$ *prose* \\ <b>"
 MEASURING = {"reach", "pilot", "cram", "measure_support", "count_cells", "sample_cells"}
 MEASURING |= {"cut_plane", "finetune", "evaluate_copying", "count_outputs"}
-STAGES = ["cramming", "support", "cells", "copying", "census"]
+MEASURING |= {"predict_reaches", "confined_reach"}
+STAGES = ["cramming", "support", "cells", "copying", "census", "law"]
 FIGURES = {name for name, listed in PRODUCTS.items() if listed.is_figure}
 
 
@@ -36,6 +37,7 @@ def finished(model_folder, tmp_path_factory):
     cramming |= {"steps": {"tuned": 20, "grow": 20, "typed": 3}}
     sources = [{"name": "mine", "label": LABEL, "path": 'the "texts"'}, "random"]
     settings = tiny.config("", models=models, sources=sources, cramming=cramming, stages=STAGES)
+    settings["law"] = {"bits": [2], "free": [16], "targets": 3, "steps": 20}
     (home := folder / "home").mkdir()
     printed = tiny.run_workflow(folder, settings, env={"HOME": str(home)}, plain=False)
     return folder, settings, printed
@@ -57,7 +59,8 @@ def test_three_models_reach_every_figure_and_table_and_the_pdf(finished):
     assert {path.stem for path in run.glob("tables/*.tex")} == PRODUCTS.keys() - FIGURES
     text = tiny.pdf_text(run / "paper.pdf")
     assert "Preset: quick" in text and LABEL in text and "never learned to copy" in text
-    assert all(f"Figure {number}." in text for number in (1, 2, 3, 4, 5, 7, 8, 9, 10, 11))
+    assert all(f"Figure {number}." in text for number in (1, 2, 3, 4, 5, 9, 10, 11))
+    assert "Figures 7 and 8." in text
     assert "Figure 2 for llama" in text and "Figure 2 for gpt2" in text
     assert "This run has first_token" in text and "This run uses the argmax rule" in text
     table2 = pd.read_csv(run / "tables/table2.csv")

@@ -154,7 +154,7 @@ def test_a_search_that_cannot_tell_never_overrides_one_that_can(tmp_path):
     rows = seqreach.load(folder).tables["claims"]
     assert set(rows["paper_search"][:ABRUPT]) == {TOO_LITTLE}
     assert set(rows["our_search"][:ABRUPT]) == set(rows["verdict"]) == {SUPPORTED}
-    assert "supports six, contradicts none and leaves none open" in summary(folder)["abstract"]
+    assert "supports six, contradicts none and leaves none open" in summary(folder)["abstract"][1]
 
 
 def test_the_one_variant_that_passes_a_claim_is_not_singled_out(tmp_path):
@@ -176,7 +176,7 @@ def test_the_one_variant_that_passes_a_claim_is_not_singled_out(tmp_path):
     )
     assert found["claims"].loc[WITHIN, ["search", "verdict"]].tolist() == ["v0", NOT_SUPPORTED]
     said = summary(folder)
-    assert "v2" not in " ".join([said["abstract"], *said["differs"], *said["reproduces"]])
+    assert "v2" not in " ".join([*said["abstract"], *said["differs"], *said["reproduces"]])
 
 
 def test_a_bend_on_random_targets_is_named_although_the_claim_is_of_natural_text(tmp_path):

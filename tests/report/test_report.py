@@ -134,7 +134,7 @@ def test_merged_runs_count_each_measurement_once_and_the_results_choose_the_word
     (font,) = PdfReader(merged / "figures/figure8.pdf").pages[0]["/Resources"]["/Font"].values()
     assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
     first = " ".join(PdfReader(merged / "paper.pdf").pages[0].extract_text().split())
-    assert "contradicts one" in first and "What does not • “n50 is linear in m”" in first
+    assert "contradicts one" in first and "What does not. “n50 is linear in m”" in first
 
 
 @pytest.mark.parametrize(
@@ -172,3 +172,31 @@ def test_settings_that_a_failed_run_left_beside_older_tables_do_not_hide_them(he
     )
     (new / "data/run.json").replace(old / "data/run.json")
     assert seqreach.load(old).tables["table2"]["model"].tolist() == ["a", "b"]
+
+
+def test_a_label_is_drawn_as_typed_or_else_with_a_warning(here):
+    typed = "Čapek’s letters – 1920"
+    run = seqreach.load(invented.run(here / "run", labels=(typed, "日本語")))
+    with pytest.warns(seqreach.SeqreachWarning, match="no bundled font has '日本語'"):
+        legend = [text.get_text() for text in run.figures["figure2"].legends[0].texts]
+    assert typed in legend and not any("日" in entry for entry in legend)
+
+
+def test_a_loaded_figure_is_an_ordinary_one_with_named_lines(here):
+    run = seqreach.load(invented.run(here / "run", models=["a", "b"]))
+    assert {"models/a", "models/b"} <= set(run.figures)
+    figure = run.figures["figure8"]
+    assert not [line for ax in figure.axes for line in ax.lines if "_child" in line.get_label()]
+    figure.axes[0].set_yscale("log")
+    figure.savefig(here / "log.pdf")
+    assert "mathdefault" not in tiny.pdf_text(here / "log.pdf")
+
+
+def test_a_source_has_one_colour_in_every_figure(here):
+    run = seqreach.load(invented.run(here / "run", searches=["grow"]))
+    colours = []
+    for name in ("figure2", "capacity"):
+        (legend,) = run.figures[name].legends
+        entries = zip(legend.texts, legend.legend_handles, strict=True)
+        colours.append({text.get_text(): handle.get_color() for text, handle in entries})
+    assert all(colours[0][source] == colours[1][source] for source in ("prose", "random tokens"))

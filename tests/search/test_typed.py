@@ -12,6 +12,7 @@ from tokenizers.processors import TemplateProcessing
 
 import seqreach
 from seqreach.commands import display
+from seqreach.search import planted
 from seqreach.texts.context import Context
 
 TEMPLATE = (
@@ -107,3 +108,33 @@ def test_pythias_printed_prompts_can_be_pasted_into_plain_transformers():
 def test_each_opening_repeats_a_prefix_and_ends_where_it_would_start_again():
     openings = seqreach.Typed().openings([1, 2, 3, 4, 5, 6], [7, 8, 9], m=5)
     assert openings == [[7, 1, 7, 1, 7], [2, 8, 1, 2, 8], [9, 1, 2, 3, 9]]
+
+
+def chatting(template):
+    tokenizer = tiny.tokenizer()
+    tokenizer.chat_template = template
+    return tokenizer
+
+
+def test_a_template_that_prints_the_date_verifies_on_another_day(here):
+    net, dated = tiny.network(), "<bos>Today is DAY.\n" + TEMPLATE
+    texts = continuation(net, tiny.random_tokens(30, 3), 1)
+    options = {"search": "typed", "chat": True, "m": 2, "steps": 5, "progress": False}
+    seqreach.cram(
+        net, chatting(dated.replace("DAY", "May 1")), texts=texts, out="w.safetensors", **options
+    )
+    tomorrow = chatting(dated.replace("DAY", "May 2"))
+    assert seqreach.verify("w.safetensors", model=net, tokenizer=tomorrow)["verified"]
+
+
+def test_a_tokenizer_that_appends_eos_is_named():
+    tokenizer = tiny.tokenizer()
+    ending = TemplateProcessing(single="$A <eos>", special_tokens=[("<eos>", 0)])
+    tokenizer.backend_tokenizer.post_processor = ending
+    with pytest.raises(seqreach.SeqreachError, match="appends its EOS token"):
+        seqreach.limit(tiny.network(), tokenizer, random=1, search="typed", progress=False)
+
+
+def test_every_prompt_of_one_token_that_is_known_to_exist_is_found():
+    engine = tiny.engine(tiny.language_model(), seqreach.Typed(), m=1)
+    assert planted.count_found(engine, 12, 6) == 12

@@ -39,7 +39,7 @@ def test_its_witnesses_verify(settings, here):
 
 
 def test_its_run_takes_more_targets(settings):
-    settings["cramming"] |= {"targets": 6, "searches": ["tuned", "typed"]}
+    settings["cramming"] |= {"targets": 6, "searches": ["tuned"]}
     new = [job.settings for job in Plan(settings).pending() if job.kind != "targets"]
     assert {(each.first, each.stop) for each in new} == {(4, 6)}
 
@@ -51,7 +51,8 @@ def test_reaches_of_two_versions_are_never_mixed_and_none_is_deleted(settings, h
     settings["cramming"]["m"]["grow"] += [3]
     with pytest.warns(seqreach.SeqreachWarning, match="Version 2 measures all of it"):
         measured = tiny.measure(settings)
-    assert [job.settings.setup.m for job in measured] == [1, 2, 3] * 2
+    again = [(job.settings.variant.name, job.settings.setup.m) for job in measured]
+    assert again == [("grow", 1), ("grow", 2), ("grow", 3), ("typed", 2)] * 2
     assert all(Path(path).is_file() for path in older)
     with pytest.raises(seqreach.SeqreachError, match="differ in the version of the grow search"):
         Plan({"redraw": ["then", "results/tiny"]})
@@ -66,8 +67,11 @@ def test_a_search_goes_on_from_its_witnesses(settings):
 
 def test_its_saved_progress_is_resumed(settings, here, capsys):
     killed = yaml.safe_load((here / "killed.yaml").read_text())
+    saved = list(here.glob("results/killed/measurements/reach/*/*/typed/*"))
     tiny.measure(killed)
-    assert capsys.readouterr().err.count("Resuming") == 2
+    # `tuned` goes on. `typed` has a new version, which starts afresh beside the older progress.
+    assert capsys.readouterr().err.count("Resuming") == 1
+    assert saved and all(path.exists() for path in saved)
     assert set(seqreach.load("results/killed").data["reaches"]["steps"]) == {6}
 
 

@@ -137,6 +137,13 @@ def test_spans_are_distinct_start_at_sentences_and_keep_when_more_are_asked():
         targets.spans(DOCUMENTS, 100, seed=3)
 
 
+def test_a_source_can_take_each_document_from_its_start():
+    spans = targets.spans(DOCUMENTS, 3, seed=3, from_start=True)
+    assert sorted(span.text for span in spans) == sorted(DOCUMENTS)
+    with pytest.raises(SeqreachError, match="too short"):
+        targets.spans(DOCUMENTS, 4, seed=3, from_start=True)
+
+
 def test_random_targets_use_every_ordinary_token_and_no_other():
     assert set(sample({"kind": "random"}).ravel()) == set(range(2, tiny.VOCAB - 8))
     assert set(sample({"kind": "random", "subset": 3}).ravel()) == {2, 3, 4}

@@ -54,6 +54,8 @@ def plain(value: object, key: str = "") -> Any:
         return {name: plain(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [plain(item) for item in value]
+    if type(value).__name__ == "NAType":  # pandas' missing whole number
+        return None
     value = value.item() if hasattr(value, "item") else value
     absent = value == "" and key in ("model", "source", "search")
     return None if absent or (isinstance(value, float) and not math.isfinite(value)) else value

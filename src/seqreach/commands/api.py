@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
@@ -15,6 +15,7 @@ from seqreach.settings import Json
 from seqreach.stages.frame.settings import DEFAULT_EPSILON
 
 if TYPE_CHECKING:
+    from seqreach.commands.request import Options, Request
     from seqreach.pipeline.plan import Plan
     from seqreach.report.loaded import Run
 
@@ -24,6 +25,7 @@ Model: TypeAlias = str | Path | Network
 Paths = Sequence[str | Path] | str | Path
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Answered = TypeVar("Answered", bound=Json)
 
 
 def _exactly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -44,21 +46,23 @@ def cram(
     """Search for m prompt vectors that make `model` emit each target, or its first n tokens.
 
     `model` is a Hub id, a folder, or a loaded model with its `tokenizer`. The targets are `texts`
-    (a str is the text itself, a Path is a file, a list of ints is token ids) or a number of
-    `random` token sequences. With `out`, the witnesses are stored there. The other options are
-    those of `seqreach cram --help`, and `progress`.
+    (a str is the text itself, a Path is a file, a list of ints is token ids), a number of
+    `random` token sequences, or the rows of a `table`. With `out`, the witnesses are stored there.
+    The other options are those of `seqreach cram --help`, and `progress`.
     """
-    from seqreach.commands import searching
+    from seqreach.commands import searching, shortest
     from seqreach.commands.request import Options, Request
 
-    asked = Options(search=options.pop("search", "tuned"), **options)
-    if (asked.texts is None) == (asked.random is None):
-        raise SeqreachError("give either texts or a number of random targets")
+    is_auto = options.get("m") == "auto"
+    options.setdefault("search", "grow" if is_auto else "tuned")
+    asked = Options(**options)
+    if _source(asked) is None:
+        raise SeqreachError("give either texts or a number of random targets, or a table")
     if n is not None:
         require_whole("n", n, 2 if asked.first_token == "given" else 1, 10**9)
     elif asked.random is not None:
         raise SeqreachError("random targets have no end of their own: give -n")
-    return searching.cram(Request(model, tokenizer, asked), n)
+    return (shortest if is_auto else searching).cram(Request(model, tokenizer, asked), n)
 
 
 @_exactly
@@ -69,19 +73,69 @@ def limit(model: Model, tokenizer: Tokenizer = None, **options: Any) -> Answer:
     model-written prose that comes with seqreach. `start` names a witness file to go on from.
     """
     from seqreach.commands import searching
-    from seqreach.commands.request import Options, Request
+    from seqreach.commands.request import Options
 
-    asked = Options(search=options.pop("search", "grow"), **options)
-    if asked.texts is not None and asked.random is not None:
-        raise SeqreachError("give either texts or a number of random targets, not both")
-    if asked.texts is not None or asked.random is not None:
-        source = "your texts" if asked.random is None else "random tokens"
-        return searching.limit(Request(model, tokenizer, asked), source)
+    return _on_targets(searching.limit, model, tokenizer, Options(**options))
+
+
+def predict(
+    model: Model = None,
+    tokenizer: Tokenizer = None,
+    *,
+    dim: int | None = None,
+    vocab: int | None = None,
+    html: str | Path | None = None,
+    **options: Any,
+) -> Json:
+    """Estimate each target's reach, and the m that all of it needs, with no search.
+
+    The targets and their context are those of `limit`. `html` names a page that shades each token
+    by its cost. With `dim` and `vocab` in place of a model, the targets are uniform.
+    """
+    if model is None:
+        from seqreach.stats import cones
+
+        if dim is None or vocab is None:
+            raise SeqreachError("give a model, or its dim and vocab")
+        if html is not None or options.keys() - {"m"}:
+            raise SeqreachError("without a model the targets are uniform, and only m can be set")
+        return plain(cones.summary(dim, vocab, options.get("m", 1)))
+    if (dim, vocab) != (None, None):
+        raise SeqreachError("give a model or its constants, not both")
+
+    from seqreach.commands import predicting
+    from seqreach.commands.request import Options, Question
+
+    work = _exactly(partial(predicting.predict, html=html))
+    return _on_targets(work, model, tokenizer, Options(**vars(Question(**options))))
+
+
+def _source(asked: "Options") -> str | None:
+    kinds = {"your texts": asked.texts, "random tokens": asked.random, "your table": asked.table}
+    given = [name for name, value in kinds.items() if value is not None]
+    if len(given) > 1:
+        raise SeqreachError("give either texts or a number of random targets, or a table, not both")
+    return given[0] if given else None
+
+
+def _on_targets(
+    work: Callable[["Request", str], Answered], model: Model, tokenizer: Tokenizer, asked: "Options"
+) -> Answered:
+    from seqreach.commands.request import Request
+
+    if asked.m == "auto":
+        raise SeqreachError("only cram takes auto for m")
+    if source := _source(asked):
+        return work(Request(model, tokenizer, asked), source)
     asked = replace(asked, texts=sorted(CONFIG.glob("prose/*.txt")), collapse_whitespace=True)
-    answer = searching.limit(Request(model, tokenizer, asked), "model-written prose")
-    for reach in answer.get("reaches", []):
-        reach["name"] = Path(reach["name"]).name  # their folder says nothing
-    return answer
+    return work(Request(model, tokenizer, asked), "model-written prose")
+
+
+def export(witness: str | Path, folder: str | Path) -> Json:
+    """Write each successful target's prompt as a PEFT adapter, in `folder`/<its row>."""
+    from seqreach.commands import exporting
+
+    return plain(exporting.export(Path(witness), Path(folder)))
 
 
 @_exactly

@@ -48,6 +48,19 @@ def build_parser() -> argparse.ArgumentParser:
     onward = "go on from these witnesses of the same targets"
     limit.add_argument("--from", dest="start", metavar="FILE.safetensors", help=onward)
 
+    predict = command("predict", "estimate each text's reach from one pass, with no search")
+    predict.add_argument("model", nargs="?", metavar="MODEL", help=MODEL_HELP)
+    _add_target_options(predict, required=False)
+    predict.add_argument("-m", type=int, help="prompt vectors (default: 1)")
+    predict.add_argument("--html", metavar="FILE", help="write the texts, shaded by their cost")
+    predict.add_argument("--dim", type=int, help="hidden size d, in place of a model")
+    predict.add_argument("--vocab", type=int, help="tokens that uniform targets draw from")
+    _add_model_options(predict)
+
+    export = command("export", "write each witness as a PEFT prompt-tuning adapter")
+    export.add_argument("witness", metavar="FILE.safetensors")
+    export.add_argument("folder", metavar="FOLDER")
+
     verify = command("verify", "check that every claimed success decodes")
     verify.add_argument("files", nargs="+", metavar="FILE.safetensors")
     verify.add_argument("--model", help="use this model in place of the one that the files name")
@@ -96,11 +109,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     _add_loading_options(parser)
 
 
-def _add_search_options(
-    parser: argparse.ArgumentParser, search: str, targets_required: bool
-) -> None:
-    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    targets = parser.add_mutually_exclusive_group(required=targets_required)
+def _add_target_options(parser: argparse.ArgumentParser, required: bool) -> None:
+    targets = parser.add_mutually_exclusive_group(required=required)
     targets.add_argument(
         "--text",
         dest="texts",
@@ -111,25 +121,44 @@ def _add_search_options(
         help="one target a file",
     )
     targets.add_argument("--random", type=int, metavar="COUNT", help="targets of uniform tokens")
+    targets.add_argument(
+        "--table", metavar="FILE", help="one target a row: CSV, JSON Lines, Parquet"
+    )
+    roles = "the table's header for text, name, before or after"
+    parser.add_argument("--column", nargs="+", action="extend", metavar="ROLE=NAME", help=roles)
+    parser.add_argument("--end", action="store_true", help="the reply must also stop there")
+    parser.add_argument("--csv", metavar="FILE.csv", help="write one row a target")
     collapse = "read each run of whitespace as one space"
     parser.add_argument("--collapse-whitespace", action="store_true", help=collapse)
     parser.add_argument("--encoding", help="the files' encoding, in place of a guess")
-    parser.add_argument("-m", type=int, help="prompt vectors, or typed tokens (default: 1)")
-    parser.add_argument("--search", choices=list(SEARCHES), help=f"default: {search}")
-    steps = ", ".join(f"{kind().steps} for {name}" for name, kind in SEARCHES.items())
-    effort = f"a number, or auto to go on while that pays (default: {steps})"
-    parser.add_argument("--steps", type=_effort, help=effort)
     parser.add_argument("--before", metavar="TEXT", help="fixed text before the prompt")
     parser.add_argument("--after", metavar="TEXT", help="fixed text after the prompt")
     chat = "put the prompt in the model's chat template, with an optional system message"
     parser.add_argument("--chat", nargs="?", const=True, metavar="SYSTEM", help=chat)
+
+
+def _add_search_options(
+    parser: argparse.ArgumentParser, search: str, targets_required: bool
+) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    _add_target_options(parser, targets_required)
+    vectors = "prompt vectors, or typed tokens (default: 1); in cram, auto finds the smallest"
+    parser.add_argument("-m", type=_whole_or_auto, help=vectors)
+    parser.add_argument("--search", choices=list(SEARCHES), help=f"default: {search}")
+    steps = ", ".join(f"{kind().steps} for {name}" for name, kind in SEARCHES.items())
+    effort = f"a number, or auto to go on while that pays (default: {steps})"
+    parser.add_argument("--steps", type=_whole_or_auto, help=effort)
+    parser.add_argument(
+        "--bits", type=int, metavar="B", help="keep prompts on a grid of 2^B levels"
+    )
+    parser.add_argument("--free", type=int, metavar="K", help="move only K of the m·d coordinates")
     parser.add_argument("--out", metavar="FILE.safetensors", help="store the witnesses")
     parser.add_argument("--first-token", choices=["predicted", "given"], help="default: predicted")
     parser.add_argument("--autocast", choices=["none", "bf16", "fp16"], help="default: none")
     _add_model_options(parser)
 
 
-def _effort(text: str) -> Effort:
+def _whole_or_auto(text: str) -> Effort:
     if text != "auto" and not re.fullmatch(r"[+-]?\d+", text):
         raise argparse.ArgumentTypeError(f"must be a whole number or auto, not {text!r}")
     return "auto" if text == "auto" else int(text)

@@ -56,6 +56,8 @@ def _n50(curve: Json) -> str:
 
 def cram(answer: Json) -> str:
     rows = [{"target": index, **target} for index, target in enumerate(answer["targets"])]
+    if answer["m"] == "auto":
+        return _shortest(rows)
     columns = ["target", "success", "steps", "accuracy", "norm", "reached", "n"]
     length = answer["n"] if all(row["n"] == answer["n"] for row in rows) else f"up to {answer['n']}"
     solved = sum(row["success"] for row in rows)
@@ -66,11 +68,55 @@ def cram(answer: Json) -> str:
     return "\n\n".join([table(rows, columns), _emitted(rows), summary])
 
 
+def _shortest(rows: list[Json]) -> str:
+    columns = ["name", "n", "m"]
+    summary = (
+        "Each m is an upper limit: the search may have missed a smaller prompt, and success is not "
+        "monotone in m. A dash means that none was found."
+    )
+    if "compression_ratio" in rows[0]:
+        columns += ["compression_ratio", "quotes", "control"]
+        summary += (
+            "\nA prompt that quotes its text shows copying, not memory. The control says how "
+            "often this search found prompts of m - 1 tokens that were known to exist."
+        )
+        for row in rows:
+            known = "every token tried" if row["m"] == 2 else None
+            row["control"] = "{found} of {of}".format(**row["control"]) if row["control"] else known
+    return "\n\n".join([_emitted(rows), table(rows, columns), summary])
+
+
+def predict(answer: Json) -> str:
+    caution = "This is an estimate, not a bound."
+    if "reaches" not in answer:
+        return (
+            f"A uniform token costs {answer['cost']:.2f} coordinates, so m = {answer['m']} reaches "
+            f"about {answer['n50']:.1f} tokens. {caution}"
+        )
+    rows = list(map(_with_reach, answer["reaches"]))
+    summary = f"Predicted n50: {_n50(answer)} tokens at m = {answer['m']}. {caution}"
+    if any(row["m_needed"] is None for row in rows):
+        summary += "\nA text without m_needed is too long for the model's window."
+    return f"{table(rows, ['name', 'tokens', 'reach', 'm_needed'])}\n\n{summary}"
+
+
+def export(answer: Json) -> str:
+    rows = [row | {"n": len(row["emits"])} for row in answer["adapters"]]
+    return (
+        f"{table(rows, ['target', 'folder', 'm', 'n'])}\n\nLoad on {_cell(answer['model'])} in "
+        "float32. Its witness.json has the input_ids to give, and the tokens that it then emits."
+    )
+
+
+def _with_reach(row: Json) -> Json:
+    return row | {"reach": f"at least {row['n']}" if row["censored"] else row["n"]}
+
+
 def _emitted(rows: list[Json]) -> str:
     lines = []
     for row in rows:
         lines.append(f"{_cell(row['name'])}: {_text(row['text'])}")
-        if "prompt" in row:
+        if row.get("prompt") is not None:
             lines.append(f"  prompt: {quoted(row['prompt'])}")
         if row["wrong"]:
             lines.append(f"  {_wrong(row['wrong'])}")
@@ -111,15 +157,12 @@ def limit(answer: Json) -> str:
     summary += f"\n{setting}: {answer['source']}"
     if "reaches" not in answer:
         return f"{table(answer['cells'])}\n\n{summary}"
-    rows = [
-        row | {"reach": f"at least {row['n']}" if row["censored"] else row["n"]}
-        for row in answer["reaches"]
-    ]
+    rows = list(map(_with_reach, answer["reaches"]))
     columns = ["name", "reach", "surprisal_bits", "gain_bits", "steps", "stopped_by"]
     if error := answer["prediction"]:
         columns.append("predicted")
         summary += (
-            f"\nEach prediction comes from the other targets' bits. Here they are off by "
+            f"\nThe predictions are off by "
             f"{error['median_error']:.0%} in the median, and {error['worst_error']:.0%} at worst."
         )
     return "\n\n".join([_emitted(rows), table(rows, columns), summary])
@@ -152,14 +195,18 @@ def _verified_file(file: Json) -> str:
         f"  loaded {_cell(file['model'])} at {_cell(file['revision'])}: "
         + match[file["model_matches"]],
     ]
-    if context := file["context"]:
-        before, after = (quoted(str(context[side])) for side in ("before", "after"))
-        lines.append(f"  the model is also given {before} before the prompt and {after} after it")
+    if file["context"]:
+        lines.append(f"  {_given(file['context'])}")
+    if isinstance(space := file["space"], dict):
+        sizes = {"bits": "bits a coordinate", "free": "free coordinates"}
+        limits = (f"{_cell(space[key])} {unit}" for key, unit in sizes.items() if space.get(key))
+        lines.append(f"  its prompts are said to have {' and '.join(limits)}, which is checked")
     if file["first_token"] == "given":
         lines.append("  the first token of each text is given, not emitted")
     for text in file["texts"]:
         repeats = f" and {len(text['targets']) - 1} copies" if text["targets"][1:] else ""
         facts = [f"{text['n']} tokens", "decodes" if text["decodes"] else "DOES NOT DECODE"]
+        facts += [f"m = {text['m']}"] if text["m"] != file["m"] else []
         if text["decodes"]:
             facts.append(f"smallest margin {text['margin']:.3g} logits")
             if text["survives_epsilon"] is not None:
@@ -168,11 +215,18 @@ def _verified_file(file: Json) -> str:
             f"  target {text['targets'][0]}{repeats}: {', '.join(facts)}",
             f"    {_text(text['text'])}",
         ]
+        if text["context"] != file["context"]:
+            lines.append(f"    {_given(text['context'])}")
         if "prompt" in text:
             fault = "" if text["types_back"] else ", which does not tokenize to the stored prompt"
             lines.append(f"    prompt: {quoted(text['prompt'])}{fault}")
         lines += [f"    {_wrong(text['wrong'])}"] if text["wrong"] else []
     return "\n".join(lines)
+
+
+def _given(context: Json) -> str:
+    before, after = (quoted(str(context[side])) for side in ("before", "after"))
+    return f"the model is also given {before} before the prompt and {after} after it"
 
 
 def bound(answer: Json) -> str:

@@ -17,6 +17,8 @@ from seqreach.search import witness
 from seqreach.search.witness import Claims
 from seqreach.settings import Json
 from seqreach.stats.bounds import check_positive
+from seqreach.store import mixed
+from seqreach.store.spaces import Space
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts import context, targets
 from seqreach.texts.context import Context
@@ -44,10 +46,17 @@ class Verifier:
 
     def _report(self, path: Path, witnesses: Witnesses) -> Json:
         model, tokenizer = self._load(witnesses)
-        _check_fit(model, witnesses)
-        model, rows = model.within(witnesses.frame), _distinct_claims(witnesses)
-        texts = self._decode(model, tokenizer, witnesses, rows) if rows else []
-        claimed = (witnesses.tokens[row, : witnesses.claimed_lengths[row]] for row in rows)
+        texts, misstated = [], set[str]()
+        for numbers, part in mixed.parts(witnesses):
+            _check_fit(model, part)
+            framed, rows = model.within(part.frame), _distinct_claims(part)
+            misstated.update(_misstated(framed, tokenizer, part))
+            own = {"m": part.prompts.shape[1], "context": _context(tokenizer, part)}
+            for text in self._decode(framed, tokenizer, part, rows) if rows else []:
+                texts.append(text | own | {"targets": numbers[text["targets"]].tolist()})
+        texts.sort(key=lambda text: text["targets"])
+        lengths = witnesses.claimed_lengths
+        claimed = (witnesses.tokens[row, : lengths[row]] for row in witnesses.success.nonzero()[0])
         report = {
             "file": str(path),
             "m": witnesses.prompts.shape[1],
@@ -55,7 +64,7 @@ class Verifier:
             "claimed": int(witnesses.success.sum()),
             "distinct": len({tokens.tobytes() for tokens in claimed}),
             "failed": sorted(row for t in texts if not t["decodes"] for row in t["targets"]),
-            "misstated": list(_misstated(model, tokenizer, witnesses)),
+            "misstated": sorted(misstated),
             "model": model.name,
             "revision": model.revision,
             "named_model": witnesses.model,
@@ -63,6 +72,7 @@ class Verifier:
             "model_matches": _matches(model, witnesses),
             "first_token": witnesses.first_token,
             "context": _context(tokenizer, witnesses),
+            "space": witnesses.details.get("space"),
             "texts": texts,
         }
         return report | {"caveats": [*_caveats(report, witnesses), *model.differences]}
@@ -97,7 +107,8 @@ class Verifier:
         claims = Claims.of(model, witnesses).select(torch.tensor(list(rows)))
         decoded, typed = witness.decode(model, claims), witnesses.typed
         survives = [None] * len(rows)
-        if typed is None:  # a token cannot be moved a little
+        # A token cannot be moved a little, and neither can a point of a grid.
+        if typed is None and not _is_on_grid(witnesses):
             signs = 2 * torch.randint(2, claims.prompts.shape, generator=seeds.generator(0)) - 1
             moved = claims.select(
                 slice(None), claims.prompts + self.epsilon * signs.to(claims.prompts)
@@ -136,6 +147,10 @@ def _misstated(
         fits = ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() < model.vocab
         if not fits or not np.array_equal(_vectors(model, ids.tolist()), witnesses.prompts):
             yield "prompt_tokens"
+    if (stated := witnesses.details.get("space")) is not None:
+        space = Space(**stated) if isinstance(stated, dict) else None
+        if space is None or not space.holds(witnesses.prompts)[witnesses.success].all():
+            yield "grid or set of free coordinates"
     if tokenizer is not None:
         frame, opening = witnesses.frame, tuple(targets.opening(tokenizer))
         before, after = context.tokens_round(tokenizer, frame.before_text, frame.after_text)
@@ -143,6 +158,11 @@ def _misstated(
             yield "before_text"
         if frame.after != after:
             yield "after_text"
+
+
+def _is_on_grid(witnesses: Witnesses) -> bool:
+    space = witnesses.details.get("space")
+    return isinstance(space, dict) and bool(space.get("bits"))
 
 
 def _vectors(model: LanguageModel, ids: list) -> np.ndarray:
@@ -195,7 +215,12 @@ def _types_back(model: LanguageModel, tokenizer: Tokenizer, witnesses: Witnesses
     stated, frame = witnesses.details.get("context", {}), witnesses.frame
     if not isinstance(stated, dict):
         return False
-    (ids,) = Context(**stated).tokenize(tokenizer, [witnesses.typed[row]])
+    asked, prompt = Context(**stated), witnesses.typed[row]
+    (ids,) = asked.tokenize(tokenizer, [prompt])
+    if asked.chat is not False and asked.frame(tokenizer, model.vocab, model.name) != frame:
+        # A template may print the day's date, so the text that it gave then is typed.
+        text = frame.before_text + prompt + frame.after_text
+        ids = tokenizer(text, add_special_tokens=False).input_ids
     own = ids[len(frame.before) : len(ids) - len(frame.after)]
     if ids != [*frame.before, *own, *frame.after] or not own or max(own) >= model.vocab:
         return False

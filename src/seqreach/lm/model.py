@@ -63,6 +63,13 @@ class LanguageModel:
         return framed
 
     @property
+    def body_parameters(self) -> int:
+        """Without the input and output embeddings, which may be one matrix."""
+        ends = filter(None, [self.plain.get_input_embeddings(), self.plain.get_output_embeddings()])
+        weights = {weight for end in ends for weight in end.parameters()}
+        return self.parameters - sum(weight.numel() for weight in weights)
+
+    @property
     def dtype_name(self) -> str:
         return str(self.dtype).removeprefix("torch.")
 

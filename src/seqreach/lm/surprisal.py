@@ -21,16 +21,24 @@ def prompted(model: LanguageModel, prompt: Tensor, tokens: Tensor) -> np.ndarray
 
 @torch.no_grad()
 def unprompted(model: LanguageModel, tokenizer: Tokenizer, tokens: Tensor) -> np.ndarray:
-    """The same with no prompt: after the frame alone, and BOS unless the frame opens the text.
+    """The same with no prompt. A token that nothing predicts costs what a uniform one does."""
+    states = unprompted_states(model, tokenizer, tokens)
+    bits, first = np.full(len(tokens), math.log2(model.vocab)), len(tokens) - len(states)
+    if len(states):
+        losses = model.head.cross_entropy(states, tokens[first:]).loss
+        bits[first:] = losses.double().cpu().numpy() / math.log(2)
+    return bits
 
-    With neither, nothing predicts the first token, and it costs what a uniform one does.
+
+@torch.no_grad()
+def unprompted_states(model: LanguageModel, tokenizer: Tokenizer, tokens: Tensor) -> Tensor:
+    """The state before each token: after the frame alone, and BOS unless the frame opens the text.
+
+    With neither, the first token has no state.
     """
     bos = tokenizer.bos_token_id
     before = model.frame.before or ([bos] if bos is not None and bos < model.vocab else [])
     text = torch.cat([tokens.new_tensor([*before, *model.frame.after]), tokens])
-    bits = np.array([math.log2(model.vocab)])
-    if len(text) > 1:
-        states = model.states(model.embed(text[None, :-1]))[0]
-        losses = model.head.cross_entropy(states, text[1:]).loss.double().cpu().numpy()
-        bits = np.r_[bits, losses / math.log(2)]
-    return bits[len(text) - len(tokens) :]
+    if len(text) < 2 or not len(tokens):
+        return tokens.new_zeros(0, 0)
+    return model.states(model.embed(text[None, :-1]))[0, -len(tokens) :]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from seqreach.errors import SeqreachError
+from seqreach.lm import hub
 from seqreach.pipeline import memory
 from seqreach.stages.frame.jobs import Cost, Job, Size
 
@@ -29,6 +31,20 @@ def typical_size(parameters: float) -> Size:
     return Size(parameters, dim, head, min(body(dim), parameters))
 
 
+def _parameters_by_config(job: Job) -> float:
+    """Roughly, or 0 if the config cannot be had."""
+    model = job.model
+    try:
+        found = hub.fetch(model.path, model.revision, job.cache, False, model.allow_pickle)
+        config = hub.read_config(Path(found.folder, "config.json"))
+        dim = config.get("hidden_size") or config["n_embd"]
+        layers = config.get("num_hidden_layers") or config["n_layer"]
+        matrices = 1 if config.get("tie_word_embeddings", True) else 2
+        return 12 * layers * dim**2 + matrices * config["vocab_size"] * dim
+    except (SeqreachError, KeyError):
+        return 0
+
+
 @dataclass(frozen=True)
 class Costs:
     on_gpu: bool
@@ -43,7 +59,9 @@ class Costs:
             parameters = (job.model.billions or 0) * 1e9
             if fetch.done:
                 parameters = fetch.read()[1]["parameters"]
-            elif not parameters and Path(job.model.place).is_dir():
+            elif not parameters and not Path(job.model.place).is_dir():
+                parameters = _parameters_by_config(job)
+            elif not parameters:
                 weights = Path(job.model.place).glob("model*.safetensors")
                 parameters = sum(file.stat().st_size for file in weights) / 3  # fp16 or fp32
             self._sizes[fetch.path] = typical_size(parameters or UNKNOWN_PARAMETERS)

@@ -22,7 +22,7 @@ class Plan:
         self.folder = Path("results", str(self.config.run))
         self.jobs = self._planned(restate=lambda settings: settings)
         if not all(job.done for job in self.of_kind("reach")) and self._has_reaches():
-            earlier = self._planned(restate=migrations.with_grow_of_format_2)
+            earlier = self._planned(restate=migrations.with_searches_of_format_2)
             self.jobs = migrations.kept_if_finished(earlier, self.jobs)
 
     def _planned(self, restate: Callable) -> dict[str, Job]:

@@ -1,7 +1,10 @@
 """Readable names for tokens, in characters that every font and format of ours can show."""
 
 import unicodedata
+from functools import cache
+from pathlib import Path
 
+from seqreach.errors import warn
 from seqreach.libraries import Tokenizer
 
 NAMED = {"\n": "newline", "\t": "tab", "\r": "return", " ": "space", "\ufffd": "partial character"}
@@ -16,7 +19,32 @@ def code_point(character: str) -> str:
 
 
 def readable(text: str) -> str:
-    """The text, with each character that might not print replaced by its name."""
+    """A user's text as typed, as far as the font of figures has its letters."""
+    lacking = [c for c in dict.fromkeys(text) if c not in NAMED and not _can_be_set(c)]
+    if lacking:
+        warn(f"no bundled font has {''.join(lacking)!r}, so the report shows code points instead")
+    return "".join(_readable(c) if c in NAMED or c in lacking else c for c in text)
+
+
+def font_file() -> Path:
+    import matplotlib  # a machine that only measures may lack it
+
+    return Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
+
+
+@cache
+def _letters() -> set[int]:
+    from matplotlib.ft2font import FT2Font
+
+    return set(FT2Font(str(font_file())).get_charmap())
+
+
+def _can_be_set(character: str) -> bool:
+    return character.isprintable() and (character.isascii() or ord(character) in _letters())
+
+
+def spelt_out(text: str) -> str:
+    """Tokens' text, with each character that could pass for another replaced by its name."""
     return "".join(map(_readable, text))
 
 
@@ -31,7 +59,7 @@ def token_label(text: str) -> str:
     if text and text == text[0] * len(text) and text[0] in NAMED:
         return NAMED[text[0]] + (f" × {len(text)}" if len(text) > 1 else "")
     shortened = text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}..."
-    return f"“{readable(shortened)}”"
+    return f"“{spelt_out(shortened)}”"
 
 
 def label_of(tokenizer: Tokenizer, token: int) -> str:

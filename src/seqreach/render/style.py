@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
@@ -40,6 +41,8 @@ FIXED: Any = {
     "savefig.dpi": 200,
 }
 Look = dict[str, Any]  # Matplotlib's keywords for a line
+BOUND: Look = {"color": "black", "linestyle": ":"}
+LAW: Look = {"color": "#009E73", "linestyle": "-."}
 NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
@@ -58,6 +61,29 @@ def look(index: int) -> Look:
     """Past the palette's end the markers shift, so that no two lines look the same."""
     marker = MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]
     return {"color": colour(index), "marker": marker}
+
+
+def shade(index: int, count: int) -> Look:
+    """For an ordered series, so that it cannot be taken for the palette's sources or models."""
+    colour = to_hex(matplotlib.colormaps["viridis"](0.85 * index / max(count - 1, 1)))
+    return look(index) | {"color": colour}
+
+
+def name_lines(ax: Axes, name: str) -> None:
+    """Name the lines that have no name yet. Only the first would join a legend."""
+    unnamed = [line for line in ax.lines if str(line.get_label()).startswith("_child")]
+    for part, line in enumerate(unnamed):
+        line.set_label(f"_{name}, part {part + 1}" if part else name)
+
+
+def made_ordinary(figure: Figure) -> Figure:
+    """Ticks hold no user's text, and Matplotlib's own formats for them need maths text."""
+    for ax in figure.axes:
+        name_lines(ax, "guide")
+        for axis in (ax.xaxis, ax.yaxis):
+            for tick in (*axis.majorTicks, *axis.minorTicks):
+                tick.label1.set_parse_math(True)
+    return figure
 
 
 def stroke(index: int) -> Look:
@@ -82,7 +108,8 @@ def grid(count: int, columns: int = 3, height: float = 2.3) -> tuple[Figure, lis
 
 
 def panels(titles: list[str], height: float = 2.6) -> tuple[Figure, dict[str, Axes]]:
-    figure, axes = grid(len(titles), 4 if len(titles) > 9 else 3, height)
+    columns = 4 if len(titles) > 9 or len(titles) % 4 == 0 else 3
+    figure, axes = grid(len(titles), columns, height if columns == 3 else min(height, 2))
     for text, ax in zip(titles, axes, strict=True):
         title(ax, text)
     return figure, dict(zip(titles, axes, strict=True))

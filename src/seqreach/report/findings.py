@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from seqreach.render.markup import estimate_text, number, shown
-from seqreach.report import tables, tally
+from seqreach.report import limits, tables, tally
 from seqreach.report.claims import CLAIMS, MOST_CURVATURE
 from seqreach.report.tally import COUNTS, by_search, overall
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
@@ -18,7 +18,7 @@ MOST_NAMED = 4
 VERDICTS = (SUPPORTED, NOT_SUPPORTED, TOO_LITTLE)
 
 
-def findings(results: Results) -> dict[str, object]:
+def findings(results: Results) -> dict[str, list[str]]:
     by_verdict: dict[str, list[str]] = {verdict: [] for verdict in VERDICTS}
     for claim in CLAIMS:
         by_verdict[overall(results, claim).judgement.verdict].append(_claim(results, claim))
@@ -33,12 +33,14 @@ def findings(results: Results) -> dict[str, object]:
         f"from above, on {_listed(results.models())}."
     )
     return {
-        "abstract": " ".join([opening, counted, *_reach(results), *gap[:1]]),
+        "abstract": [opening, counted, *_reach(results), *gap[:1], *limits.predicted(results)],
+        "predicted": limits.predicted(results),
+        "limits": limits.binding(results),
         "reproduces": by_verdict[SUPPORTED] + matching,
         "differs": by_verdict[NOT_SUPPORTED] + differing + _natural_only(results),
         "unsettled": by_verdict[TOO_LITTLE] + loose + _stalls(results),
         "new": new,
-        "conclusion": " ".join(_conclusion(results, refuted, unsettled, bool(gap))),
+        "conclusion": _conclusion(results, refuted, unsettled, bool(gap)),
     }
 
 
@@ -237,7 +239,7 @@ def _conclusion(results: Results, refuted: int, unsettled: int, has_gap: bool) -
     if unsettled:
         verb = "claim stays" if unsettled == 1 else "claims stay"
         sentences.append(
-            f"{COUNTS[unsettled].capitalize()} {verb} open, and page 1 says what data would decide."
+            f"{COUNTS[unsettled].capitalize()} {verb} open, and section 2 says what would decide."
         )
     if not refuted and not unsettled:
         sentences.append("All of the paper's claims hold for these models.")

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from seqreach.report import products
 from seqreach.report.products import PRODUCTS
 from seqreach.stages import STAGES, switched_on
 from seqreach.stages.frame import stored
 from seqreach.stages.frame.results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Value = TypeVar("Value")
 
@@ -52,7 +55,17 @@ class Run:
         tables = [name for name in shown if name not in figures]
         stages = (STAGES[name] for name in switched_on(described.stages))
         files = {Path(file).stem: file for stage in stages for file in stage.data}
-        self.figures = MadeOnUse(figures, lambda name: products.figure(name, data, shown[name]))
+        drawn: dict[str, tuple[str, str | None]] = {name: (name, None) for name in figures}
+        for name in figures:
+            drawn |= {
+                f"models/{model}": (name, model) for model in PRODUCTS[name].models(described)
+            }
+
+        def figure(key: str) -> "Figure":
+            name, model = drawn[key]
+            return products.figure(name, data, shown[name], model)
+
+        self.figures = MadeOnUse(list(drawn), figure)
         self.tables = MadeOnUse(tables, lambda name: products.table(name, data, shown[name]).frame)
         self.data = MadeOnUse(list(files), lambda stem: Results(data, described).table(files[stem]))
 

@@ -23,6 +23,7 @@ CLAIM_TABLES = (
     Product("claims", "The paper's claims and our verdicts.", (), JUDGED),
     Product("claims_by_search", "The verdicts for each search.", (), JUDGED),
     Product("claims_by_model", "The verdicts for each model.", (), JUDGED),
+    Product("beside_published", "Each published number beside ours.", (), (*JUDGED, "cells")),
 )
 
 
@@ -95,7 +96,7 @@ def figure(name: str, data: Path, settings: Json, model: str | None = None) -> "
     with style.applied(results.description.figures):
         if model and model not in results.models(*listed.needs):
             return style.panels([f"{model}: not measured"])[0]
-        return maker(results, model) if model else maker(results)
+        return style.made_ordinary(maker(results, model) if model else maker(results))
 
 
 def make(name: str, run: Path, settings: Json, model: str | None = None) -> None:

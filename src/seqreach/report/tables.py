@@ -4,12 +4,15 @@ import pandas as pd
 
 from seqreach.render.markup import OPEN_ENDS, Cell, Table, number
 from seqreach.report import tally
+from seqreach.report.beside import beside_published
 from seqreach.report.claims import CLAIMS
 from seqreach.report.tally import Case, by_search, of_model, overall
 from seqreach.report.verdicts import Claim, Judgement
 from seqreach.stages import published
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.frame.results import Results
+
+__all__ = ["beside_published", "claims", "claims_by_model", "claims_by_search", "whose"]
 
 JUDGED: dict[str, Cell] = {
     "ours": lambda row: Judgement(*row[["verdict", "value", "low", "high", "reason"]]).text,

@@ -33,7 +33,10 @@ def build(run: Path, described: Description, unfinished: list[str] | None = None
         )
         facts = _facts(results, run, described) | {"unfinished": unfinished}
         (folder / "facts.json").write_text(json.dumps(facts))
-        document = typst.compile(str(folder / "paper.typ"), ignore_system_fonts=True)
+        shutil.copy(labels.font_file(), folder)  # for the letters that Typst's own fonts lack
+        document = typst.compile(
+            str(folder / "paper.typ"), font_paths=[str(folder)], ignore_system_fonts=True
+        )
     with formats.atomic(run / "paper.pdf") as scratch:
         scratch.write_bytes(document)
 
@@ -47,7 +50,9 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
         if listed.is_figure:
             figures[name] = listed.product.caption
         else:
-            tables[name] = formats.read_json(run / f"tables/{name}.json")
+            table = formats.read_json(run / f"tables/{name}.json")
+            grid = [list(map(labels.readable, row)) for row in table["grid"]]
+            tables[name] = table | {"grid": grid}
     usual = RunSettings.model_fields["stages"].default
     return {
         "settings": results.description.plain(),
@@ -58,18 +63,13 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
         "cramming_models": results.models("cramming"),
         "sections": sections,
         "figures": figures,
-        "repeats": _repeats(run, list(figures)),
         "tables": tables,
-        "findings": findings.findings(results),
+        "findings": {
+            name: list(map(labels.readable, sentences))
+            for name, sentences in findings.findings(results).items()
+        },
         **provenance(results),
     }
-
-
-def _repeats(run: Path, figures: list[str]) -> dict[str, str]:
-    """From a figure to an earlier one that came out the same, as 8 and 7 do for one family."""
-    first: dict[bytes, str] = {}
-    same = {n: first.setdefault((run / f"figures/{n}.pdf").read_bytes(), n) for n in figures}
-    return {name: earlier for name, earlier in same.items() if earlier != name}
 
 
 def _context(context: Context) -> str:

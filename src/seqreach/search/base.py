@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from seqreach.libraries import Tensor
 from seqreach.settings import Count, Seed, Settings
+from seqreach.store.spaces import Bits
 from seqreach.texts.context import Context
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ FirstToken = Literal["predicted", "given"]
 Autocast = Literal["none", "bf16", "fp16"]
 Effort = int | Literal["auto"]
 SHARE_OF_STEPS_USED = 0.6
+BITS_A_TOKEN_OF_PROSE = 6.5
 # What a target's step, and each token in it, costs beside the products. It shows on small models.
 STEP_OVERHEAD, TOKEN_OVERHEAD = 1.3e8, 6e6
 
@@ -31,6 +33,8 @@ class Setup(Settings):
     first_token: FirstToken = "predicted"
     autocast: Autocast = "none"
     context: Context = Context()
+    bits: Bits | None = None
+    free: Count | None = None
 
     @property
     def given(self) -> int:
@@ -69,13 +73,17 @@ class Search(Settings):
     def title(cls) -> str:
         return cls.__name__.lower()
 
+    def on_grid(self, bits: int) -> Self:
+        """The same search, as it should run when its prompts are rounded to this many bits."""
+        return self
+
     def stalled(self, steps_since_best: Tensor) -> Tensor:
         """Which targets to give up, by the steps since their best token accuracy."""
         return steps_since_best > self.steps
 
-    def expected_reach(self, dim: float) -> float:
-        """For cost estimates: tokens of prose a vector, after what we measured on Pythia."""
-        return min(dim**1.45 / 85, dim / 4)
+    def expected_reach(self, bits: float) -> float:
+        """For cost estimates: the tokens of prose from a vector that pays for this surprisal."""
+        return bits / BITS_A_TOKEN_OF_PROSE
 
     def operations(self, body: float, head: float, m: int, n: float) -> float:
         """For cost estimates: those of one target, from the parameters of the body and the head."""

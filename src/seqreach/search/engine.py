@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Generic
 
 import torch
@@ -16,6 +17,7 @@ from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
 from seqreach.search.base import Search, Setup, State
 from seqreach.search.batches import Batch, Own, Work
+from seqreach.search.confinement import Confinement
 from seqreach.store.checkpoint import Snapshot
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
@@ -36,6 +38,14 @@ class Engine(ABC, Generic[Own]):
     setup: Setup = field(default_factory=Setup)
     batch_tokens: int | None = None
     progress: bool = False
+
+    @property
+    def coordinates(self) -> int:
+        return self.setup.free or self.setup.m * self.model.dim
+
+    @cached_property
+    def confinement(self) -> Confinement:
+        return Confinement(self.model, self.setup)
 
     @abstractmethod
     def start(self, work: Work[Own], index: Tensor) -> Batch[Own]:

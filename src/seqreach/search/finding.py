@@ -6,7 +6,7 @@ from seqreach.errors import warn
 from seqreach.libraries import Tokenizer
 from seqreach.lm import surprisal
 from seqreach.lm.model import LanguageModel
-from seqreach.search import starts, witness
+from seqreach.search import confinement, starts, witness
 from seqreach.search.base import Search, Setup
 from seqreach.search.engine import Engine
 from seqreach.search.fixed import FixedEngine
@@ -35,6 +35,7 @@ def engine_for(
 ) -> Engine:
     frame = setup.context.frame(tokenizer, model.vocab, model.name, search.types)
     targets.check_fits(setup.m, 1 + setup.given, model.window, len(frame))
+    confinement.check(setup, model.dim, search.types)
     for doubt in doubts.about_context(tokenizer, setup.context, frame):
         warn(doubt)
     kind = engine_class(search)
@@ -79,6 +80,8 @@ def find(
         witnesses.typed = targets.typed(engine.tokenizer, ids, model.frame)
         choices = targets.ordinary_tokens(engine.tokenizer, model.vocab)
         witnesses.details["prompt_choices"] = len(choices)
+    if space := engine.confinement.space:
+        witnesses.details["space"] = space.plain()
     if engine.setup.context:
         witnesses.details["context"] = engine.setup.context.plain()
     if search.grows:

@@ -37,14 +37,17 @@ class FixedEngine(Engine[Attempt]):
 
     def step(self, work: Work, batch: Batch[Attempt]) -> list[Batch[Attempt]]:
         model, search, own, step = self.model, self.search, batch.own, batch.step
+        search = search.on_grid(self.setup.bits) if self.setup.bits else search
         tokens = work.tokens[own.index, : self._length(batch)]  # [batch, n]
         targets = tokens[:, self.setup.given :]
-        prompts = batch.state["prompts"].detach().requires_grad_()  # [batch, m, d]
+        prompts, confinement = batch.state["prompts"], self.confinement  # [batch, m, d]
+        prompts = (confinement.snapped(prompts) if confinement.space else prompts).detach()
+        prompts.requires_grad_()
         states = self.forced_states(prompts, tokens)
         score, learned = search.score(model, states.detach(), targets, batch.state, step)
         # Summed first and averaged last, so that fp16 gradients do not underflow.
         (gradient,) = torch.autograd.grad(states, prompts, score.gradient.view_as(states))
-        gradient = gradient / targets.shape[1]
+        gradient = confinement.held(gradient) / targets.shape[1]
 
         correct = score.correct.view_as(targets).sum(1)
         best_step = torch.where(correct > own.best, step, own.best_step)
@@ -55,12 +58,13 @@ class FixedEngine(Engine[Attempt]):
 
         state = batch.state | learned
         moved = Batch(own, state | search.update(model, state, gradient, step), step + 1)
+        moved.state["prompts"] = confinement.clipped(moved.state["prompts"])
         if finite & ~(nominated | spent).any():  # the engine's one wait for the device
             return [moved]
         if not finite:
             raise self.not_finite(step)
 
-        rounded, ending = witness.round_to_fp16(state["prompts"]), nominated | spent
+        rounded, ending = confinement.snapped(state["prompts"]), nominated | spent
         if nominated.any():
             claims = rounded[nominated], tokens[nominated], self.setup.given
             nominated = nominated.masked_scatter(nominated, witness.forced_match(model, *claims))

@@ -1,12 +1,13 @@
 """The engine of `grow`: each target has a window of scored tokens, which follows what is learnt."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from seqreach.lm import kernels, surprisal
-from seqreach.search import windows, witness
+from seqreach.search import windows
 from seqreach.search.batches import Batch, Standing, Work
 from seqreach.search.recipes.grow import Grow
 from seqreach.search.rounds import Rounds
@@ -49,14 +50,14 @@ class GrowingEngine(Rounds[Growth]):
 
     def step(self, work: Work, batch: Batch[Growth]) -> list[Batch[Growth]]:
         model, own, step, given = self.model, batch.own, batch.step, self.setup.given
-        search = self.search.for_attempt(int(own.length[0]), bool(own.is_warm[0]))
+        search = self._search_in_space.for_attempt(int(own.length[0]), bool(own.is_warm[0]))
         window = own.size.long()
         tokens = work.tokens[own.index, : given + int(window.max())]
         targets = tokens[:, given:]
         at = torch.arange(targets.shape[1], device=model.device)
         inside = at < window[:, None]
         # The rounded prompt is scored, since that is the one that must decode.
-        prompts = witness.round_to_fp16(batch.state["prompts"]).requires_grad_()
+        prompts = self.confinement.snapped(batch.state["prompts"]).requires_grad_()
         states = self.forced_states(prompts, tokens)
         lent = batch.state | {"window": window, "best": own.best}
         score, learned = search.score(model, states.detach(), targets, lent, step)
@@ -72,7 +73,9 @@ class GrowingEngine(Rounds[Growth]):
         if not gradient.isfinite().all():
             raise self.not_finite(step)
         state = batch.state | learned
-        state |= search.update(model, state, gradient / window[:, None, None], step)
+        gradient = self.confinement.held(gradient) / window[:, None, None]
+        state |= search.update(model, state, gradient, step)
+        state["prompts"] = self.confinement.clipped(state["prompts"])
 
         prefix = (~wrong & inside).cumprod(1).sum(1)
         best_prompts = prompts.detach().where((prefix > own.best)[:, None, None], own.best_prompts)
@@ -105,6 +108,13 @@ class GrowingEngine(Rounds[Growth]):
         self.commit(work, index, ends)
         return attempts
 
+    @cached_property
+    def _search_in_space(self) -> Grow:
+        """A coarse grid, or few free coordinates, holds fewer tokens."""
+        search = self.search.on_grid(self.setup.bits) if self.setup.bits else self.search
+        free_share = self.coordinates / (self.setup.m * self.model.dim)
+        return search.changed(first_bits=search.first_bits * free_share)
+
     def _attempt(self, work: Work, index: Tensor, ends: Tensor) -> Batch[Growth]:
         """For as many of the first targets as have the same steps to go, from the same start."""
         given, results = self.setup.given, work.results
@@ -119,7 +129,7 @@ class GrowingEngine(Rounds[Growth]):
         if is_warm[0]:
             state["prompts"] = known
         best_prompts = known.where(
-            (best > 0)[:, None, None], witness.round_to_fp16(state["prompts"])
+            (best > 0)[:, None, None], self.confinement.snapped(state["prompts"])
         )
         size = self._first_windows(work, index).maximum(best * windows.WARM_LEAD + 1).minimum(room)
         own = Growth(
@@ -138,8 +148,9 @@ class GrowingEngine(Rounds[Growth]):
 
     def _first_windows(self, work: Work, index: Tensor) -> Tensor:
         model, m, given, sizes = self.model, self.setup.m, self.setup.given, []
+        search = self._search_in_space
         for tokens, length in zip(work.tokens[index], work.lengths[index].tolist(), strict=True):
-            n = min(length, given + self.search.longest_first_window(model.dim, m))
+            n = min(length, given + search.longest_first_window(model.dim, m))
             bits = surprisal.unprompted(model, self.tokenizer, tokens[:n])[given:]
-            sizes.append(self.search.first_window(model, m, bits))
+            sizes.append(search.first_window(model, m, bits))
         return torch.tensor(sizes, device=index.device, dtype=torch.float64)

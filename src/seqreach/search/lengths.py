@@ -6,11 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from seqreach.errors import SeqreachError
+from seqreach.lm import budget
 from seqreach.search.engine import Engine
+from seqreach.stats.prediction import reach_within
 from seqreach.store.checkpoint import Checkpoint, Snapshot
 from seqreach.texts.targets import Targets
 
-FIRST_GUESS_PER_VECTOR = 4
+SHORTEST_A_VECTOR = 4
+SAFE_SHARE = 0.25  # of the predicted budget; the paper's search reaches about half of it
 BRACKET_RATIO = 1.5
 SWEEP_PILOT_TARGETS, SWEEP_POINTS, SWEEP_SPREAD = 2, 5, 1.8
 
@@ -76,8 +79,18 @@ def pilot(
             rates[n] = float(results["success"].float().mean())
         return rates[n]
 
-    start = FIRST_GUESS_PER_VECTOR * engine.setup.m
-    return bracket(rate_at, start, *limits(engine, targets)), rates
+    return bracket(rate_at, _first_length(engine, targets), *limits(engine, targets)), rates
+
+
+def _first_length(engine: Engine, targets: Targets) -> int:
+    """Skip the doublings that lie far below the predicted reach. The later ones stay the same."""
+    tokens, setup = targets.tokens[0, : limits(engine, targets)[1]], engine.setup
+    safe = SAFE_SHARE * engine.coordinates
+    reach = reach_within(budget.costs(engine.model, engine.tokenizer, tokens, safe), safe)
+    length = SHORTEST_A_VECTOR * setup.m
+    while 2 * length <= reach:
+        length *= 2
+    return length
 
 
 def sweep_lengths(engine: Engine, targets: Targets) -> list[int]:

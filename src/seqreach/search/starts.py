@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from seqreach.errors import SeqreachError, warn
 from seqreach.search.engine import Engine
@@ -22,13 +23,7 @@ def aligned(engine: Engine, earlier: Witnesses, wanted: Targets) -> Witnesses:
     ):
         raise SeqreachError("typed goes on only from typed prompts with the same m and context")
 
-    rows = np.array(
-        [_row_of(earlier, t[:n]) for t, n in zip(wanted.tokens, wanted.lengths, strict=True)]
-    )
-    if (rows < 0).all():
-        raise SeqreachError("the witnesses to start from hold none of these targets: give the same")
-    if missing := int((rows < 0).sum()):
-        warn(f"{missing} of {len(rows)} targets are not among the witnesses, and start afresh")
+    rows = _rows_of(earlier, wanted)
     start = earlier.select(rows)
     steps = start.statistics.get("steps", np.zeros(len(rows), int))
     # Older files have no trace, so their work counts as that of their last window.
@@ -41,11 +36,25 @@ def aligned(engine: Engine, earlier: Witnesses, wanted: Targets) -> Witnesses:
         noise = np.random.default_rng(engine.setup.seed).normal(size=prompts.shape[1:])
         prompts = prompts + JITTER * prompts.std(2, keepdims=True) * noise
     if not engine.search.types:
-        prompts = prompts.astype(np.float16).astype(np.float32)
+        exact = torch.tensor(prompts, device=engine.model.device, dtype=engine.model.dtype)
+        prompts = engine.confinement.snapped(exact).float().cpu().numpy()
     success = start.success & (rows >= 0)
     return replace(
         start, prompts=prompts, success=success, statistics=start.statistics | {"trace": trace}
     )
+
+
+def check_shared(earlier: Witnesses, wanted: Targets) -> None:
+    missing = int((_rows_of(earlier, wanted) < 0).sum())
+    if missing == len(wanted):
+        raise SeqreachError("the witnesses to start from hold none of these targets: give the same")
+    if missing:
+        warn(f"{missing} of {len(wanted)} targets are not among the witnesses, and start afresh")
+
+
+def _rows_of(earlier: Witnesses, wanted: Targets) -> np.ndarray:
+    pairs = zip(wanted.tokens, wanted.lengths, strict=True)
+    return np.array([_row_of(earlier, tokens[:n]) for tokens, n in pairs])
 
 
 def _row_of(earlier: Witnesses, target: np.ndarray) -> int:

@@ -6,8 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from seqreach.lm import devices, seeds
 from seqreach.lm import head as heads
-from seqreach.lm import seeds
 from seqreach.search.batches import Batch, Standing, Work
 from seqreach.search.recipes.grow import MARGIN
 from seqreach.search.recipes.typed import Typed
@@ -16,6 +16,7 @@ from seqreach.search.typable import Typable
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
+TOKENS_AT_ONCE, CANDIDATES_AT_ONCE = 2048, 256
 PROPOSED_PER_SWAP = 2  # some proposals do not tokenize back
 
 
@@ -49,7 +50,7 @@ class SwappingEngine(Rounds[Spelling]):
             results["prompt_tokens"][index],
             (results["lengths"][index] - given).clamp(min=0),
         )
-        for row in (best == 0).nonzero()[:, 0].tolist():
+        for row in ((best == 0) | (self.setup.m == 1)).nonzero()[:, 0].tolist():
             ids[row], prefix = self._first_prompt(work, int(index[row]))
             best[row] = (prefix - 1).clamp(min=0)
         return Batch(
@@ -89,6 +90,7 @@ class SwappingEngine(Rounds[Spelling]):
         passed = (self.search.swaps + 1) * (len(self.model.frame.after) + self.setup.m + window)
         self.note(work, own.index, own.best, passed, torch.full_like(own.index, step))
         ended = (own.best == own.room) | (step >= work.results["_end"][own.index])
+        ended |= self.setup.m == 1  # its start was the best of all tokens
         moved = Batch(replace(own, ids=ids), {}, step + 1)
         return [moved.select(~ended), moved.select(ended, waiting=True)]
 
@@ -97,6 +99,8 @@ class SwappingEngine(Rounds[Spelling]):
         ids = torch.cat([batch.own.best_ids for batch in waiting])
         better = self.keep_better(work, index, self.model.embed(ids))
         work.record(index[better], prompt_tokens=ids[better])
+        if self.setup.m == 1:
+            return []
         ends = self.next_ends(work, index)
         self.commit(work, index, ends)
         goes_on = ends > work.results["steps"][index]
@@ -135,7 +139,7 @@ class SwappingEngine(Rounds[Spelling]):
     def _swaps(self, ids: Tensor, gradient: Tensor, number: int, step: int) -> Tensor:
         """[swaps, m]: prompts that differ from `ids` in one token, and mostly `ids` itself."""
         search, generator = self.search, seeds.generator(self.setup.seed, number, step)
-        pool, typable = self._typable.pool, self._typable.among
+        pool, typable = self.typable.pool, self.typable.among
         gains = -gradient @ self._pool_vectors.T
         shortlists = heads.strongest(gains, min(search.shortlist, len(pool))).cpu()
         count = PROPOSED_PER_SWAP * search.swaps
@@ -154,7 +158,9 @@ class SwappingEngine(Rounds[Spelling]):
 
     def _first_prompt(self, work: Work, index: int) -> tuple[Tensor, Tensor]:
         """The best of the search's starts, and how many tokens it gets right."""
-        m, given, typable = self.setup.m, self.setup.given, self._typable
+        m, given, typable = self.setup.m, self.setup.given, self.typable
+        if m == 1:
+            return self._best_token(work.tokens[index, : int(work.lengths[index])])
         generator = seeds.generator(self.setup.seed, work.first + index)
         tokens = work.tokens[index, : min(given + m, int(work.lengths[index]))]
         wishes = self.search.openings(
@@ -170,10 +176,54 @@ class SwappingEngine(Rounds[Spelling]):
         best = (prefix + correct.float().mean(1)).argmax()
         return starts[best], prefix[best]
 
+    def _best_token(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Try every token: keep those that get one more token right, until none does."""
+        given, best, furthest = self.setup.given, self._single_tokens[0], self.setup.given
+        is_right = self._first_tokens(tokens[: given + 1]) == tokens[given]
+        # Thousands may lead to one common output, and the first group then ends the search.
+        for left in self._single_tokens[is_right].split(CANDIDATES_AT_ONCE):
+            n = given + 1
+            while len(left):
+                if n > furthest:
+                    best, furthest = left[0], n
+                if n == len(tokens):
+                    return best, tokens.new_tensor(n - given)
+                left, n = left[self._next_tokens(left, tokens[: n + 1]) == tokens[n]], n + 1
+        return best, tokens.new_tensor(furthest - given)
+
+    def _first_tokens(self, tokens: Tensor) -> Tensor:
+        """Targets share this pass over all tokens, which is most of the work."""
+        cue = tuple(tokens[:-1].tolist())
+        if cue not in self._first_winners:
+            self._first_winners[cue] = self._next_tokens(self._single_tokens, tokens)
+        return self._first_winners[cue]
+
+    @torch.no_grad()
+    def _next_tokens(self, prompts: Tensor, tokens: Tensor) -> Tensor:
+        """What each prompt makes the model say in place of the last of `tokens`."""
+
+        def winners(rows: slice) -> Tensor:
+            some = prompts[rows]
+            states = self.forced_states(self.model.embed(some), tokens.expand(len(some), -1))
+            return self.model.head.winners(states[:, -1])
+
+        size = max(1, TOKENS_AT_ONCE // (len(self.model.frame) + len(tokens)))
+        return torch.cat(list(devices.in_batches(winners, len(prompts), size, "prompt")))
+
     @cached_property
-    def _typable(self) -> Typable:
+    def _single_tokens(self) -> Tensor:
+        """[prompts, 1]"""
+        sound = self.typable.among(self.typable.pool[:, None].tolist())
+        return torch.tensor(sound or self.typable.refuse(1), device=self.model.device)
+
+    @cached_property
+    def _first_winners(self) -> dict[tuple[int, ...], Tensor]:
+        return {}
+
+    @cached_property
+    def typable(self) -> Typable:
         return Typable(self.tokenizer, self.model.vocab, self.setup.context, self.model.frame)
 
     @cached_property
     def _pool_vectors(self) -> Tensor:
-        return self.model.embed(self._typable.pool.to(self.model.device))
+        return self.model.embed(self.typable.pool.to(self.model.device))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NoReturn
 
 import torch
 from torch import Tensor
@@ -57,12 +58,23 @@ class Typable:
             going = [(ids, wish) for ids, wish in going if len(ids) < m]
             if len(going) <= len(done) / 10:  # a few may have typed themselves into a corner
                 break
-        if not done:
-            raise SeqreachError(
-                f"found no prompt of {m} tokens that tokenizes back to itself in this context: "
-                "its text may merge with the prompt's, so end it at a whole word or line"
-            )
-        return done
+        return done or self.refuse(m)
+
+    def refuse(self, m: int) -> NoReturn:
+        raise SeqreachError(
+            f"found no prompt of {m} tokens that tokenizes back to itself in this context: "
+            + self._obstacle()
+        )
+
+    def _obstacle(self) -> str:
+        tokenizer = self.tokenizer
+        if self.context.chat is False and tokenizer("a").input_ids[-1] == tokenizer.eos_token_id:
+            return f"the tokenizer appends its EOS token, {tokenizer.eos_token}, to every text"
+        last = targets.decode(tokenizer, self.frame.before[-1:])
+        ids = tokenizer(last + "a", add_special_tokens=False).input_ids
+        if last and targets.decode(tokenizer, ids).endswith(f"{last} a"):
+            return f"the tokenizer puts a space after the special token {last}"
+        return "its text may merge with the prompt's, so end it at a whole word or line"
 
     def _check(self, prompts: list[Tokens]) -> list[bool]:
         if not prompts:

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from seqreach.lm import attention, devices, head
 from seqreach.lm.model import LanguageModel
-from seqreach.store.witnesses import MAX_BITS, Witnesses
+from seqreach.store.spaces import MAX_BITS
+from seqreach.store.witnesses import Witnesses
 
 # A search accepts a token only if it wins by this share of the largest logit. A closer win is
 # within fp32 rounding, and could be lost on another machine.

@@ -1,15 +1,19 @@
-"""Does one number a model, a budget of bits, predict how far any text is reached?"""
+"""From each token's cost to a predicted reach, and how far off such predictions are."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 MIN_TARGETS = 3
+# Fitted to `grow` on Pythia-14M, 70M and 160M and SmolLM2-135M, and not extended past their sizes.
+BITS_AT_1E8_WEIGHTS, SIZE_EXPONENT = 1.66, 0.171
+FITTED_WEIGHTS = (1.19e6, 1.06e8)
 
 
-def token_costs(surprisals: np.ndarray, vocab: int) -> np.ndarray:
-    """A confident mistake costs a prompt no more than two uniform tokens do."""
-    return np.minimum(surprisals, 2 * np.log2(vocab))
+def bits_a_coordinate(body_weights: float) -> float:
+    """The surprisal that a prompt's coordinate pays for, by the weights in a model's layers."""
+    size = np.clip(body_weights, *FITTED_WEIGHTS) / 1e8
+    return float(BITS_AT_1E8_WEIGHTS * size**SIZE_EXPONENT)
 
 
 def reach_within(costs: np.ndarray, budget: float) -> int:

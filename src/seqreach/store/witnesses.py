@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from seqreach.errors import SeqreachError
 from seqreach.settings import Json
 from seqreach.store.formats import Arrays, read_arrays, write_arrays
 
 MAX_BYTES = 2**30
-MAX_BITS = 16  # the finest grid that a witness's precision is tried on
 REQUIRED_ARRAYS = ("prompts", "tokens", "success")
-BY_TARGET = ("documents", "offsets", "stops")  # the details that are lists with one entry a target
+BY_TARGET = ("documents", "offsets", "stops", "names", "contexts")  # details with an entry a target
 METADATA = ("model", "revision", "dtype", "first_token")
 
 
@@ -28,6 +28,9 @@ class Frame:
 
     def __len__(self) -> int:
         return len(self.before) + len(self.after)
+
+
+FRAMES = TypeAdapter(list[Frame])
 
 
 @dataclass
@@ -46,6 +49,9 @@ class Witnesses:
     typed: list[str] | None = None  # each prompt as text, if the prompts are tokens
     statistics: Arrays = field(default_factory=dict)  # one row a target: steps, accuracy, ...
     details: Json = field(default_factory=dict)
+    # Where the targets differ in these. `mixed.parts` gives files in which they do not.
+    frames: list[Frame] | None = None
+    vectors: np.ndarray | None = None  # each target's m; zeros pad its prompt
 
     @property
     def claimed_lengths(self) -> np.ndarray:
@@ -69,6 +75,8 @@ class Witnesses:
             typed=self.typed and [self.typed[row] for row in rows],
             statistics={name: values[rows] for name, values in self.statistics.items()},
             details=self.details | places,
+            frames=self.frames and [self.frames[row] for row in rows],
+            vectors=None if self.vectors is None else self.vectors[rows],
         )
 
     def save(self, path: Path) -> None:
@@ -83,7 +91,12 @@ class Witnesses:
         if self.typed is not None:
             metadata["typed"] = json.dumps(self.typed)
         plain = self.lengths is None and not self.frame and self.typed is None
-        write_arrays(path, arrays, self.details, 1 if plain else 2, **metadata)
+        version = 1 if plain else 2
+        if self.frames is not None:
+            version, metadata["frames"] = 3, FRAMES.dump_json(self.frames).decode()
+        if self.vectors is not None:
+            version, arrays["vectors"] = 3, self.vectors
+        write_arrays(path, arrays, self.details, version, **metadata)
 
     @classmethod
     def load(cls, path: Path) -> "Witnesses":
@@ -106,9 +119,18 @@ class Witnesses:
             lengths=arrays.pop("lengths").astype(np.int64) if "lengths" in arrays else None,
             frame=Frame(before, after, *texts),
             typed=_strings(details.pop("typed", None)),
+            frames=_frames(details.pop("frames", None)),
+            vectors=arrays.pop("vectors", None),
             statistics=arrays,
             details=details,
         )
+
+
+def _frames(text: object) -> list[Frame] | None:
+    try:
+        return FRAMES.validate_json(text) if isinstance(text, str) else None
+    except ValueError:
+        return None
 
 
 def _strings(text: object) -> list[str] | None:
@@ -139,7 +161,7 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
         return "its dtype is neither float32 nor float64"
     if prompts.size == 0 or tokens.shape[1] <= (metadata["first_token"] == "given"):
         return "it holds nothing to decode"
-    for name in arrays.keys() & {"lengths", "before", "after"}:
+    for name in arrays.keys() & {"lengths", "before", "after", "vectors"}:
         if arrays[name].ndim != 1 or arrays[name].dtype.kind not in "iu":
             return f"its {name} is not a list of integers"
     count, n = tokens.shape
@@ -149,6 +171,15 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
             return f"its lengths are not one a target, from 0 to {n}"
         if (lengths[success.astype(bool)] <= (metadata["first_token"] == "given")).any():
             return "it claims a success with nothing to decode"
+    if "vectors" in arrays:
+        vectors = arrays["vectors"]
+        if len(vectors) != count or vectors.min() < 1 or vectors.max() > prompts.shape[1]:
+            return f"its vectors are not one a target, from 1 to {prompts.shape[1]}"
+    if "frames" in metadata and len(_frames(metadata["frames"]) or []) != count:
+        return "its frames are not one a target"
+    for name in metadata.keys() & BY_TARGET:
+        if not isinstance(metadata[name], list) or len(metadata[name]) != count:
+            return f"its {name} are not one a target"
     if "typed" in metadata and len(_strings(metadata["typed"]) or []) != count:
         return "its typed prompts are not one string a target"
     return None

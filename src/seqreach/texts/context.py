@@ -34,14 +34,33 @@ class Context(Settings):
         targets.check_known(tokenizer, [*first, *last], vocab, "the context")
         return Frame((*start, *first), last, before, after)
 
-    def in_template(self, tokenizer: Tokenizer, prompt: str, model: str = "the model") -> str:
+    def ending(self, tokenizer: Tokenizer, model: str) -> list[int]:
+        """The tokens that stop a reply: the template's, up to its first special one, or EOS."""
+        if self.chat is not False:
+            text = self.in_template(tokenizer, "a", model, reply=SLOT).partition(SLOT)[2]
+            tokens = tokens_round(tokenizer, "", text)[1]
+            special = {*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}
+            for count, token in enumerate(tokens, 1):
+                if token in special:
+                    return list(tokens[:count])
+        if tokenizer.eos_token_id is None:
+            raise SeqreachError(f"{model} has no token that ends a text, so a target cannot end")
+        return [tokenizer.eos_token_id]
+
+    def in_template(
+        self, tokenizer: Tokenizer, prompt: str, model: str = "the model", reply: str = ""
+    ) -> str:
         if not tokenizer.chat_template:
             raise SeqreachError(f"{model} has no chat template: give text before and after instead")
         turns = [{"role": "user", "content": self.before + prompt + self.after}]
         if isinstance(self.chat, str):
             turns.insert(0, {"role": "system", "content": self.chat})
+        if reply:
+            turns.append({"role": "assistant", "content": reply})
         try:
-            text = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+            text = tokenizer.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=not reply
+            )
         except Exception as error:  # a template raises what its author chose
             message = f"the chat template of {model} refuses this context: {first_line(error)}"
             raise SeqreachError(message) from error

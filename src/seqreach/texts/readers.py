@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from seqreach.errors import SeqreachError, first_line
@@ -38,12 +39,11 @@ def read_documents(path: Path, column: str, encoding: str | None = None) -> list
 
         return list(tables.read_table(path, [column], (), MAX_CORPUS_BYTES, encoding)[column])
     if kind in (".jsonl", ".ndjson"):
-        text = files.read_text(path, MAX_CORPUS_BYTES, encoding)
-        lines = enumerate(io.StringIO(text, newline=None), start=1)
-        texts = (_json_text(row, column, f"{path}, line {at}") for at, row in lines if row.strip())
+        records = json_lines(path, encoding)
+        texts = (_json_text(record, column, f"{path}, line {at}") for at, record in records)
         return [text for text in texts if text is not None]
     if kind == ".parquet":
-        return text_column(_read_parquet(path), column, str(path))
+        return text_column(read_parquet(path), column, str(path))
     if kind == ".json":
         raise SeqreachError(f"{path}: save it as JSON Lines, with one document a line")
     return [read_plain(path, encoding)]
@@ -55,8 +55,8 @@ def read_plain(path: Path, encoding: str | None = None) -> str:
         raise SeqreachError(f"{path} is a folder: name its files, as in --text {path / '*.txt'}")
     if files.kind_of(path) in TABLES:
         raise SeqreachError(
-            f"{path} is a table, and --text takes each file as one target: name it under "
-            "`sources` in a --configfile, or rename it to .txt if all of it is the target"
+            f"{path} is a table, and --text takes each file as one target: use --table, or name "
+            "it under `sources` in a --configfile, or rename it to .txt if all of it is the target"
         )
     if files.kind_of(path) in UNREADABLE:
         raise SeqreachError(
@@ -66,7 +66,7 @@ def read_plain(path: Path, encoding: str | None = None) -> str:
     return files.read_text(path, encoding=encoding)
 
 
-def _read_parquet(path: Path) -> DataFrame:
+def read_parquet(path: Path) -> DataFrame:
     import pandas as pd
 
     data = files.read_bytes(path, MAX_CORPUS_BYTES)
@@ -97,15 +97,23 @@ def check_unicode(text: str, where: str) -> str:
     return text
 
 
-def _json_text(line: str, column: str, where: str) -> str | None:
-    try:
-        record = json.loads(line)
-    except RecursionError:
-        raise SeqreachError(f"{where} is nested too deeply") from None
-    except ValueError as error:
-        raise SeqreachError(f"{where} is not JSON: {first_line(error)}") from error
-    fields = record.items() if isinstance(record, dict) else []
-    texts = [value for name, value in fields if name.lower() == column.lower()]
+def json_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, object]]]:
+    """Each line's number and its object."""
+    text = files.read_text(path, MAX_CORPUS_BYTES, encoding)
+    for at, line in enumerate(io.StringIO(text, newline=None), start=1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except RecursionError:
+            raise SeqreachError(f"{path}, line {at} is nested too deeply") from None
+        except ValueError as error:
+            raise SeqreachError(f"{path}, line {at} is not JSON: {first_line(error)}") from error
+        yield at, record if isinstance(record, dict) else {}
+
+
+def _json_text(record: dict[str, object], column: str, where: str) -> str | None:
+    texts = [value for name, value in record.items() if name.lower() == column.lower()]
     if len(texts) != 1 or not isinstance(texts[0], str | None):
         raise SeqreachError(f"{where} has no text field named {column}")
     return texts[0] and check_unicode(texts[0], where)

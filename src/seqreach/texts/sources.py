@@ -21,7 +21,7 @@ from seqreach.texts.targets import Tokens
 MAX_DATASET_ROWS = 10_000
 DATASET_KEYS = {"dataset", "revision", "config", "data_files", "split"}
 KEYS_OF_KIND = {
-    "text": {"path", "column", "encoding", "whitespace", *DATASET_KEYS},
+    "text": {"path", "column", "encoding", "whitespace", "from_start", *DATASET_KEYS},
     "words": {"path", "url", "sha256", "encoding"},
     "random": {"subset"},
 }
@@ -60,6 +60,7 @@ class Source(SourceName):
     whitespace: Literal["collapse", "keep"] = Field(
         "collapse", description="Whether runs of whitespace become one space"
     )
+    from_start: bool = Field(False, description="Take one target a document, from its start")
     dataset: Text | None = Field(None, description="A data set on the Hub")
     revision: Text | None = None
     config: Text | None = Field(None, description="The name of the data set's configuration")
@@ -107,7 +108,8 @@ class Source(SourceName):
                 origin = Origin()
             else:
                 names, texts = zip(*self._documents(cache) or [("", "")], strict=True)
-                spans = targets.spans(list(texts), count, seed, self.whitespace == "keep")
+                keeps = self.whitespace == "keep"
+                spans = targets.spans(list(texts), count, seed, keeps, self.from_start)
                 sampled = [targets.encode(tokenizer, span.text) for span in spans]
                 origin = Origin(None, [names[s.document] for s in spans], [s.offset for s in spans])
             for tokens in sampled:

@@ -105,16 +105,21 @@ class Span(NamedTuple):
     text: str
 
 
-def spans(documents: list[str], count: int, seed: int, keep_whitespace: bool = False) -> list[Span]:
+def spans(
+    documents: list[str],
+    count: int,
+    seed: int,
+    keep_whitespace: bool = False,
+    from_start: bool = False,
+) -> list[Span]:
     """From distinct sentences, dealt from the shuffled documents in turn."""
     order = np.random.default_rng(seed).permutation(len(documents))
     shuffled = ((i, documents[i] if keep_whitespace else clean(documents[i])) for i in order)
     texts = list(islice(((number, text) for number, text in shuffled if text.strip()), count))
     dealt = []
     for index, (_, text) in enumerate(texts):
-        starts = np.random.default_rng([seed, index]).permutation(
-            span_starts(text, keep_whitespace)
-        )
+        possible = [0] if from_start else span_starts(text, keep_whitespace)
+        starts = np.random.default_rng([seed, index]).permutation(possible)
         dealt += [(turn, index, int(start)) for turn, start in enumerate(starts[:count])]
     if len(dealt) < count:
         raise SeqreachError(f"the text is too short: it gives {len(dealt)} targets of {count}")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # A token is right if it wins by this share of the largest logit: more than decoding asks for, so
 # that rounding does not cut a reach short.
 MARGIN = 3e-5
+FIRST_BITS_A_GRID_BIT = 0.15  # tuned on Pythia-14M
 
 
 class Grow(Tuned):
@@ -54,6 +55,10 @@ class Grow(Tuned):
         # Weight decay shrinks with the steps, so that the prompt keeps its size.
         step_size, decay = self.step_size * self.reheat, self.weight_decay * self.reheat**2
         return self.changed(steps=steps, step_size=step_size, weight_decay=decay)
+
+    def on_grid(self, bits: int) -> Self:
+        first_bits = min(self.first_bits, FIRST_BITS_A_GRID_BIT * bits)
+        return super().on_grid(bits).changed(first_bits=first_bits)
 
     def unit(self, model: LanguageModel) -> float:
         """Scale steps by the residual stream, whose size differs between model families.

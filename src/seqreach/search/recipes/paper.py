@@ -24,8 +24,8 @@ class Paper(Search):
     def stalled(self, steps_since_best: Tensor) -> Tensor:
         return steps_since_best >= self.patience
 
-    def expected_reach(self, dim: float) -> float:
-        return super().expected_reach(dim) / 2
+    def expected_reach(self, bits: float) -> float:
+        return super().expected_reach(bits) / 2
 
     def start(self, model: LanguageModel, noise: Tensor) -> State:
         zeros = torch.zeros_like(noise)

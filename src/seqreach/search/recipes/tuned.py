@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from seqreach.libraries import Tensor, torch
 from seqreach.search.base import Search, State
@@ -12,6 +12,9 @@ from seqreach.settings import Count, NonNegative, Positive, Share
 if TYPE_CHECKING:
     from seqreach.lm.head import Score
     from seqreach.lm.model import LanguageModel
+
+
+ROUNDING_DAMPING = 128  # tuned on Pythia-14M; it falls with the variance of the rounding error
 
 
 class Tuned(Search):
@@ -32,6 +35,10 @@ class Tuned(Search):
 
     def unit(self, model: LanguageModel) -> float:
         return model.embedding_std
+
+    def on_grid(self, bits: int) -> Self:
+        """Rounding stirs up the stiff directions at every step, so they must not be held still."""
+        return self.changed(damping=self.damping + ROUNDING_DAMPING / 4**bits)
 
     def operations(self, body: float, head: float, m: int, n: float) -> float:
         return super().operations(body, head / self.refresh_every, m, n)

@@ -7,6 +7,7 @@ STEP_OVERHEADS = 20  # a step takes one target at a time, and tokenizes its swap
 
 
 class Typed(Search):
+    version = 2
     grows = True
     types = True
 
@@ -30,7 +31,7 @@ class Typed(Search):
         lengths = (1 + i * longest // len(separators) for i in range(len(separators)))
         return [([*target[:n], s] * m)[-m:] for n, s in zip(lengths, separators, strict=True)]
 
-    def expected_reach(self, dim: float) -> float:
+    def expected_reach(self, bits: float) -> float:
         return 0.5
 
     def operations(self, body: float, head: float, m: int, n: float) -> float:

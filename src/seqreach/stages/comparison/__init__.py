@@ -10,6 +10,15 @@ STAGE: Stage = Stage(
     data=("containment.csv",),
     gathers=(Point, Reach, SampleStates),
     row_keys=("source", "search", "m", "n", "target"),
+    figures=(
+        Product(
+            "overview",
+            "What one prompt vector was seen to reach, what the dimension law expects of it, and "
+            "what counting allows. A reach is the largest n50 / m of any search. The law and the "
+            "bounds are for uniformly random tokens, so natural text can pass the law.",
+            ("cramming", "support"),
+        ),
+    ),
     tables=(
         Product("upper_bounds", "Every upper bound on the slope.", ("support",), ("cells",)),
         Product(

@@ -22,7 +22,7 @@ from seqreach.stages.support import analysis as support
 from seqreach.stats import bounds
 from seqreach.stats.estimates import Estimate
 from seqreach.stats.families import FAMILY
-from seqreach.store.witnesses import MAX_BITS
+from seqreach.store.spaces import MAX_BITS
 
 WHOSE: dict[str, Cell] = {"model": "model", "search": "search", "witnesses": "witnesses"}
 PAYING_BOUNDS = ("ball", "cone", "ellipsoid", "variable_epsilon", "bit_count")

@@ -20,11 +20,16 @@ from seqreach.stats import fits
 from seqreach.stats.curves import Curve, Reaches
 from seqreach.stats.families import Family
 
-PUBLISHED: Look = {"linestyle": "--", "linewidth": 0.9, "markerfacecolor": "white"}
+PUBLISHED: Look = {"linestyle": "--", "linewidth": 0.9, "markerfacecolor": "none"}
+PUBLISHED |= {"markersize": 6.5, "zorder": 3}  # a ring round any point of ours in the same place
 PUBLISHED_KEY = (
     "published (PG19 or words, the paper's search)",
     PUBLISHED | {"color": style.GREY, "marker": "o"},
 )
+
+
+def source_look(results: Results, source: str) -> Look:
+    return style.look(list(results.sources).index(source))
 
 
 def figure2(results: Results, model: str | None = None) -> Figure:
@@ -44,10 +49,11 @@ def figure2(results: Results, model: str | None = None) -> Figure:
             _draw_curves(ax, results, (model, source, search), all_m)
             style.title(ax, results.sources[source].title, f"{search} search")
             continue
-        for index, each in enumerate(sources):
+        for each in sources:
             if (key := (model, each, search)) in families:
-                look = style.look(len(all_m) + index)
+                look = source_look(results, each)
                 _draw_line(ax, families[key], look)
+                style.name_lines(ax, results.sources[each].title)
                 has_published |= _draw_published_line(ax, results, key, look)
         _finish_lines(ax, "n50", f"{search} search", analysis.is_typed(results, search))
         if not analysis.is_typed(results, search):
@@ -55,8 +61,8 @@ def figure2(results: Results, model: str | None = None) -> Figure:
     top = max((ax.get_ylim()[1] for ax in lines), default=1)
     for ax in lines:  # so that heights compare from one search to the next
         ax.set_ylim(0, top)
-    keys = [(f"m = {m}", style.look(index)) for index, m in enumerate(all_m)]
-    keys += [(results.sources[s].title, style.look(len(all_m) + i)) for i, s in enumerate(sources)]
+    keys = [(f"m = {m}", style.shade(index, len(all_m))) for index, m in enumerate(all_m)]
+    keys += [(results.sources[s].title, source_look(results, s)) for s in sources]
     style.legend(figure, [*keys, PUBLISHED_KEY] if has_published else keys)
     figure.suptitle(style.wrapped(model, figure.get_figwidth()), fontweight="bold")
     return figure
@@ -83,6 +89,7 @@ def _compare(results: Results, models: list[str]) -> Figure:
     for key, place in places.items():
         ax, look = axes[panels.index(place)], style.look(every_model.index(key[0]))
         _draw_line(ax, analysis.families(results)[key], look | style.stroke(searches.index(key[2])))
+        style.name_lines(ax, f"{key[0]}, {key[2]} search")
         has_published |= _draw_published_line(ax, results, key, look)
     for (typed, source), ax in zip(panels, axes, strict=True):
         _finish_lines(ax, results.sources[source].title, typed=typed)
@@ -103,9 +110,10 @@ def pairs(results: Results) -> Figure:
         ax.set_box_aspect(1)
         differs = 1 if a[0] == b[0] else 0
         for source, some in both.groupby("source"):
-            pairing.draw(ax, some, unit, "A", "B", style.look(sources.index(source)))
+            pairing.draw(ax, some, unit, "A", "B", source_look(results, source))
+            style.name_lines(ax, results.sources[source].title)
         style.title(ax, a[1 - differs], f"A: {a[differs]}", f"B: {b[differs]}")
-    style.legend(figure, [(results.sources[s].title, style.look(i)) for i, s in enumerate(sources)])
+    style.legend(figure, [(results.sources[s].title, source_look(results, s)) for s in sources])
     return figure
 
 
@@ -122,6 +130,7 @@ def effort(results: Results) -> Figure:
                 means = means[means.index > 0]
                 ax.plot(
                     means,
+                    label=f"{search} search",
                     drawstyle="steps-post",
                     markevery=[-1] if len(means) else None,
                     **style.look(index),
@@ -142,13 +151,13 @@ def capacity(results: Results) -> Figure:
     panels = list(dict.fromkeys((model, search) for model, _, search in keys))
     figure, axes = style.grid(len(panels))
     sources = [source for source in results.sources if any(key[1] == source for key in keys)]
-    legend = {results.sources[source].title: style.look(i) for i, source in enumerate(sources)}
+    legend = {results.sources[source].title: source_look(results, source) for source in sources}
     for (model, search), ax in zip(panels, axes, strict=False):
         typed = analysis.is_typed(results, search)
-        for index, source in enumerate(sources):
+        for source in sources:
             if (key := (model, source, search)) not in keys:
                 continue
-            rows, look = analysis.rows(results, key), style.look(index)
+            rows, look = analysis.rows(results, key), source_look(results, source)
             bits = rows["surprisal_bits"]
             if typed and results.sources[source].kind == "random":
                 per_token = math.log2(analysis.choices(results, key))
@@ -158,9 +167,10 @@ def capacity(results: Results) -> Figure:
                 )
                 # A prompt token may be any token, also where the targets draw from a subset.
                 most = math.log2(rows["prompt_choices"].iloc[0])
-                legend["exact bound on typed prompts"] = {"color": "black", "linestyle": ":"}
-                ax.plot(m, m * most, ":", color="black")
+                legend["exact bound on typed prompts"] = style.BOUND
+                ax.plot(m, m * most, label="exact bound", **style.BOUND)
             _draw_bits(ax, rows["m"], bits, rows["censored"], look)
+            style.name_lines(ax, results.sources[source].title)
         style.title(ax, model, f"{search} search")
         ax.set(xlabel=f"prompt {'tokens' if typed else 'vectors'} m", ylabel="bits reached")
         ax.set_ylim(bottom=0)
@@ -198,7 +208,7 @@ def draw_sigmoid(ax: Axes, curve: Curve, colour: str) -> None:
 
 
 def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None:
-    ax.axhline(0.5, color="0.85", linewidth=0.8, zorder=0)
+    ax.axhline(0.5, color="0.85", linewidth=0.8, zorder=0, label="_one half")
     name = (
         published.counterpart(results, key[0]),
         analysis.published_source(results, key[1]) or "",
@@ -206,16 +216,20 @@ def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None
     )
     theirs = published.pythia_curves().get(name, Family({})).curves
     for m, curve in analysis.families(results)[key].curves.items():
-        look = style.look(all_m.index(m))
+        look = style.shade(all_m.index(m), len(all_m))
         draw_sigmoid(ax, curve, look["color"])
+        style.name_lines(ax, f"m = {m}")
         if m in theirs:
             ax.plot(theirs[m].lengths, theirs[m].rates, color=look["color"], **PUBLISHED)
+            style.name_lines(ax, f"m = {m}, published")
         if not isinstance(curve, Reaches):
             ax.plot(curve.lengths, curve.rates, linestyle="none", **look)
+            style.name_lines(ax, f"m = {m}, measured")
             continue
         ax.step(curve.lengths, curve.rates, where="mid", color=look["color"], linewidth=0.6)
         ends = analysis.rows(results, key).query("m == @m and censored")["reach"]
         ax.plot(ends, np.interp(ends, curve.lengths, curve.rates), "x", color=look["color"])
+        style.name_lines(ax, f"m = {m}, measured")
     ax.set(xlabel="target length n (tokens)", ylabel="share reached", ylim=(-0.04, 1.04))
     ax.set_xlim(left=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
@@ -244,6 +258,7 @@ def _draw_published_line(ax: Axes, results: Results, key: Key, look: Look) -> bo
     if theirs.empty or analysis.is_typed(results, key[2]):
         return False
     _draw_points_and_line(ax, theirs, look | PUBLISHED)
+    style.name_lines(ax, f"{key[0]}, published")
     return True
 
 

@@ -7,6 +7,7 @@ from seqreach.lm.subject import Subject
 from seqreach.search.base import FirstToken, Search, Setup
 from seqreach.search.catalogue import Recipe, Variant
 from seqreach.stages.frame.jobs import Cost, Job, Measurement, Size
+from seqreach.stats.prediction import bits_a_coordinate
 from seqreach.store import fingerprints
 from seqreach.texts import targets
 from seqreach.texts.sources import Origin, Source
@@ -72,7 +73,8 @@ class Searching(Measurement):
 
     def identity(self) -> dict[str, object]:
         own = self.model_dump(exclude=set(Searching.model_fields) - {"template"}, exclude_none=True)
-        setup = self.setup.model_dump(exclude=set() if self.setup.context else {"context"})
+        absent = set() if self.setup.context else {"context"}
+        setup = self.setup.model_dump(exclude=absent, exclude_none=True)
         recipe = {name: value for name, value in self.recipe if value is not None}
         return {"search": self.variant.name, **recipe, **setup, **own}
 
@@ -83,7 +85,8 @@ class Searching(Measurement):
             times *= AUTO_COST_IN_ROUNDS
         is_guessed = n is None
         if n is None:
-            n = m * search.expected_reach(size.dim) * REACH_BESIDE_PROSE[self.source_kind]
+            bits = size.dim * bits_a_coordinate(size.body)
+            n = m * search.expected_reach(bits) * REACH_BESIDE_PROSE[self.source_kind]
         operations = times * count * search.operations(size.body, size.head, m, n)
         disk_mb = count * (4 * m * size.dim + 16 * n) / 1e6 + 0.01
         tokens = m + min(n, targets.MAX_TOKENS)

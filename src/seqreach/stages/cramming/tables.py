@@ -129,7 +129,7 @@ def typed_prompts(results: Results) -> Table:
         "m": "m",
         "target": "target",
         "reach": lambda row: f"at least {row['reach']}" if row["censored"] else str(row["reach"]),
-        "prompt": lambda row: labels.readable(row["prompt"]),
+        "prompt": lambda row: labels.spelt_out(row["prompt"]),
     }
     caption = "The typed prompt with the longest reach for each m, as a JSON string."
     return Table(caption, rows.reset_index(drop=True), heading(results) | columns)

@@ -28,9 +28,11 @@ GROW_IN_FORMAT_2 = {
 }
 
 
-def with_grow_of_format_2(searching: Searching) -> Searching:
-    """The same job under version 1 of `grow`."""
+def with_searches_of_format_2(searching: Searching) -> Searching:
+    """The same job under version 1 of `grow` and `typed`."""
     variant, recipe = searching.variant, searching.recipe
+    if (variant.base or variant.name) == "typed":
+        return searching.changed(recipe=recipe.changed(search_version=1))
     if (variant.base or variant.name) != "grow" or recipe.recipe is None:
         return searching
     own = {
@@ -44,12 +46,12 @@ def kept_if_finished(earlier: dict[str, Job], present: dict[str, Job]) -> dict[s
     """A run keeps an earlier version's reaches only if it needs no others, so none are mixed."""
     own = [job for path, job in earlier.items() if job.kind == "reach" and path not in present]
     if own and all(job.done for job in own):
-        warn("this run keeps its reaches from version 1 of grow; a new `run` name gets version 2")
+        warn("this run keeps its reaches from version 1 of grow or typed; a new `run` gets 2")
         return earlier
     if any(job.done for job in own):
         warn(
-            "version 1 of grow measured part of this run. Version 2 measures all of it, so that "
-            "the two are not mixed, and the older files stay in measurements/"
+            "version 1 of grow or typed measured part of this run. Version 2 measures all of it, "
+            "so that the two are not mixed, and the older files stay in measurements/"
         )
     return present
 

@@ -1,0 +1,9 @@
+# Predicted against measured reach, and reach under coarse grids and few free coordinates.
+stages: [cramming, law]
+models: [pythia-14m]
+sources: [prose, random]
+
+cramming:
+  targets: 10
+  searches: [grow]
+  m: [1, 2]

@@ -1,0 +1,100 @@
+"""`predict`: each text's reach from its surprisal, with no search."""
+
+import math
+from html import escape
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seqreach.commands import outputs
+from seqreach.commands.answers import plain
+from seqreach.commands.request import Request
+from seqreach.errors import warn
+from seqreach.libraries import Tokenizer
+from seqreach.lm import budget
+from seqreach.progress import bar
+from seqreach.settings import Json
+from seqreach.stats.curves import Reaches
+from seqreach.stats.prediction import reach_within
+from seqreach.store import formats
+from seqreach.texts import doubts, targets
+
+DARKEST = 15  # coordinates, about what a uniform token costs
+PAGE = """<!doctype html>
+<meta charset="utf-8"><title>Predicted reach</title>
+<style>
+body {{ font: 16px/1.6 sans-serif; max-width: 50em; margin: 2em auto; padding: 0 1em }}
+.text {{ white-space: pre-wrap }} .end {{ border-left: 3px solid #0072b2 }}
+</style>
+<h1>{title}</h1>
+<p>A darker token uses up more of the prompt's coordinates. The blue bar marks the predicted reach,
+which is an estimate and not a bound.</p>
+{texts}
+"""
+
+
+def predict(request: Request, source: str, html: str | Path | None) -> Json:
+    if html is not None:
+        outputs.check_file(Path(html), ".html", "page")
+    pieces, tokenizer, m = request.pieces(1), request.subject.tokenizer, request.setup.m
+    reaches, shaded, coordinates = [], [], m * request.model.dim
+    total = sum(len(piece.names) for piece in pieces)
+    with bar("predicting", request.options.progress, total=total, unit="target") as shown:
+        for names, wanted, context in pieces:
+            model = request.model.within(request.frame(context))
+            for doubt in doubts.about_context(tokenizer, context, model.frame):
+                warn(doubt)
+            for name, tokens, length in zip(names, wanted.tokens, wanted.lengths, strict=True):
+                # No m gives the whole of a text that does not fit, so its end is not needed.
+                fits = length < targets.MAX_TOKENS and length <= model.room(1)
+                tokens = tokens[: min(length, model.room(1))]
+                costs = budget.costs(model, tokenizer, tokens, None if fits else coordinates)
+                longest = min(length, model.room(m))
+                n, needed = (
+                    min(reach_within(costs, coordinates), longest),
+                    _needed(costs, model.dim),
+                )
+                row = {"name": name, "n": n, "censored": n == longest, "tokens": length}
+                reaches.append(
+                    row | {"m_needed": needed if fits and length <= model.room(needed) else None}
+                )
+                if html is not None:
+                    shaded.append(_shaded(tokenizer, name, tokens, costs, n))
+                shown.update()
+
+    rows = pd.DataFrame(reaches).astype({"m_needed": "Int64"})
+    if html is not None:
+        title = escape(f"{model.name}, m = {m}")
+        formats.write_text(Path(html), PAGE.format(title=title, texts="\n".join(shaded)))
+    if request.options.csv is not None:
+        outputs.write_csv(Path(request.options.csv), rows)
+    curve = Reaches.of(rows.assign(target=rows.index, reach=rows["n"])).columns()
+    heading = {"model": model.name, "revision": model.revision, "m": m, "source": source}
+    summary = {name: curve[name] for name in ("n50", "status", "shortest", "longest")}
+    return plain(heading | summary | {"reaches": rows})
+
+
+def _needed(costs: np.ndarray, dim: int) -> int:
+    return max(1, math.ceil(costs.sum() / dim))
+
+
+def _shaded(tokenizer: Tokenizer, name: str, tokens: np.ndarray, costs: np.ndarray, n: int) -> str:
+    spans, first = [], 0
+    for stop in range(1, len(costs) + 1):
+        # The token before keeps a leading space, and a character may take several tokens.
+        lead = targets.decode(tokenizer, tokens[max(first - 1, 0) : first])
+        text = targets.decode(tokenizer, tokens[max(first - 1, 0) : stop])
+        if text.endswith("\ufffd") and stop < min(len(costs), first + 4):
+            continue
+        text = (
+            targets.decode(tokenizer, tokens[first:stop]) if "\ufffd" in lead else text[len(lead) :]
+        )
+        cost, end = costs[first:stop].sum(), ' class="end"' if first <= n < stop else ""
+        colour = f"rgba(213, 94, 0, {0.7 * min(1, cost / DARKEST):.2f})"
+        spans.append(
+            f'<span{end} title="{cost:.1f}" style="background: {colour}">{escape(text)}</span>'
+        )
+        first = stop
+    rest = escape(targets.decode(tokenizer, tokens[len(costs) :]))
+    return f'<h2>{escape(name)}: {n} tokens</h2>\n<p class="text">{"".join(spans)}{rest}</p>'

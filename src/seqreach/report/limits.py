@@ -1,0 +1,51 @@
+"""What the law stage found, in sentences: how good predictions are, and which limit binds where."""
+
+from seqreach.render.markup import number
+from seqreach.stages.frame.results import Results
+from seqreach.stages.law import analysis
+from seqreach.stats.prediction import Error
+
+KEPT_SHARE = 0.8  # of the reach: a grid that keeps less is limited by its precision
+
+
+def predicted(results: Results) -> list[str]:
+    if "law" not in results.stages or (rows := analysis.predictions(results)).empty:
+        return []
+    error = Error.of(rows["predicted"].to_numpy(), rows["reach"].to_numpy())
+    return [
+        f"A budget of surprisal predicts each reach from one forward pass. Over {len(rows)} "
+        f"reaches it is off by {error.median:.0%} in the median."
+    ]
+
+
+def binding(results: Results) -> list[str]:
+    if "law" not in results.stages or (rows := analysis.limits(results)).empty:
+        return []
+    sentences = []
+    for (model, m), own in rows.dropna(subset="ratio").groupby(["model", "m"], sort=False):
+        grids, free = (own[own["knob"] == knob] for knob in ("bits", "free"))
+        if len(free):
+            most, whole = free.iloc[0], own["free"].max()
+            sentences.append(
+                f"On {model} at m = {m}, {most['free'] / whole:.0%} of the coordinates keep "
+                f"{most['ratio']:.0%} of the reach."
+            )
+        # The grids run from fine to coarse.
+        is_kept = (grids["ratio"] >= KEPT_SHARE).cummin()
+        if is_kept.any():
+            last = grids[is_kept].iloc[-1]
+            sentences.append(
+                f"A grid of {_bits(last['bits'])} keeps {last['ratio']:.0%} on {model}, so down to "
+                "there dimension binds, and not precision."
+            )
+        if len(coarse := grids[~is_kept]):
+            sentences.append(
+                f"Precision binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
+                f"{coarse['ratio'].iloc[0]:.0%} is left. The exact count comes within "
+                f"{number(coarse['gap'].min())} times the reach there."
+            )
+    return sentences
+
+
+def _bits(count: int) -> str:
+    return "1 bit" if count == 1 else f"{count} bits"

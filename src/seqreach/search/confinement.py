@@ -1,0 +1,47 @@
+"""Keeping a search inside its space. It scores the snapped prompt, and steps an exact copy."""
+
+import torch
+from torch import Tensor
+
+from seqreach.errors import SeqreachError
+from seqreach.lm.model import LanguageModel
+from seqreach.search.base import Setup
+from seqreach.search.witness import round_to_fp16
+from seqreach.store.spaces import Space
+
+# The outermost level by the grid's bits, as a multiple of the residual stream's size. These were
+# tuned on Pythia-14M. Finer grids keep the last.
+WIDTHS = {1: 4.0, 2: 7.0, 3: 10.0, 4: 12.0}
+
+
+def check(setup: Setup, dim: int, types: bool) -> None:
+    if types and (setup.bits or setup.free):
+        raise SeqreachError("bits and free are for prompts of vectors, and typed has tokens")
+    if (setup.free or 0) > setup.m * dim:
+        raise SeqreachError(f"free must be at most m·d = {setup.m * dim}, not {setup.free}")
+
+
+class Confinement:
+    def __init__(self, model: LanguageModel, setup: Setup) -> None:
+        self.space = Space(bits=setup.bits, free=setup.free)
+        if setup.bits:
+            width = WIDTHS[min(setup.bits, max(WIDTHS))] * model.stream_scale
+            # Two digits, so that every machine gets the same grid.
+            self.space = self.space.changed(width=float(f"{width:.2g}"))
+            self._levels = torch.tensor(self.space.levels(), device=model.device).to(model.dtype)
+        self._is_free = torch.tensor(self.space.is_free(setup.m, model.dim), device=model.device)
+
+    def snapped(self, prompts: Tensor) -> Tensor:
+        """The nearest prompts in the space. These are fp16 values."""
+        if self.space.bits:
+            shares = (prompts / self.space.width + 1) / 2
+            prompts = self._levels[(shares.clamp(0, 1) * (len(self._levels) - 1)).round().long()]
+        return self.held(round_to_fp16(prompts), self.space.rest)
+
+    def held(self, values: Tensor, rest: float = 0) -> Tensor:
+        """With `rest` in the coordinates that are not free."""
+        return values.where(self._is_free, rest) if self.space.free else values
+
+    def clipped(self, prompts: Tensor) -> Tensor:
+        """A copy that strayed past the outermost level would take many steps to come back."""
+        return prompts.clamp(-self.space.width, self.space.width) if self.space.bits else prompts
