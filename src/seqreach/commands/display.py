@@ -72,7 +72,7 @@ def _shortest(rows: list[Json]) -> str:
     columns = ["name", "n", "m"]
     summary = (
         "Each m is an upper limit: the search may have missed a smaller prompt, and success is not "
-        "monotone in m. A dash means that none was found."
+        "monotone in m. A dash for m means that none was found."
     )
     if "compression_ratio" in rows[0]:
         columns += ["compression_ratio", "quotes", "control"]
@@ -159,6 +159,8 @@ def limit(answer: Json) -> str:
         return f"{table(answer['cells'])}\n\n{summary}"
     rows = list(map(_with_reach, answer["reaches"]))
     columns = ["name", "reach", "surprisal_bits", "gain_bits", "steps", "stopped_by"]
+    if whole := sum(row["stopped_by"] == "text" for row in rows):
+        summary += f"\n{whole} of {len(rows)} texts were reached to their end."
     if error := answer["prediction"]:
         columns.append("predicted")
         summary += (
