@@ -101,7 +101,11 @@ def test_eleven_models_make_a_report_whose_first_page_says_what_was_found(here):
     pages = PdfReader("results/eleven-redrawn/paper.pdf").pages
     first = " ".join(pages[0].extract_text().split())
     assert "on 11 models" in first and "supports six, contradicts none" in first
-    assert all(title in first for title in ("What reproduces", "What does not", "What is new"))
+    texts = [page.extract_text() for page in pages]
+    length = next(number for number, text in enumerate(texts) if text.startswith("Appendix"))
+    assert length <= 6 and "Overview." in first
+    paper = " ".join(" ".join(texts[:length]).split())
+    assert all(title in paper for title in ("What reproduces", "What does not", "What is new"))
     assert f"Figure 2 for {ELEVEN[-1]}" in tiny.pdf_text("results/eleven-redrawn/paper.pdf")
     lines = [page.extract_text().splitlines() for page in pages]
     continued = [page[1] for page in lines if page[0].startswith("model targets")]

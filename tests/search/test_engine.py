@@ -8,9 +8,11 @@ import seqreach
 from seqreach import Grow, Paper, Tuned, Typed
 from seqreach.errors import SeqreachError
 from seqreach.lm import head as heads
-from seqreach.search import witness
+from seqreach.search import lengths, witness
 from seqreach.search.finding import engine_class
+from seqreach.store.checkpoint import Checkpoint
 from seqreach.store.witnesses import Witnesses
+from seqreach.texts.targets import Targets
 
 
 def plain_paper_loop(net, prompt, tokens, steps):
@@ -264,3 +266,15 @@ def test_a_step_reads_from_the_device_as_often_as_the_docs_say(architecture, sea
     with HostReads() as seen:
         engine.step(work, batch)
     assert seen.count == reads
+
+
+def test_a_pilot_skips_lengths_far_below_the_prediction_and_finds_the_same_centre():
+    model = tiny.language_model(tiny.network(hidden_size=512, initializer_range=0.02))
+    engine, wanted = tiny.engine(model, Tuned(steps=40)), Targets.of(tiny.random_tokens(1, 60))
+    centre, rates = lengths.pilot(engine, wanted, Checkpoint())
+
+    def rate_at(n):
+        return float(engine.run(wanted.cut(n))["success"].float().mean())
+
+    assert next(iter(rates)) == 8
+    assert centre == lengths.bracket(rate_at, 4, *lengths.limits(engine, wanted))

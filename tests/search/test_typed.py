@@ -116,6 +116,7 @@ def chatting(template):
     return tokenizer
 
 
+@pytest.mark.filterwarnings("ignore:.*begin with the same")
 def test_a_template_that_prints_the_date_verifies_on_another_day(here):
     net, dated = tiny.network(), "<bos>Today is DAY.\n" + TEMPLATE
     texts = continuation(net, tiny.random_tokens(30, 3), 1)

@@ -12,8 +12,8 @@ from seqreach.commands.answers import plain
 from seqreach.commands.request import Request
 from seqreach.errors import warn
 from seqreach.libraries import Tokenizer
-from seqreach.lm import budget
 from seqreach.progress import bar
+from seqreach.search import budget
 from seqreach.settings import Json
 from seqreach.stats.curves import Reaches
 from seqreach.stats.prediction import reach_within

@@ -11,8 +11,7 @@ from seqreach.commands.answers import Answer
 from seqreach.commands.collecting import Collector, Found
 from seqreach.commands.request import Piece, Request
 from seqreach.errors import SeqreachError
-from seqreach.lm import budget
-from seqreach.search import lengths, starts
+from seqreach.search import budget, lengths, starts
 from seqreach.search.engine import Engine
 from seqreach.search.finding import find, identify
 from seqreach.settings import Json

@@ -9,8 +9,7 @@ from seqreach.commands.collecting import Collector, Found
 from seqreach.commands.request import Piece, Request
 from seqreach.commands.searching import crammed
 from seqreach.errors import SeqreachError
-from seqreach.lm import budget
-from seqreach.search import planted
+from seqreach.search import budget, planted
 from seqreach.texts import targets
 
 MOST_M = 256
@@ -67,7 +66,7 @@ class Shortener:
             first, most = 1, 2 * len(tokens) + 4  # room to quote the text twice
         else:
             first = max(1, math.ceil(budget.costs(model, tokenizer, tokens).sum() / model.dim))
-            most = max(8, 4 * first)
+            most = max(16, 8 * first)
         m = smallest(works, first, min(most, MOST_M, model.room(len(tokens))))
         witnesses, rows = tried[m or max(tried)]
         own: dict[str, object] = {"m": m, "tried": sorted(tried)}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from seqreach.errors import SeqreachError
-from seqreach.lm import budget
+from seqreach.search import budget
 from seqreach.search.engine import Engine
 from seqreach.stats.prediction import reach_within
 from seqreach.store.checkpoint import Checkpoint, Snapshot

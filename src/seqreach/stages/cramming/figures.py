@@ -64,7 +64,8 @@ def figure2(results: Results, model: str | None = None) -> Figure:
     keys = [(f"m = {m}", style.shade(index, len(all_m))) for index, m in enumerate(all_m)]
     keys += [(results.sources[s].title, source_look(results, s)) for s in sources]
     style.legend(figure, [*keys, PUBLISHED_KEY] if has_published else keys)
-    figure.suptitle(style.wrapped(model, figure.get_figwidth()), fontweight="bold")
+    room = 0.8 * figure.get_figwidth()  # bold letters are wider
+    figure.suptitle(style.wrapped(model, room), fontweight="bold")
     return figure
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from seqreach.lm import budget
+from seqreach.search import budget
 from seqreach.stages.cramming.jobs import stored_targets
 from seqreach.stages.cramming.measure import reach as confined
 from seqreach.stages.frame.bench import Bench
