@@ -15,6 +15,7 @@ import pandas as pd
 import torch
 
 import seqreach
+from seqreach.commands import predicting, searching
 from seqreach.commands.request import Options, Request
 from seqreach.lm import surprisal
 from seqreach.stats import prediction
@@ -119,13 +120,14 @@ def _print_errors(title, rows, rivals):
 
 
 def time():
-    """Both are timed here, with the model loaded."""
-    asked = targets("prose", 1, args.text)
-    request = Request(LARGE, None, Options(**asked))
-    loaded = request.model.plain, request.subject.tokenizer
-    predicting, _ = common.timed(lambda: seqreach.predict(*loaded, progress=False, **asked))
-    searching, _ = common.timed(lambda: seqreach.limit(*loaded, progress=False, **asked))
-    print(f"\nA prediction takes 1/{searching / predicting:.0f} of the search's {searching:.0f} s")
+    request = Request(LARGE, None, Options(**targets("prose", 1, args.text), progress=False))
+    loading, _ = common.timed(lambda: request.model)
+    quick, _ = common.timed(lambda: predicting.predict(request, "prose", html=None))
+    slow, _ = common.timed(lambda: searching.limit(request, "prose"))
+    print(
+        f"\nA prediction takes {quick:.1f} s, or 1/{slow / quick:.0f} of the search's {slow:.0f} s"
+    )
+    print(f"Either first takes {loading:.1f} s to load and probe the model")
 
 
 def grid():
