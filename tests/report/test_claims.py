@@ -9,6 +9,7 @@ import seqreach
 from seqreach.report.findings import findings
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
 from seqreach.stages import switched_on
+from seqreach.stages.copying.analysis import recovers
 from seqreach.stages.frame import stored
 from seqreach.stages.frame.results import Results
 
@@ -75,15 +76,28 @@ def test_copying_outcomes_are_named_and_judged(tmp_path, change, verdict, outcom
     )
 
 
-def test_an_uneven_fall_near_the_threshold_is_not_settled_by_many_strings(tmp_path):
+@pytest.mark.parametrize(
+    ("copied", "remedy"),
+    [
+        ([544, 535, 440, 440, 313, 325, 31], "more lengths"),
+        ([544, 535, 405, 484, 313, 325, 31], "another model or seed"),
+    ],
+)
+def test_an_uneven_fall_near_the_threshold_is_not_settled_by_many_strings(tmp_path, copied, remedy):
     folder = invented.run(tmp_path / "run", stages=["copying"])
     table = seqreach.load(folder).data["copying"]
-    lengths, copied = [10, 50, 75, 100, 125, 150, 200], [544, 535, 405, 484, 313, 325, 31]
+    lengths = [10, 50, 75, 100, 125, 150, 200]
     table.assign(length=lengths, copied=copied, strings=550).to_csv(
         folder / "data/copying.csv", index=False
     )
     row = seqreach.load(folder).tables["claims"].iloc[ABRUPT]
-    assert row["verdict"] == TOO_LITTLE and row["remedy"].startswith("more lengths")
+    assert row["verdict"] == TOO_LITTLE and row["remedy"].startswith(remedy)
+
+
+def test_chance_alone_is_rarely_called_a_recovery():
+    strings = np.full(50, 200)
+    flat = np.random.default_rng(0).binomial(strings, 0.5, size=(200, 50))
+    assert np.mean([recovers(copied, strings) for copied in flat]) <= 0.05
 
 
 def test_too_few_targets_or_a_missing_stage_is_too_little_data(tmp_path):

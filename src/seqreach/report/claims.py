@@ -90,7 +90,9 @@ def _copying_width(results: Results, model: str, search: str) -> Measured:
     if len(outcome.curve.lengths) < MIN_LENGTHS:
         raise NoEstimate(f"fewer than {MIN_LENGTHS} lengths", "five lengths round its limit")
     curve, remedy = outcome.curve, ""
-    if curve.evidence.misfit_freedom:
+    if outcome.recovers:
+        remedy = "another model or seed: this one recovers after a fall, which no sigmoid fits"
+    elif curve.evidence.misfit_freedom:
         remedy = "more lengths within the fall, which is too uneven for more strings to help"
     return Measured(
         curve.width, curve.targets, "strings a length", lengths_limit=True, remedy=remedy

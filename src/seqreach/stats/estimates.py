@@ -61,8 +61,9 @@ def _opened(end: float) -> float:
     return float(end) if abs(end) > 1 / OPEN_BEYOND else 0.0
 
 
-def binomial_interval(hits: int, trials: int) -> tuple[float, float]:
-    """Clopper and Pearson's 95% interval."""
-    low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0
-    high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1
+def binomial_interval(hits: int, trials: int, together: int = 1) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval, wide enough for `together` of them to hold at once."""
+    tail = 0.025 / together
+    low = betaincinv(hits, trials - hits + 1, tail) if hits else 0
+    high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1
     return float(low), float(high)

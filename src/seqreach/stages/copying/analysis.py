@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from seqreach.stages.frame.results import Results, remembered
 from seqreach.stats.curves import FixedLengths
+from seqreach.stats.estimates import binomial_interval
 from seqreach.stats.likelihood import Evidence
 
 
@@ -14,6 +17,7 @@ class Outcome:
     learned: bool  # whether a check during training found every string copied
     steps: int
     reached_window: bool
+    recovers: bool  # whether some length is copied more often than a shorter one, beyond chance
 
     @property
     def status(self) -> str:
@@ -36,4 +40,12 @@ def outcome(results: Results, model: str) -> Outcome:
         learned=math.isclose(checks["accuracy"].iloc[-1], 1),
         steps=int(checks["step"].iloc[-1]),
         reached_window=lengths[-1] == tested["longest"].iloc[0],
+        recovers=recovers(copied, strings),
     )
+
+
+def recovers(copied: np.ndarray, strings: np.ndarray) -> bool:
+    """The counts are in order of length."""
+    counts = zip(copied, strings, strict=True)
+    lows, highs = np.transpose([binomial_interval(*count, len(copied)) for count in counts])
+    return bool((lows > np.minimum.accumulate(highs)).any())
