@@ -1,5 +1,7 @@
 """What the law stage found, in sentences: how good predictions are, and which limit binds where."""
 
+import pandas as pd
+
 from seqreach.render.markup import number
 from seqreach.stages.frame.results import Results
 from seqreach.stages.law import analysis
@@ -30,20 +32,34 @@ def binding(results: Results) -> list[str]:
                 f"On {model} at m = {m}, {most['free'] / whole:.0%} of the coordinates keep "
                 f"{most['ratio']:.0%} of the reach."
             )
-        # The grids run from fine to coarse.
+        if len(grids):
+            sentences += _of_grids(str(model), grids)
+    return sentences
+
+
+def _of_grids(model: str, grids: pd.DataFrame) -> list[str]:
+    """The grids run from fine to coarse."""
+    finest = grids.iloc[0]
+    if finest["ratio"] >= KEPT_SHARE:
         is_kept = (grids["ratio"] >= KEPT_SHARE).cummin()
-        if is_kept.any():
-            last = grids[is_kept].iloc[-1]
-            sentences.append(
-                f"A grid of {_bits(last['bits'])} keeps {last['ratio']:.0%} on {model}, so down to "
-                "there dimension binds, and not precision."
-            )
-        if len(coarse := grids[~is_kept]):
-            sentences.append(
-                f"Precision binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
-                f"{coarse['ratio'].iloc[0]:.0%} is left. The exact count comes within "
-                f"{number(coarse['gap'].min())} times the reach there."
-            )
+        last = grids[is_kept].iloc[-1]
+        sentences = [
+            f"A grid of {_bits(last['bits'])} keeps {last['ratio']:.0%} on {model}, so down to "
+            "there dimension binds, and not precision."
+        ]
+    else:
+        is_kept = (grids["ratio"] >= KEPT_SHARE * finest["ratio"]).cummin()
+        sentences = [
+            f"The finest grid, of {_bits(finest['bits'])}, keeps only {finest['ratio']:.0%} on "
+            f"{model}. A grid also limits the size of each coordinate, so precision need not be "
+            "the cause."
+        ]
+    if len(coarse := grids[~is_kept]):
+        sentences.append(
+            f"Precision binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
+            f"{coarse['ratio'].iloc[0]:.0%} is left. The exact count comes within "
+            f"{number(coarse['gap'].min())} times the reach there."
+        )
     return sentences
 
 

@@ -1,0 +1,37 @@
+import shutil
+
+import pandas as pd
+import pytest
+import tiny
+
+from seqreach.report.limits import binding
+from seqreach.stages.frame import stored
+from seqreach.stages.frame.results import Results
+
+
+@pytest.mark.parametrize(
+    ("reach_by_bits", "expected"),
+    [
+        (
+            {8: 98, 4: 90, 2: 50},
+            ["A grid of 4 bits keeps 90%", "Precision binds on toy from 2 bits"],
+        ),
+        (
+            {8: 50, 4: 45, 2: 20},
+            ["The finest grid, of 8 bits", "Precision binds on toy from 2 bits"],
+        ),
+        ({8: 50, 4: 50}, ["The finest grid, of 8 bits, keeps only 50%"]),
+    ],
+)
+def test_precision_is_blamed_only_for_what_a_finer_grid_keeps(tmp_path, reach_by_bits, expected):
+    data = shutil.copytree(tiny.ROOT / "results/recorded/law/data", tmp_path / "data")
+    like = pd.read_csv(data / "knobs.csv").iloc[0].to_dict()
+    like |= {"model": "toy", "free": like["m"] * like["dim"]}
+    rows = [
+        like | {"bits": bits, "target": target, "reach": reach}
+        for bits, reach in ({16: 100} | reach_by_bits).items()
+        for target in range(40)
+    ]
+    pd.DataFrame(rows).to_csv(data / "knobs.csv", index=False)
+    sentences = binding(Results(data, stored.read(tmp_path)))
+    assert all(map(str.startswith, sentences, expected)) and len(sentences) == len(expected)
