@@ -30,8 +30,9 @@ def test_precision_is_blamed_only_for_what_a_finer_grid_keeps(tmp_path, reach_by
     rows = [
         like | {"bits": bits, "target": target, "reach": reach}
         for bits, reach in ({16: 100} | reach_by_bits).items()
-        for target in range(40)
+        for target in range(4)
     ]
     pd.DataFrame(rows).to_csv(data / "knobs.csv", index=False)
+    stored.StageRecord.read(data, "law").changed(rows={}).write(data, "law")
     sentences = binding(Results(data, stored.read(tmp_path)))
     assert all(map(str.startswith, sentences, expected)) and len(sentences) == len(expected)
