@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import re
@@ -71,6 +72,31 @@ def test_the_interval_has_the_width_that_sampling_gives():
     low, high = family_of(capacities, {1: range(50, 151, 10)}).curves[1].n50.interval
     assert low < 100 < high
     assert high - low == pytest.approx(2 * 1.96 * capacities.std() / 10, rel=0.3)
+
+
+def curve_of_separate_targets(hits, each):
+    """Each of five lengths has its own `each` targets."""
+    success = np.arange(each) < np.array(hits)[:, None]
+    rows = pd.DataFrame({"n": np.repeat([40, 45, 50, 55, 60], each), "success": success.ravel()})
+    return curves.FixedLengths.of(rows.assign(target=rows.index))
+
+
+def test_targets_that_were_each_tried_at_one_length_all_count():
+    lengths, hits = np.arange(40, 61, 5), np.array([95, 81, 50, 19, 5])
+    curve = curve_of_separate_targets(hits, each=100)
+    shares = stats.logistic(50, 3.45).sf(lengths)
+    standard_error = 3.45 / math.sqrt(100 * shares @ (1 - shares))  # by Fisher's information
+    assert curve.targets == 500
+    assert curve.n50.value == pytest.approx(50, abs=0.05)
+    assert np.ptp(curve.n50.interval) == pytest.approx(2 * 1.96 * standard_error, rel=0.05)
+
+
+def test_the_interval_from_separate_targets_covers_n50_over_every_outcome():
+    outcomes, lengths = np.array(list(itertools.product(range(3), repeat=5))), np.arange(40, 61, 5)
+    low, high = np.transpose([curve_of_separate_targets(hits, 2).n50.interval for hits in outcomes])
+    for n50, scale in itertools.product(range(41, 60), (1.5, 3, 6)):
+        chances = stats.binom.pmf(outcomes, 2, stats.logistic(n50, scale).sf(lengths)).prod(1)
+        assert chances @ ((low <= n50) & (n50 <= high)) >= 0.95
 
 
 def test_targets_that_keep_their_standing_across_m_narrow_the_curvature():

@@ -100,6 +100,10 @@ class FixedLengths(Curve):
         count, standing = int(solved.count().min()), solved.dropna().sum(axis=1)
         documents = rows.groupby("target")["document"].first() if "document" in rows else None
         weight = dependence.weight_of_a_target(solved.mean(axis=1), documents)
+        if len(rows) == len(solved) > count:  # each target was tried at one of several lengths
+            trials = solved.count().to_numpy() * weight
+            evidence = Evidence.of_fresh_trials(lengths, rates * trials, trials)
+            return cls(lengths, rates, len(solved), evidence=evidence)
         evidence = Evidence.of_shared_targets(lengths, rates, max(count * weight, 2))
         return cls(lengths, rates, count, standing, evidence=evidence)
 

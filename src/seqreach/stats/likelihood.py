@@ -46,7 +46,8 @@ class Evidence:
         The trials then count for less, by Finney's heterogeneity factor.
         """
         far, misses = np.full(len(lengths), np.inf), trials - hits
-        plain = cls(np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, misses], trials.min())
+        count = max(trials.min(), 2)
+        plain = cls(np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, misses], count)
         exact = special.xlogy(hits, hits / trials) + special.xlogy(misses, misses / trials)
         deviance = 2 * (exact.sum() - plain._best_fit())
         # Only the lengths within the fall and at its two ends can stray; the fit takes two.
