@@ -60,6 +60,14 @@ def test_the_recorded_verdicts_follow_from_the_recorded_data(tmp_path, run):
     assert_as_recorded(redraw(tmp_path, run, "claims"), run, "claims")
 
 
+@pytest.mark.slow
+def test_a_figure_with_no_numbers_is_left_out_of_the_report(tmp_path):
+    redrawn = redraw(tmp_path, "law")  # its two models share no targets
+    assert pd.read_csv(redrawn / "tables/paired.csv").empty
+    text = tiny.pdf_text(redrawn / "paper.pdf")
+    assert "reach on one side" not in text and "measured reach against" in text
+
+
 def test_a_redraw_refuses_settings_that_would_need_a_measurement(tmp_path):
     done = snakemake(tmp_path, "--config", f"redraw={RECORDED / 'quick'}", "seed=1")
     assert done.returncode and "only epsilon and run can be set" in done.stderr

@@ -53,6 +53,8 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
             table = formats.read_json(run / f"tables/{name}.json")
             grid = [list(map(labels.readable, row)) for row in table["grid"]]
             tables[name] = table | {"grid": grid}
+    empty = [name for name, table in tables.items() if len(table["grid"]) == 1]
+    figures = {n: c for n, c in figures.items() if products.PRODUCTS[n].product.table not in empty}
     usual = RunSettings.model_fields["stages"].default
     return {
         "settings": results.description.plain(),

@@ -95,6 +95,7 @@ STAGE = Stage(
             "Each target's reach on one side against the other, for searches and models that share "
             "a source. The line marks equal reaches, and a cross a target that ran out.",
             when=has_sides,
+            table="paired",
         ),
     ),
     tables=(

@@ -19,6 +19,7 @@ class Product:
     uses: tuple[str, ...] = ()  # stages that it also reads where they were run
     when: Callable[[Description], bool] = lambda description: True
     each_model: bool = False  # its function also takes a model, for figures/models/
+    table: str = ""  # a figure's numbers; where they are none, the report leaves the figure out
 
 
 @dataclass(frozen=True)

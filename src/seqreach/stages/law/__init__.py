@@ -106,12 +106,14 @@ STAGE = Stage(
             "predicted",
             "Each target's measured reach against the reach that its surprisal predicts. The "
             "line marks equal reaches.",
+            table="prediction_errors",
         ),
         Product(
             "knobs",
             "The mean reach of uniform targets when the prompt lies on a coarse grid, and when "
             "only some of its coordinates are free. The count is an exact bound. The law is an "
             "estimate that knows nothing of bits.",
+            table="limits",
         ),
     ),
     tables=(
