@@ -76,6 +76,7 @@ def test_seqreach_run_prints_a_line_a_job_then_the_verdicts_and_the_path(finishe
     assert re.search("Copying fails abruptly +too little data", finished[2])
     verdicts = pd.read_csv(finished[0] / "results/tiny/tables/claims.csv")["verdict"]
     assert tally.sentence(verdicts) in lines
+    assert "the paper's search had" not in finished[2]  # it did not run
     assert lines[-1] == "The report is results/tiny/paper.pdf"
     assert "rule typeset:" in (finished[0] / lines[0].split(": ")[1]).read_text()
 

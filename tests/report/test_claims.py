@@ -7,6 +7,7 @@ from invented import Above
 
 import seqreach
 from seqreach.report.findings import findings
+from seqreach.report.tables import beside_published, claims
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
 from seqreach.stages import switched_on
 from seqreach.stages.copying.analysis import recovers
@@ -261,6 +262,24 @@ def test_published_numbers_follow_the_model_and_not_its_nickname(tmp_path):
         "m == 1 and source == 'prose'"
     )
     assert n50.set_index("model")["published"].dropna().to_dict() == {"real": 88.9}
+
+
+@pytest.mark.parametrize("steps", [400, 3000])
+def test_a_shortened_search_is_not_passed_off_as_the_papers(tmp_path, steps):
+    folder = invented.run(tmp_path / "run", models=["real"], cramming={"steps": {"paper": steps}})
+    said = summary(folder)
+    results = Results(folder / "data", stored.read(folder))
+    captions = [table(results).caption for table in (claims, beside_published)]
+    caveat = "had 400 steps, where the paper gives it 3000"
+    for text in [" ".join(said["abstract"]), *captions]:
+        assert (caveat in text) == (steps == 400)
+    judged = " ".join([*said["reproduces"], *said["differs"], *said["unsettled"]])
+    assert ("The published n50 lies" in judged) == (steps == 3000)
+
+
+def test_a_curve_that_never_falls_has_no_value_by_the_papers_fit(tmp_path):
+    rows = tables(tmp_path, models=["real"], natural=[Above(100)], random=[50])["beside_published"]
+    assert rows["ours"][0].startswith("above ") and "fit" not in rows["ours"][0]
 
 
 @pytest.mark.slow

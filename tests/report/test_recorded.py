@@ -68,6 +68,12 @@ def test_a_figure_with_no_numbers_is_left_out_of_the_report(tmp_path):
     assert "reach on one side" not in text and "measured reach against" in text
 
 
+@pytest.mark.slow
+def test_the_terminal_says_that_quick_shortens_the_papers_search(tmp_path):
+    done = snakemake(tmp_path, "--config", f"redraw={RECORDED / 'quick'}")
+    assert "the paper's search had 400 steps, where the paper gives it 3000" in done.stdout
+
+
 def test_a_redraw_refuses_settings_that_would_need_a_measurement(tmp_path):
     done = snakemake(tmp_path, "--config", f"redraw={RECORDED / 'quick'}", "seed=1")
     assert done.returncode and "only epsilon and run can be set" in done.stderr

@@ -14,6 +14,7 @@ from seqreach.errors import ERROR_PREFIX, NOTE_PREFIX
 from seqreach.pipeline import activity, status
 from seqreach.pipeline.forecast import Forecast
 from seqreach.pipeline.plan import Plan
+from seqreach.stages.cramming.settings import Cramming
 from seqreach.store import formats
 
 ANALYSIS_SECONDS = 1.5  # a figure or table
@@ -109,6 +110,9 @@ class Watcher:
             sides = [name for name in header if name.startswith("with ")]
             display.say("\n" + display.table(claims, ["claim", "verdict", "ours", *sides]))
             display.say(tally.sentence(claim["verdict"] for claim in claims))
+            if "cramming" in self.plan.description.stages:
+                for caveat in self.plan.description.section(Cramming).caveats():
+                    display.say(caveat)
         display.say(f"{ending}\nThe report is {report}" if report else ending)
 
     def _stop_bar(self) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from seqreach.render.markup import Table, n50_text, number, shown
+from seqreach.render.markup import Table, shown
 from seqreach.stages.cells import tables as cells
 from seqreach.stages.comparison import tables as comparison
 from seqreach.stages.copying import tables as copying
 from seqreach.stages.cramming import tables as cramming
+from seqreach.stages.cramming.analysis import caveats
 from seqreach.stages.frame.results import Results
 from seqreach.stages.support import tables as support
 
@@ -26,6 +27,7 @@ def beside_published(results: Results) -> Table:
         "The paper's numbers for the models of this run, beside ours. Reaches and ratios are for "
         "the paper's own search, and brackets are 95% intervals."
     )
+    caption = " ".join([caption, *caveats(results)])
     return Table(caption, rows.reset_index(drop=True), {name: name for name in rows})
 
 
@@ -39,7 +41,7 @@ def _pairs(results: Results) -> Iterator[Pair]:
     stages = set(results.stages)
     if "cramming" in stages:
         for row in rows(cramming.n50(results)):
-            ours = f"{n50_text(row)}; {number(row['n50_least_squares'])} by the paper's fit"
+            ours = cramming.n50_by_both_fits(row)
             if row["m"] == 1:
                 yield row["model"], f"n50 at m = 1, {title(row)}", ours, row["published"]
         for row in rows(cramming.slopes(results)):

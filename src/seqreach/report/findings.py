@@ -32,8 +32,9 @@ def findings(results: Results) -> dict[str, list[str]]:
         "We test the paper that proves this, by searching for prompts from below and counting them "
         f"from above, on {_listed(results.models())}."
     )
+    abstract = [opening, counted, *cramming.caveats(results), *_reach(results), *gap[:1]]
     return {
-        "abstract": [opening, counted, *_reach(results), *gap[:1], *limits.predicted(results)],
+        "abstract": abstract + limits.predicted(results),
         "predicted": limits.predicted(results),
         "limits": limits.binding(results),
         "reproduces": by_verdict[SUPPORTED] + matching,
@@ -107,7 +108,7 @@ def _curves(results: Results) -> pd.DataFrame:
 def _against_published(results: Results) -> list[list[str]]:
     """What agrees, what differs, and what only an open interval holds, which shows nothing."""
     rows = _curves(results).dropna(subset="published")
-    if rows.empty:
+    if rows.empty or cramming.caveats(results):  # another search neither agrees nor differs
         return [[], [], []]
     rows = rows[rows["n50_low"].notna()]
     inside = rows["published"].between(rows["n50_low"], rows["n50_high"])
@@ -121,7 +122,7 @@ def _against_published(results: Results) -> list[list[str]]:
         [
             f"The published n50 lies {where} on {len(some)} of {len(rows)} curves: for "
             f"{row['model']} at m = {row['m']} it is {number(row['published'])}, and ours "
-            f"{curves.n50_text(row)}, or {number(row['n50_least_squares'])} by the paper's fit."
+            f"{curves.n50_by_both_fits(row)}."
             for row in some.head(1).to_dict("records")
         ]
         for where, some in groups.items()

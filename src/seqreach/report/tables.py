@@ -37,6 +37,7 @@ def claims(results: Results) -> Table:
         "model. Published values are the paper's, or computed from its numbers; a range spans its "
         "models."
     )
+    caption = " ".join([caption, *cramming.caveats(results)])
     if any(end in str(row["ours"]) for row in texts for end in ("[0,", "∞")):
         caption += f" {OPEN_ENDS}"
     if "cramming" in results.stages and any(

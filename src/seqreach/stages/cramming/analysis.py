@@ -70,6 +70,10 @@ def choices(results: Results, key: Key) -> int:
     return int(rows(results, key)["choices"].iloc[0])
 
 
+def caveats(results: Results) -> list[str]:
+    return results.section(Cramming).caveats() if "cramming" in results.stages else []
+
+
 def published_source(results: Results, source: str) -> str | None:
     if results.section(Cramming).context:
         return None

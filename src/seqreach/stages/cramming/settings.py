@@ -85,6 +85,16 @@ class Cramming(Context):
     def search(self, variant: Variant) -> Search:
         return variant.build(self.steps.get(variant.name, self.steps.get(variant.base or "")))
 
+    def caveats(self) -> list[str]:
+        """Sentences for wherever results are credited to the paper's search."""
+        paper = next((variant for variant in self.searches if variant.name == "paper"), None)
+        if paper is None:
+            return []
+        ours, theirs = self.search(paper).steps, paper.build().steps
+        if ours == theirs:
+            return []
+        return [f"Here the paper's search had {ours} steps, where the paper gives it {theirs}."]
+
     def vectors(self, variant: Variant) -> list[int]:
         return _for(variant, self.m, DEFAULT_M)
 

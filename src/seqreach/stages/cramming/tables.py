@@ -54,6 +54,11 @@ def _least_squares(row: pd.Series) -> str:
     return number(row["n50_least_squares"]) if is_compared else MISSING
 
 
+def n50_by_both_fits(row: pd.Series) -> str:
+    theirs = _least_squares(row)
+    return n50_text(row) + ("" if theirs == MISSING else f"; {theirs} by the paper's fit")
+
+
 def slopes(results: Results) -> Table:
     def theirs(model: str, source: str, search: str) -> float:
         name = analysis.published_source(results, source)
