@@ -98,9 +98,15 @@ def typed_reaches() -> str:
 
 
 def pythia_160m() -> str:
-    rows = table("survey", "beside_published")
+    rows = table("points", "beside_published") + table("survey", "beside_published")
     cells = [[row["quantity"], row["ours"], number(row["published"])] for row in rows]
     return markdown(["Pythia-160M", "ours", "published"], cells)
+
+
+def points() -> str:
+    trials = pd.read_csv(RECORDED / "points/data/cramming.csv").groupby("n")["success"]
+    counts = [f"{solved.sum()} of {len(solved)}" for _, solved in trials]
+    return markdown(["tokens", *(str(n) for n, _ in trials)], [["targets reached", *counts]])
 
 
 def census() -> str:
@@ -124,7 +130,7 @@ def limits() -> str:
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
     functions = (keys, verdicts, gaps, remedies, survey_reaches, typed_reaches, pythia_160m, census)
-    parts = {part.__name__: part for part in (*functions, limits)}
+    parts = {part.__name__: part for part in (*functions, limits, points)}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

@@ -138,13 +138,13 @@ interval.
   *Hardware:* #listed(facts.devices)\; #facts.measurements measurements took #facts.hours job-hours.
   *Software:* #listed(facts.versions).
   #if ran("cramming") [
-    *Targets:* up to #cramming.targets a curve, from #listed(facts.sources). *Step limits:*
+    *Targets:* up to #facts.targets a curve, from #listed(facts.sources). *Step limits:*
     #listed(cramming.steps.pairs().map(((name, steps)) => str(steps) + " for " + name)).
     #if facts.framing != "" [*Round each prompt:* #facts.framing.]
   ]
   #if settings.preset != "paper" [
     This preset is not the paper's experiment, and the verdicts speak of this run alone.
-  ]
+  ] else [The verdicts speak of this run alone.]
   #if facts.missing.len() > 0 [*Stages missing from this run:* #listed(facts.missing).]
 ])
 

@@ -74,6 +74,13 @@ def test_the_terminal_says_that_quick_shortens_the_papers_search(tmp_path):
     assert "the paper's search had 400 steps, where the paper gives it 3000" in done.stdout
 
 
+@pytest.mark.slow
+def test_merged_pieces_count_the_targets_that_they_measured(tmp_path):
+    redrawn = redraw(tmp_path, "points")  # five pairs, from among the first 18 targets
+    assert_as_recorded(redrawn, "points", "n50")
+    assert "up to 10 a curve" in tiny.pdf_text(redrawn / "paper.pdf")
+
+
 def test_a_redraw_refuses_settings_that_would_need_a_measurement(tmp_path):
     done = snakemake(tmp_path, "--config", f"redraw={RECORDED / 'quick'}", "seed=1")
     assert done.returncode and "only epsilon and run can be set" in done.stderr

@@ -12,6 +12,7 @@ from seqreach.render import labels
 from seqreach.report import findings, products
 from seqreach.stages import STAGES, switched_on
 from seqreach.stages.cells import Cells
+from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.description import Description
 from seqreach.stages.frame.results import Results
@@ -63,6 +64,7 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
         "framing": _context(described.section(Cramming)),
         "missing": [stage for stage in usual if stage not in results.stages],
         "cramming_models": results.models("cramming"),
+        "targets": _most_targets(results) if "cramming" in results.stages else 0,
         "sections": sections,
         "figures": figures,
         "tables": tables,
@@ -72,6 +74,12 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
         },
         **provenance(results),
     }
+
+
+def _most_targets(results: Results) -> int:
+    """Of any curve. The settings of merged pieces also span the numbers between the pieces."""
+    curves = (cramming.rows(results, key).groupby("m") for key in cramming.families(results))
+    return max((int(by_m["target"].nunique().max()) for by_m in curves), default=0)
 
 
 def _context(context: Context) -> str:
