@@ -76,9 +76,18 @@ def test_the_terminal_says_that_quick_shortens_the_papers_search(tmp_path):
 
 @pytest.mark.slow
 def test_merged_pieces_count_the_targets_that_they_measured(tmp_path):
-    redrawn = redraw(tmp_path, "points")  # five pairs, from among the first 18 targets
-    assert_as_recorded(redrawn, "points", "n50")
-    assert "up to 10 a curve" in tiny.pdf_text(redrawn / "paper.pdf")
+    shutil.copytree(RECORDED / "points/data", tmp_path / "stored/data")
+    table = tmp_path / "stored/data/cramming.csv"
+    rows = pd.read_csv(table)
+    rows[rows["target"] % 4 < 2].to_csv(table, index=False)  # five pairs, with gaps between them
+    done = snakemake(tmp_path, "--config", "redraw=stored")
+    assert done.returncode == 0, done.stderr
+    assert "up to 10 a curve" in tiny.pdf_text(tmp_path / "results/points-redrawn/paper.pdf")
+
+
+@pytest.mark.slow
+def test_the_recorded_point_follows_from_its_trials(tmp_path):
+    assert_as_recorded(redraw(tmp_path, "points", "n50"), "points", "n50")
 
 
 def test_a_redraw_refuses_settings_that_would_need_a_measurement(tmp_path):
