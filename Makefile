@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Snakefile rules
 
-.PHONY: reproduce setup test lint test-slow test-slurm test-install test-gpu pack-gpu docs format
+.PHONY: reproduce setup test lint test-slow test-slurm test-install test-gpu pack-gpu bench docs format
 
 reproduce: setup
 	$(BIN)/seqreach run --cores all
@@ -51,6 +51,20 @@ pack-gpu: setup
 	$(BIN)/hf download EleutherAI/pythia-14m --include '*.json' --include '*.safetensors' \
 		--local-dir build/gpu/model
 	du -sh build/gpu
+
+# The table of speeds in docs/search.md. Nothing else may run beside it.
+TEXTS ?= config/prose/*.txt
+LARGER := --model EleutherAI/pythia-160m
+bench: setup
+	$(BIN)/python benchmarks/speed.py throughput --threads 1 --text $(TEXTS)
+	$(BIN)/python benchmarks/speed.py throughput --threads 1 $(LARGER) --text $(TEXTS)
+	$(BIN)/python benchmarks/speed.py throughput --threads 2 $(LARGER) --text $(TEXTS)
+	$(BIN)/python benchmarks/counting.py --threads 2
+	$(BIN)/python benchmarks/start.py
+	$(BIN)/python benchmarks/memory.py --threads 1
+	$(BIN)/python benchmarks/typed.py --threads 1 --baseline-targets 1 --text $(TEXTS)
+	$(BIN)/python benchmarks/grow.py cost --threads 1 --model EleutherAI/pythia-14m --text $(TEXTS)
+	$(BIN)/python benchmarks/speed.py solve --threads 2 --targets 2 $(LARGER) --text $(TEXTS)
 
 docs: setup
 	$(BIN)/python docs/generate.py
