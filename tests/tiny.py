@@ -1,5 +1,6 @@
 """Tiny, randomly initialised models, and a workflow config that fits them."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -193,10 +194,13 @@ def fake_gpus(folder, count):
 
 def wait_for(condition, what, seconds=180):
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
+    while True:
+        # A running job's temporary folder can vanish while a glob walks through it.
+        with contextlib.suppress(FileNotFoundError):
+            if found := condition():
+                return found
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
-    return found
 
 
 def break_the_fused_kernel(monkeypatch):

@@ -1,5 +1,6 @@
 """The committed results, which are also format 1 as it was released. No model is loaded."""
 
+import json
 import math
 import os
 import re
@@ -80,6 +81,9 @@ def test_merged_pieces_count_the_targets_that_they_measured(tmp_path):
     table = tmp_path / "stored/data/cramming.csv"
     rows = pd.read_csv(table)
     rows[rows["target"] % 4 < 2].to_csv(table, index=False)  # five pairs, with gaps between them
+    record = json.loads(table.with_suffix(".json").read_text())
+    record["rows"][table.name] = 10
+    table.with_suffix(".json").write_text(json.dumps(record))
     done = snakemake(tmp_path, "--config", "redraw=stored")
     assert done.returncode == 0, done.stderr
     assert "up to 10 a curve" in tiny.pdf_text(tmp_path / "results/points-redrawn/paper.pdf")
