@@ -220,6 +220,15 @@ def test_the_grouped_top_is_the_plain_one(count):
     assert torch.equal(heads.strongest(logits, count), logits.topk(count).indices)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_grouped_top_takes_each_of_equal_logits_once(seed):
+    generator = torch.Generator().manual_seed(seed)
+    logits = torch.randint(3000, (5, 20_000 + seed), generator=generator).float()
+    found = heads.strongest(logits, 64)
+    assert torch.equal(logits.gather(1, found), logits.topk(64).values)
+    assert all(len(row.unique()) == 64 for row in found)
+
+
 def test_the_damping_is_the_inverse_of_the_gradients_square_matrix():
     model, search = tiny.language_model(tiny.network().double()), Tuned(history=5, weight_decay=0)
     torch.manual_seed(0)

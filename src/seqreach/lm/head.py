@@ -16,7 +16,7 @@ TILE = 2048
 # Odds of e^-60 add nothing to a sum even in fp64, and an `exp` that underflows is 7 times slower.
 LEAST_LOG_ODDS = -60
 SWITCHED_OFF = -1e9  # some models give rows that must never win a logit below this
-GROUP = 32
+GROUP = 8
 
 
 class Score(NamedTuple):
@@ -39,16 +39,17 @@ def top_two(logits: Tensor) -> tuple[Tensor, Tensor]:
     return values, logits.argmax(1) if tied.any() else best[:, 0]
 
 
-def strongest(logits: Tensor, count: int) -> Tensor:
+def strongest(logits: Tensor, count: int, in_order: bool = True) -> Tensor:
     """`topk`'s indices. On a CPU, looking only in the groups with the best maxima is faster."""
     rows, vocab = logits.shape
-    if logits.is_cuda or vocab < 4 * GROUP * count:
-        return logits.topk(count).indices
+    if logits.is_cuda or vocab < 2 * GROUP * count:
+        return logits.topk(count, sorted=in_order).indices
     groups = vocab // GROUP
-    best = logits[:, : groups * GROUP].view(rows, GROUP, groups).amax(1).topk(count).indices
+    maxima = logits[:, : groups * GROUP].view(rows, GROUP, groups).amax(1)
+    best = strongest(maxima, count, in_order=False)
     members = (best[:, :, None] + groups * torch.arange(GROUP)).flatten(1)
     members = torch.cat([members, torch.arange(groups * GROUP, vocab).expand(rows, -1)], dim=1)
-    return members.gather(1, logits.gather(1, members).topk(count).indices)
+    return members.gather(1, logits.gather(1, members).topk(count, sorted=in_order).indices)
 
 
 class Head:
@@ -124,7 +125,14 @@ class Head:
     def logits(self, states: Tensor) -> Iterator[Tensor]:
         """The uncapped logits, for as many of the states at a time as memory allows."""
         for some in states.split(max(1, 2 ** (27 if states.is_cuda else 22) // self.vocab)):
-            yield torch.cat([tile for _, _, tile in self._tile_logits(some)], dim=1)
+            yield self._joined_tiles(some)
+
+    def _joined_tiles(self, states: Tensor) -> Tensor:
+        """Unlike `cat`, this holds one tile at a time, and copies it while it is in the cache."""
+        logits = states.new_empty(len(states), self.vocab)
+        for start, _, tile in self._tile_logits(states):
+            logits[:, start : start + TILE] = tile
+        return logits
 
     def contest(self, states: Tensor, targets: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """[positions, count] strongest tokens besides each target, and the largest logits."""
@@ -133,6 +141,7 @@ class Head:
             own, done = targets[done : done + len(logits), None], done + len(logits)
             peaks.append(self.capped(peak(logits)))
             found.append(strongest(logits.scatter_(1, own, -torch.inf), min(count, self.vocab - 1)))
+            del logits  # the next states then get the same memory, and fault in no new pages
         return torch.cat(found), torch.cat(peaks)
 
     def shortlist_entropy(
