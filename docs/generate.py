@@ -98,15 +98,21 @@ def typed_reaches() -> str:
 
 
 def pythia_160m() -> str:
-    rows = table("points", "beside_published") + table("survey", "beside_published")
+    rows = table("points", "beside_published")
+    measured = {row["quantity"] for row in rows}
+    rows += [row for row in table("cpu", "beside_published") if row["quantity"] not in measured]
     cells = [[row["quantity"], row["ours"], number(row["published"])] for row in rows]
     return markdown(["Pythia-160M", "ours", "published"], cells)
 
 
 def points() -> str:
-    trials = pd.read_csv(RECORDED / "points/data/cramming.csv").groupby("n")["success"]
-    counts = [f"{solved.sum()} of {len(solved)}" for _, solved in trials]
-    return markdown(["tokens", *(str(n) for n, _ in trials)], [["targets reached", *counts]])
+    tables = []
+    for source, rows in pd.read_csv(RECORDED / "points/data/cramming.csv").groupby("source"):
+        trials = rows.groupby("n")["success"]
+        header = [f"tokens of `{source}`", *(str(n) for n, _ in trials)]
+        counts = [f"{solved.sum()} of {len(solved)}" for _, solved in trials]
+        tables.append(markdown(header, [["targets reached", *counts]]))
+    return "\n\n".join(tables)
 
 
 def census() -> str:

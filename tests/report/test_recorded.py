@@ -80,9 +80,10 @@ def test_merged_pieces_count_the_targets_that_they_measured(tmp_path):
     shutil.copytree(RECORDED / "points/data", tmp_path / "stored/data")
     table = tmp_path / "stored/data/cramming.csv"
     rows = pd.read_csv(table)
-    rows[rows["target"] % 4 < 2].to_csv(table, index=False)  # five pairs, with gaps between them
+    pairs = rows[rows["target"] % 4 < 2]  # five of each source, with gaps between them
+    pairs.to_csv(table, index=False)
     record = json.loads(table.with_suffix(".json").read_text())
-    record["rows"][table.name] = 10
+    record["rows"][table.name] = len(pairs)
     table.with_suffix(".json").write_text(json.dumps(record))
     done = snakemake(tmp_path, "--config", "redraw=stored")
     assert done.returncode == 0, done.stderr
