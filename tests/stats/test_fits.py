@@ -99,6 +99,21 @@ def test_the_interval_from_separate_targets_covers_n50_over_every_outcome():
         assert chances @ ((low <= n50) & (n50 <= high)) >= 0.95
 
 
+@pytest.mark.parametrize(("lengths", "each"), [(200, 1), (100, 2), (50, 4), (20, 10), (5, 40)])
+def test_few_targets_at_many_lengths_say_as_much_as_many_at_few(lengths, each):
+    n = np.repeat(np.linspace(200, 600, lengths).round(), each)
+    generator, reaches = np.random.default_rng(0), stats.logistic(400, 40)
+    rows = pd.DataFrame({"n": n, "target": range(len(n))})
+    found = [
+        curves.FixedLengths.of(rows.assign(success=reaches.rvs(len(n), generator) >= n))
+        for _ in range(20)
+    ]
+    standard_error = 40 / math.sqrt(reaches.sf(n) @ reaches.cdf(n))  # by Fisher's information
+    spans = [np.ptp(curve.n50.interval) for curve in found]
+    assert np.median(spans) == pytest.approx(2 * 1.96 * standard_error, rel=0.15)
+    assert sum(curve.evidence.misfit_freedom > 0 for curve in found) <= 3
+
+
 def test_targets_that_keep_their_standing_across_m_narrow_the_curvature():
     standing = np.random.default_rng(0).logistic(100, 10, size=20)
 

@@ -101,8 +101,8 @@ class FixedLengths(Curve):
         documents = rows.groupby("target")["document"].first() if "document" in rows else None
         weight = dependence.weight_of_a_target(solved.mean(axis=1), documents)
         if len(rows) == len(solved) > count:  # each target was tried at one of several lengths
-            trials = solved.count().to_numpy() * weight
-            evidence = Evidence.of_fresh_trials(lengths, rates * trials, trials)
+            hits, trials = solved.sum().to_numpy(), solved.count().to_numpy()
+            evidence = Evidence.of_fresh_trials(lengths, hits, trials, weight)
             return cls(lengths, rates, len(solved), evidence=evidence)
         evidence = Evidence.of_shared_targets(lengths, rates, max(count * weight, 2))
         return cls(lengths, rates, count, standing, evidence=evidence)

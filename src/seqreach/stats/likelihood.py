@@ -6,7 +6,7 @@ lies, so all evidence is a set of intervals.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, special
@@ -26,8 +26,8 @@ class Evidence:
     low: np.ndarray
     high: np.ndarray
     weights: np.ndarray
-    count: float  # the targets behind each share, which sets the correction for small samples
-    misfit_freedom: int = 0  # the degrees of freedom of a significant lack of fit, or 0
+    count: float  # the reaches that this is worth, which sets the correction for small samples
+    misfit_freedom: float = 0  # the degrees of freedom of a significant lack of fit, or 0
 
     @classmethod
     def of_shared_targets(cls, lengths: np.ndarray, rates: np.ndarray, count: float) -> "Evidence":
@@ -39,22 +39,24 @@ class Evidence:
 
     @classmethod
     def of_fresh_trials(
-        cls, lengths: np.ndarray, hits: np.ndarray, trials: np.ndarray
+        cls, lengths: np.ndarray, hits: np.ndarray, trials: np.ndarray, weight: float = 1
     ) -> "Evidence":
         """If the shares stray from the sigmoid by more than chance, more trials cannot pin it down.
 
-        The trials then count for less, by Finney's heterogeneity factor.
+        The trials then count for less than `weight`, by Finney's heterogeneity factor.
         """
-        far, misses = np.full(len(lengths), np.inf), trials - hits
-        count = max(trials.min(), 2)
-        plain = cls(np.r_[lengths, -far], np.r_[far, lengths], np.r_[hits, misses], count)
-        exact = special.xlogy(hits, hits / trials) + special.xlogy(misses, misses / trials)
-        deviance = 2 * (exact.sum() - plain._best_fit())
-        # Only the lengths within the fall and at its two ends can stray; the fit takes two.
-        freedom = max(1, int(np.count_nonzero(hits * misses)))
-        if special.chdtrc(freedom, max(deviance, 0)) >= MISFIT_LEVEL:
-            return plain
-        return replace(plain, weights=plain.weights * freedom / deviance, misfit_freedom=freedom)
+        shares = _likeliest_shares(lengths, hits, trials)
+        # The Fisher information on n50 is p (1 - p) for a trial, and 1/3 for a reach seen exactly.
+        count = max(weight * trials.min(), weight * 3 * trials @ (shares * (1 - shares)), 2)
+        deviance = _deviance(hits, trials, shares).sum()
+        # A length adds 1 by chance only if it expects many hits and misses. The fit takes 2.
+        freedom = max(sum(map(_mean_deviance, trials, shares)) - 2, 1)
+        if special.chdtrc(freedom, max(deviance, 0)) < MISFIT_LEVEL:
+            weight *= freedom / deviance
+        else:
+            freedom = 0
+        far, weights = np.full(len(lengths), np.inf), weight * np.r_[hits, trials - hits]
+        return cls(np.r_[lengths, -far], np.r_[far, lengths], weights, count, freedom)
 
     def without_stalls(self) -> "Evidence | None":
         """Without the targets that fail at every length, up to a quarter of all."""
@@ -91,11 +93,6 @@ class Evidence:
     def _width_profile(self, log_width: np.ndarray) -> np.ndarray:
         return self._profile(NINETY_TO_TEN / np.exp(log_width), 0 * log_width)
 
-    def _best_fit(self) -> float:
-        """The log-likelihood of the likeliest sigmoid."""
-        near = LOG_WIDTHS[self._width_profile(LOG_WIDTHS).argmax()]
-        return float(self._width_profile(near + np.linspace(-0.5, 0.5, 201)).max())
-
     def _profile(self, offset: np.ndarray, pivot: np.ndarray) -> np.ndarray:
         """The best log-likelihood of the curves expit(offset - k (n - pivot)), over k."""
         has_low, has_high = np.isfinite(self.low), np.isfinite(self.high)
@@ -113,6 +110,30 @@ class Evidence:
             log_k, step = log_k + np.where(rise >= 0, step, -step)[:, None], step / 2
         inside = np.log(-np.expm1(-k * gaps)) @ gap_weights
         return special.log_expit(offsets - k * ends) @ weights + inside
+
+
+def _likeliest_shares(lengths: np.ndarray, hits: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """The share at each length of the falling sigmoid that explains the hits best."""
+    places = (lengths - lengths.mean()) / max(lengths.std(), 1)
+
+    def loss(line: np.ndarray) -> float:
+        odds = line[0] - line[1] * places
+        return -hits @ special.log_expit(odds) - (trials - hits) @ special.log_expit(-odds)
+
+    offset, steepness = optimize.minimize(loss, [0, 1], bounds=[(None, None), (0, None)]).x
+    return special.expit(offset - steepness * places).clip(1e-15, 1 - 1e-15)
+
+
+def _deviance(hits: np.ndarray, trials: np.ndarray | int, shares: np.ndarray | float) -> np.ndarray:
+    of_hits = special.rel_entr(hits, trials * shares)
+    of_misses = special.rel_entr(trials - hits, trials * (1 - shares))
+    return 2 * (of_hits + of_misses)
+
+
+def _mean_deviance(trials: int, share: float) -> float:
+    hits = np.arange(trials + 1)
+    chances = np.diff(special.bdtr(hits, trials, share), prepend=0)
+    return chances @ _deviance(hits, trials, share)
 
 
 def _signed_roots(
