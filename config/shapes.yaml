@@ -1,4 +1,4 @@
-# The shapes of the paper's models, as in their config.json, for memory estimates before a download.
+# The shapes of the paper's models, under the keys of config.json, for estimates before a download.
 EleutherAI/pythia-160m:
   model_type: gpt_neox
   num_hidden_layers: 12

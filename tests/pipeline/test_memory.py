@@ -2,11 +2,13 @@
 
 from contextlib import nullcontext
 
+import pandas as pd
 import pytest
 import torch
 import transformers
 
 import seqreach
+from seqreach import bundle
 from seqreach.errors import SeqreachError
 from seqreach.lm import devices
 from seqreach.pipeline import memory, work
@@ -62,6 +64,15 @@ def test_the_plan_is_close_to_the_count(path):
         need, (weights, saved) = Costs(True).gpu_need(job), counted(path, tokens, copies > 1)
         assert need.peak == pytest.approx(copies * weights + saved, rel=0.25)
         assert need.activations == pytest.approx(saved, rel=0.15)
+
+
+def test_the_listed_shapes_have_the_published_widths_and_vocabularies():
+    listed = {path.split("/")[1].lower(): shape for path, shape in memory.listed().items()}
+    published = pd.read_csv(bundle.CONFIG / "published" / "models.csv")
+    ours = [
+        [listed[name][key] for key in ("hidden_size", "vocab_size")] for name in published.model
+    ]
+    assert len(ours) == 7 and ours == published[["d", "vocab"]].to_numpy().tolist()
 
 
 def test_a_long_target_of_the_largest_model_takes_linear_memory():
