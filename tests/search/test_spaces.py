@@ -1,5 +1,7 @@
 """Prompts on a grid, and prompts with few free coordinates."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tiny
@@ -7,6 +9,8 @@ import torch
 
 import seqreach
 from seqreach.errors import SeqreachError
+from seqreach.search.base import Setup
+from seqreach.search.confinement import Confinement
 from seqreach.store.witnesses import Witnesses
 
 
@@ -66,3 +70,22 @@ def test_verify_refuses_a_witness_that_decodes_but_lies_outside_its_space(model_
 def test_a_space_that_cannot_be_is_refused(model_folder, here, knob, cause):
     with pytest.raises(SeqreachError, match=cause):
         limit(model_folder, **knob)
+
+
+def grid(bits, stream_scale):
+    model = SimpleNamespace(stream_scale=stream_scale, device="cpu", dtype=torch.float32, dim=4)
+    return Confinement(model, Setup(bits=bits))
+
+
+def test_a_fine_grid_holds_a_prompt_as_large_as_those_of_distilgpt2():
+    """Without a grid its witnesses have a spread of 18 times the residual stream's."""
+    prompt = 18 * torch.randn(1, 1, 768, generator=torch.Generator().manual_seed(0))
+    errors = [(grid(bits, 1).snapped(prompt) - prompt).norm() / prompt.norm() for bits in (8, 12)]
+    assert errors[0] < 0.1 and errors[1] < 0.002
+
+
+@pytest.mark.parametrize("stream_scale", [0.1, 2, 5000])
+def test_each_bit_makes_a_grid_finer_and_its_levels_stay_finite(stream_scale):
+    spaces = [grid(bits, stream_scale).space for bits in range(1, 17)]
+    assert all(np.isfinite(space.levels()).all() for space in spaces)
+    assert (np.diff([space.width / (2**space.bits - 1) for space in spaces]) < 0).all()

@@ -9,9 +9,11 @@ from seqreach.search.base import Setup
 from seqreach.search.witness import round_to_fp16
 from seqreach.store.spaces import Space
 
-# The outermost level by the grid's bits, as a multiple of the residual stream's size. These were
-# tuned on Pythia-14M. Finer grids keep the last.
-WIDTHS = {1: 4.0, 2: 7.0, 3: 10.0, 4: 12.0}
+# The outermost level by the grid's bits, as a multiple of the residual stream's size. The first
+# four were tuned on Pythia-14M. Half of each further bit buys range, which DistilGPT-2 needs.
+# Finer grids keep the last.
+WIDTHS = {1: 4, 2: 7, 3: 10, 4: 12, 5: 17, 6: 24, 7: 34, 8: 48, 9: 68, 10: 96}
+WIDEST = 65_000  # fp16 ends at 65,504
 
 
 def check(setup: Setup, dim: int, types: bool) -> None:
@@ -25,7 +27,7 @@ class Confinement:
     def __init__(self, model: LanguageModel, setup: Setup) -> None:
         self.space = Space(bits=setup.bits, free=setup.free)
         if setup.bits:
-            width = WIDTHS[min(setup.bits, max(WIDTHS))] * model.stream_scale
+            width = min(WIDTHS[min(setup.bits, max(WIDTHS))] * model.stream_scale, WIDEST)
             # Two digits, so that every machine gets the same grid.
             self.space = self.space.changed(width=float(f"{width:.2g}"))
             self._levels = torch.tensor(self.space.levels(), device=model.device).to(model.dtype)

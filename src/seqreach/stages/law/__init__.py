@@ -47,6 +47,7 @@ class Confined(Reach):
     """Reaches of uniform targets under one value of a knob, or under none."""
 
     kind = "confined"
+    version = 2
 
     def check(self, subject: Subject, job: Job) -> None:
         super().check(subject, job)
