@@ -14,11 +14,11 @@ from seqreach.stages.frame.results import Results
     [
         (
             {8: 98, 4: 90, 2: 50},
-            ["A grid of 4 bits keeps 90%", "Precision binds on toy from 2 bits"],
+            ["A grid of 4 bits keeps 90%", "The grid binds on toy from 2 bits"],
         ),
         (
             {8: 50, 4: 45, 2: 20},
-            ["The finest grid, of 8 bits", "Precision binds on toy from 2 bits"],
+            ["The finest grid, of 8 bits", "The grid binds on toy from 2 bits"],
         ),
         ({8: 50, 4: 50}, ["The finest grid, of 8 bits, keeps only 50%"]),
     ],

@@ -56,7 +56,7 @@ def _of_grids(model: str, grids: pd.DataFrame) -> list[str]:
         ]
     if len(coarse := grids[~is_kept]):
         sentences.append(
-            f"Precision binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
+            f"The grid binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
             f"{coarse['ratio'].iloc[0]:.0%} is left. The exact count comes within "
             f"{number(coarse['gap'].min())} times the reach there."
         )
