@@ -52,21 +52,23 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 def verdicts() -> str:
     rows = []
-    for row in table("survey", "claims"):
+    for row in table("grow2", "claims"):
         ours = estimate_text(row["value"], row["low"], row["high"])
-        sides = [shown(row, name) for name in ("paper_search", "our_search")]
-        rows.append([row["claim"], row["rule"], f"{ours}, {row['model']}", *sides, row["verdict"]])
-    header = ["the paper's claim", "holds if", "ours", "with the paper's search", "with `grow`"]
+        if pd.isna(row["value"]):
+            ours = row["reason"]
+        rows.append([row["claim"], row["rule"], ours, row["model"], row["verdict"]])
+    header = ["the paper's claim", "holds if", "ours", "on", "verdict"]
     counted = tally.sentence(row[-1] for row in rows)
-    return f"{counted}\n\n{markdown([*header, 'verdict'], rows)}"
+    return f"{counted}\n\n{markdown(header, rows)}"
 
 
 def gaps() -> str:
     units = {"grow": "a vector", "typed": "a typed token"}
+    typed = [row for row in table("survey", "gap") if row["search"] == "typed"]
     rows = [
         [f"{units[row['search']]} of {row['model']}", number(row["bound_bits"])]
         + [shown(row, name) for name in ("reached_bits", "m", "gap")]
-        for row in sorted(table("survey", "gap"), key=lambda row: row["search"])
+        for row in table("grow2", "gap") + typed
     ]
     return markdown(["", "bound, bits", "reached, bits", "at `m`", "gap"], rows)
 
@@ -74,20 +76,28 @@ def gaps() -> str:
 def remedies() -> str:
     rows = [
         [r["claim"], r["model"], r["remedy"]]
-        for r in table("survey", "claims")
+        for r in table("grow2", "claims")
         if pd.notna(r["remedy"])
     ]
     return markdown(["open claim", "on", "would be settled by"], rows)
 
 
-def survey_reaches() -> str:
+def reaches(run: str) -> str:
     curves: dict[tuple[str, str], dict[int, str]] = {}
-    for row in table("survey", "n50"):
+    for row in table(run, "n50"):
         if row["search"] == "grow" and row["source"] != "prose":
             curves.setdefault((row["model"], row["source"]), {})[row["m"]] = n50_text(row)
     every_m = sorted({m for curve in curves.values() for m in curve})
     rows = [[*key, *(curve.get(m, "") for m in every_m)] for key, curve in curves.items()]
     return markdown(["model", "n50 at `m` =", *map(str, every_m)], rows)
+
+
+def grow2_reaches() -> str:
+    return reaches("grow2")
+
+
+def survey_reaches() -> str:
+    return reaches("survey")
 
 
 def typed_reaches() -> str:
@@ -136,7 +146,7 @@ def limits() -> str:
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
     functions = (keys, verdicts, gaps, remedies, survey_reaches, typed_reaches, pythia_160m, census)
-    parts = {part.__name__: part for part in (*functions, limits, points)}
+    parts = {part.__name__: part for part in (*functions, limits, points, grow2_reaches)}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

@@ -56,7 +56,7 @@ def test_a_run_is_redrawn_whole_for_another_epsilon(tmp_path):
     assert pd.read_csv(redrawn / "tables/upper_bounds.csv")["ball"][0] == pytest.approx(ball)
 
 
-@pytest.mark.parametrize("run", ["survey", pytest.param("quick", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("run", ["survey", "grow2", pytest.param("quick", marks=pytest.mark.slow)])
 def test_the_recorded_verdicts_follow_from_the_recorded_data(tmp_path, run):
     assert_as_recorded(redraw(tmp_path, run, "claims"), run, "claims")
 
@@ -149,10 +149,10 @@ def test_the_recorded_gap_is_the_bit_count_over_what_one_vector_reached():
 
 
 def test_the_readme_the_pdf_and_the_tables_have_one_tally():
-    counted = tally.sentence(seqreach.load(RECORDED / "survey").tables["claims"]["verdict"])
+    counted = tally.sentence(seqreach.load(RECORDED / "grow2").tables["claims"]["verdict"])
     assert counted in (tiny.ROOT / "README.md").read_text()
     assert counted.replace("'", "") in re.sub(
-        "['’]", "", tiny.pdf_text(RECORDED / "survey/paper.pdf")
+        "['’]", "", tiny.pdf_text(RECORDED / "grow2/paper.pdf")
     )
 
 
