@@ -148,12 +148,18 @@ def test_the_recorded_gap_is_the_bit_count_over_what_one_vector_reached():
     assert (row.bound, row.m, row.gap) == ("bit_count", 1, pytest.approx(12_288 / bits, rel=0.01))
 
 
-def test_the_readme_the_pdf_and_the_tables_have_one_tally():
-    counted = tally.sentence(seqreach.load(RECORDED / "grow2").tables["claims"]["verdict"])
-    assert counted in (tiny.ROOT / "README.md").read_text()
-    assert counted.replace("'", "") in re.sub(
-        "['’]", "", tiny.pdf_text(RECORDED / "grow2/paper.pdf")
-    )
+def recorded_tally(run):
+    return tally.sentence(seqreach.load(RECORDED / run).tables["claims"]["verdict"])
+
+
+def test_the_readme_and_the_tables_have_one_tally():
+    assert recorded_tally("grow2") in (tiny.ROOT / "README.md").read_text()
+
+
+@pytest.mark.parametrize("run", ["grow2", "survey"])
+def test_the_pdf_and_the_tables_have_one_tally(run):
+    text = tiny.pdf_text(RECORDED / run / "paper.pdf")
+    assert recorded_tally(run).replace("'", "") in re.sub("['’]", "", text)
 
 
 def test_the_recorded_results_are_small_and_name_no_folder():
