@@ -19,9 +19,9 @@
 
   #text(9pt)[
     A reproduction of Meyer, Michelessa, Chaux and Tan, "How Many Different Outputs Can a Transformer
-    Generate?" (ICML 2026, arXiv 2605.22223). \
-    Made by seqreach. The text is model-written, and the run's results choose its findings and supply
-    their numbers.
+    Generate?" \
+    (ICML 2026, arXiv 2605.22223). Made by seqreach. The text is model-written, and its findings come
+    from the run.
   ]
 ]
 
@@ -38,7 +38,7 @@
 
 #pad(x: 1cm)[*Abstract.* #prose(found.abstract)]
 
-#show-figure("overview", floats: false, tallest: 9cm)
+#show-figure("overview", side: none, tallest: 9cm)
 
 = The question
 
@@ -75,7 +75,8 @@ interval.
   `grow` search takes far larger steps and lengthens its target as it goes, so one run gives that
   target's reach.
 
-  #show-figure("figure8", tallest: 13cm)
+  #show-figure("figure2", tallest: 12cm)
+  #if has-several-models { show-figure("figure8", tallest: 12cm) }
 ]
 
 #if ran("support") [
@@ -126,7 +127,7 @@ interval.
   #copying.max_length letters, a learning rate of #copying.learning_rate and at most #copying.steps
   steps. Each point has #copying.strings strings.
 
-  #show-figure("figure4", tallest: 5.5cm)
+  #show-figure("figure4", tallest: 7.5cm)
 ]
 
 = Conclusion
@@ -149,10 +150,9 @@ interval.
 ])
 
 #place.flush()
-#pagebreak(weak: true)
 #counter(heading).update(0)
 #set heading(numbering: "A")
-#text(15pt, weight: "bold")[Appendix]
+#block(sticky: true, above: 3em, text(15pt, weight: "bold")[Appendix])
 
 = Where we depart from the paper and its code
 
@@ -245,11 +245,11 @@ interval.
   place.flush()
 }
 
-#if facts.cramming_models.len() > 1 [
+#if has-several-models [
   = Each model
 
   #for model in facts.cramming_models.slice(1) {
-    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 11cm, floats: false)
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 11cm, side: none)
   }
 ]
 

@@ -2,6 +2,7 @@
 #let facts = json("facts.json")
 #let settings = facts.settings
 #let ran(stage) = stage in settings.stages
+#let has-several-models = facts.cramming_models.len() > 1
 #let listed(items) = items.map(str).join(", ", last: " and ")
 
 #let notice(words) = block(fill: luma(240), inset: 8pt, width: 100%, words)
@@ -23,8 +24,8 @@
 
 #let caption(title, words) = text(9pt)[*#title.* #words]
 
-// A figure floats, so that text fills the page round it.
-#let picture(path, title, words, tallest: 20cm, floats: true) = {
+// A figure floats to `side`, so that text fills the page round it. With `none` it stays in place.
+#let picture(path, title, words, tallest: 20cm, side: auto) = {
   let whole = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
     #layout(area => {
       let size = measure(image(path))
@@ -33,7 +34,7 @@
     })
     #align(left, caption(title, words))
   ]
-  if floats { place(auto, float: true, clearance: 1.2em, whole) } else { whole }
+  if side == none { whole } else { place(side, float: true, clearance: 1.2em, pad(y: 0.3em, whole)) }
 }
 
 #let show-figure(name, ..options) = if name in facts.figures {
@@ -77,7 +78,7 @@
 
 // The paper itself takes these, as long as a table is short. The appendix has all the others.
 #let rows-of(name) = if name in facts.tables { facts.tables.at(name).grid.len() - 1 } else { 0 }
-#let main-figures = ("overview", "figure8", "predicted", "knobs", "figure4")
+#let main-figures = ("overview", "figure2", "figure8", "predicted", "knobs", "figure4")
 #let main-tables = ("claims", "beside_published", "gap").filter(name => rows-of(name) in range(1, 15))
 #let long-tables = facts.tables.keys().filter(name => rows-of(name) >= 40)
 
@@ -85,8 +86,10 @@
   par[The table “#title-of(name)” is long, and stands in the appendix.]
 }
 
-// Figure 8 holds every line of Figure 7, so the two are shown as one.
+// Figure 8 holds every line of Figure 7, and the claims of a single model are those of the run.
+#let repeats = ("figure7",) + if facts.models.len() == 1 { ("claims_by_model",) } else { () }
 #let show-stage(stage) = for name in facts.sections.at(stage) {
-  if name not in main-figures + ("figure7",) { show-figure(name) }
-  if rows-of(name) > 0 and name not in main-tables + long-tables { whole-table(name) }
+  // At the top of a page, a figure could part a long table from its first rows.
+  if name not in main-figures + repeats { show-figure(name, side: bottom) }
+  if rows-of(name) > 0 and name not in main-tables + long-tables + repeats { whole-table(name) }
 }

@@ -8,6 +8,7 @@ import tiny
 from scipy import stats
 
 import seqreach
+from seqreach.stats import paired
 from seqreach.store.witnesses import Witnesses
 
 
@@ -59,6 +60,12 @@ def test_a_file_of_format_2_is_paired_with_a_new_one(here):
     answer = seqreach.compare("typed.safetensors", "new.safetensors")
     expected = np.mean([new[str(path)]["n"] for path in tiny.PROSE[1:3]]) - old.mean()
     assert (answer["pairs"], answer["difference"]) == (2, pytest.approx(expected))
+
+
+@pytest.mark.parametrize("a", [[15, 14, 16, 15], [0, 0, 0, 9]])
+def test_the_interval_of_a_ratio_of_reaches_is_never_negative(a):
+    found = paired.compare(np.array(a), np.array([0, 0, 0, 1]))
+    assert 0 == found["ratio_low"] < found["ratio"] < found["ratio_high"]
 
 
 @pytest.mark.parametrize("shape", simulation.SHAPES)

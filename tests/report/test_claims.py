@@ -172,6 +172,13 @@ def test_a_search_that_cannot_tell_never_overrides_one_that_can(tmp_path):
     assert "supports six, contradicts none and leaves none open" in summary(folder)["abstract"][1]
 
 
+def test_a_claim_that_one_model_leaves_open_names_the_models_that_support_it(tmp_path):
+    folder = invented.run(tmp_path / "run", models=["a", "b"])
+    rewrite(folder, "cramming", lambda rows: rows.query("model == 'a' or m == 1"))
+    (sentence,) = (each for each in summary(folder)["unsettled"] if "linear" in each)
+    assert "fewer than 3 values of m (b)" in sentence and sentence.endswith("supported on a.")
+
+
 def test_the_one_variant_that_passes_a_claim_is_not_singled_out(tmp_path):
     variants = [{"name": f"v{i}", "base": "grow", "momentum": i / 10} for i in range(4)]
     folder = invented.run(

@@ -36,3 +36,11 @@ def test_precision_is_blamed_only_for_what_a_finer_grid_keeps(tmp_path, reach_by
     stored.StageRecord.read(data, "law").changed(rows={}).write(data, "law")
     sentences = binding(Results(data, stored.read(tmp_path)))
     assert all(map(str.startswith, sentences, expected)) and len(sentences) == len(expected)
+
+
+def test_the_closest_count_is_given_with_its_own_grid():
+    run = tiny.ROOT / "results/recorded/law"
+    text = " ".join(binding(Results(run / "data", stored.read(run))))
+    closest = pd.read_csv(run / "tables/limits.csv").query("model == 'pythia-14m' and bits == 1")
+    assert "binds on pythia-14m from 4 bits down" in text
+    assert f"at 1 bit, where it is {closest['gap'].item():.2f} times" in text

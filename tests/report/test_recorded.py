@@ -181,6 +181,21 @@ def test_a_place_that_a_merged_run_found_at_another_reach_is_not_counted(tmp_pat
     assert recorded["box"].notna().all() and ours.equals(recorded)
 
 
+def test_the_table_of_stops_shows_one_token_and_its_file_names_all():
+    shown = (RECORDED / "grow2/tables/stops.md").read_text()
+    run = seqreach.load(RECORDED / "grow2")
+    blocked = run.data["reaches"].query("model == 'pythia-14m' and stopped_by == 'token'")
+    named = "".join(run.tables["stops"]["tokens"])
+    assert all(token in named for token in blocked["token"])
+    assert f"and {len(blocked.drop_duplicates(['token', 'twin'])) - 1} more" in shown
+
+
+def test_an_open_interval_asks_for_other_lengths_and_not_for_a_count_of_targets():
+    claims = seqreach.load(RECORDED / "points").tables["claims"].set_index("claim")
+    further = claims.loc["Natural text reaches further than random"]
+    assert further["low"] == 0 and "lengths on both sides" in further["remedy"]
+
+
 def test_the_order_in_which_runs_were_merged_does_not_order_the_tables(tmp_path):
     shutil.copytree(RECORDED / "typed/data", tmp_path / "data")
     path = tmp_path / "data/reaches.csv"

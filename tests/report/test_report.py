@@ -15,6 +15,8 @@ from pypdf import PdfReader
 import seqreach
 from seqreach.errors import SeqreachError
 from seqreach.pipeline.plan import Plan
+from seqreach.render import style
+from seqreach.render.settings import Figures
 
 EVERY_STAGE = ["cramming", "support", "cells", "copying"]
 ELEVEN = [
@@ -56,6 +58,40 @@ def crowded(folder, models, **settings):
     )
 
 
+def shown_ticks(axis):
+    low, high = sorted(axis.get_view_interval())
+    pairs = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=False)
+    return [label for at, label in pairs if low <= at <= high]
+
+
+def assert_apart(name, texts, room=0):
+    for one, other in itertools.combinations(texts, 2):
+        box = one.get_window_extent().padded(room)
+        assert not box.overlaps(other.get_window_extent()), (name, one, other)
+
+
+def assert_legible(name, figure):
+    figure.draw_without_rendering()
+    axes = [axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)]
+    ticks = {text for axis in axes for text in axis.findobj(Text) if text is not axis.label}
+    words = [t for t in figure.findobj(Text) if t.get_visible() and t.get_text() and t not in ticks]
+    for text in words:
+        corners = text.get_window_extent().corners()
+        assert all(figure.bbox.padded(1).contains(*corner) for corner in corners), (name, text)
+    assert_apart(name, [text for text in words if not text.get_text().isdigit()])  # not anchors
+    for axis in axes:
+        assert_apart(name, shown_ticks(axis), room=2 if axis.axis_name == "x" else 0)
+        assert axis.get_scale() != "log" or len(shown_ticks(axis)) > 1, (name, axis.label)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("run", ["grow2", "survey", "law", "points", "typed", "quick"])
+def test_no_words_or_ticks_of_a_recorded_figure_collide(run):
+    for name, figure in seqreach.load(tiny.ROOT / "results/recorded" / run).figures.items():
+        with style.applied(Figures()):  # the font size decides how many ticks an axis gets
+            assert_legible(name, figure)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("models", "look"),
@@ -63,33 +99,11 @@ def crowded(folder, models, **settings):
     ids=["one column", "eleven models"],
 )
 def test_no_words_of_a_figure_collide_or_leave_it(tmp_path, models, look):
-    for name, figure in seqreach.load(
-        crowded(tmp_path / "run", models, figures=look)
-    ).figures.items():
-        figure.draw_without_rendering()
+    run = seqreach.load(crowded(tmp_path / "run", models, figures=look))
+    for name, figure in run.figures.items():
         assert figure.get_figwidth() == look.get("width", 7)
-        ticks = {
-            t
-            for ax in figure.axes
-            for axis in (ax.xaxis, ax.yaxis)
-            for tick in axis.findobj(Text)
-            for t in [tick]
-            if t is not axis.label
-        }
-        texts = [
-            t for t in figure.findobj(Text) if t.get_visible() and t.get_text() and t not in ticks
-        ]
-        for text in texts:
-            box = text.get_window_extent()
-            assert figure.bbox.padded(1).contains(*box.p0), (name, text)
-            assert figure.bbox.padded(1).contains(*box.p1), (name, text)
-        for one, other in itertools.combinations(texts, 2):
-            if not (one.get_text().isdigit() and other.get_text().isdigit()):  # anchors are data
-                assert not one.get_window_extent().overlaps(other.get_window_extent()), (
-                    name,
-                    one,
-                    other,
-                )
+        with style.applied(Figures(**look)):
+            assert_legible(name, figure)
         if name == "figure2":
             legend = [" ".join(text.get_text().split()) for text in figure.legends[0].texts]
             assert LABELS[0] in legend and any(entry.startswith("published") for entry in legend)
@@ -102,7 +116,7 @@ def test_eleven_models_make_a_report_whose_first_page_says_what_was_found(here):
     first = " ".join(pages[0].extract_text().split())
     assert "on 11 models" in first and "supports six, contradicts none" in first
     texts = [page.extract_text() for page in pages]
-    length = next(number for number, text in enumerate(texts) if text.startswith("Appendix"))
+    length = next(n for n, text in enumerate(texts, 1) if "Appendix" in text.splitlines())
     assert length <= 6 and "Overview." in first
     paper = " ".join(" ".join(texts[:length]).split())
     assert all(title in paper for title in ("What reproduces", "What does not", "What is new"))

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from math import ceil
+from math import ceil, floor, log
 from pathlib import Path
 from typing import Any
 
@@ -107,8 +107,12 @@ def grid(count: int, columns: int = 3, height: float = 2.3) -> tuple[Figure, lis
     return figure, [figure.add_subplot(rows, columns, 1 + index) for index in range(count)]
 
 
+def columns_for(count: int) -> int:
+    return 4 if count > 9 or count % 4 == 0 else 3
+
+
 def panels(titles: list[str], height: float = 2.6) -> tuple[Figure, dict[str, Axes]]:
-    columns = 4 if len(titles) > 9 or len(titles) % 4 == 0 else 3
+    columns = columns_for(len(titles))
     figure, axes = grid(len(titles), columns, height if columns == 3 else min(height, 2))
     for text, ax in zip(titles, axes, strict=True):
         title(ax, text)
@@ -148,11 +152,14 @@ def legend_of(ax: Axes) -> None:
 
 
 def log_axis(ax: Axes, which: str, base: int = 10) -> None:
-    """With plain tick labels, since maths text is off."""
+    """For a panel that is fully drawn. Its tick labels are plain, since maths text is off."""
     getattr(ax, f"set_{which}scale")("log", base=base)
     axis = getattr(ax, f"{which}axis")
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(NullFormatter())
+    low, high = (log(end, base) for end in getattr(ax, f"get_{which}lim")())
+    if floor(high) <= ceil(low):  # only powers have labels, and a scale needs two
+        getattr(ax, f"set_{which}lim")(base ** floor(low), base ** ceil(high))
 
 
 def save(figure: Figure, pdf: Path, look: Figures) -> None:

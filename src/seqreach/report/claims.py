@@ -31,7 +31,7 @@ MOST_CURVATURE = 0.25
 def _family(results: Results, model: str, search: str, *kinds: str) -> tuple[Key, Family]:
     key = cramming.first_key(results, model, search, *kinds)
     if key is None:
-        missing = "natural" if kinds == ("text",) else "random"
+        missing = {"text": "natural", "words": "random", "random": "uniformly random"}[kinds[0]]
         raise NoEstimate(f"no {missing} targets", f"a source of {missing} targets")
     family = cramming.families(results)[key]
     if family.targets < MIN_TARGETS:

@@ -7,7 +7,7 @@ import pandas as pd
 from seqreach.render.markup import estimate_text, number, shown
 from seqreach.report import limits, tables, tally
 from seqreach.report.claims import CLAIMS, MOST_CURVATURE
-from seqreach.report.tally import COUNTS, by_search, overall
+from seqreach.report.tally import COUNTS, by_search, of_model, overall
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
 from seqreach.stages.comparison import tables as comparison
 from seqreach.stages.cramming import analysis as cramming
@@ -94,6 +94,13 @@ def _claim(results: Results, claim: Claim) -> str:
         others = [name for name, own in searches.items() if own.judgement.verdict == verdict]
         if others and verdict != case.judgement.verdict:
             sentence += f" With {_joined(others)} it is {verdict}."
+    holds_on = [
+        model
+        for model in results.models()
+        if of_model(results, claim, model).judgement.verdict == SUPPORTED
+    ]
+    if holds_on and case.judgement.verdict != SUPPORTED:
+        sentence += f" It is supported on {_listed(holds_on)}."
     return sentence
 
 
@@ -177,9 +184,9 @@ def _gap(results: Results) -> list[str]:
         best = some.loc[some.groupby("model")["gap"].idxmin()]
         row = best.loc[best["gap"].idxmin()].to_dict()
         sentence = (
-            f"Like for like, on uniform tokens, the bound allows a {unit} of {row['model']} "
-            f"{number(row['bound_bits'])} bits and search puts {number(row['reached_bits'])} "
-            f"in it, at m = {row['m']}: a gap of {shown(row, 'gap')} times"
+            f"On {row['model']}, counting allows a {unit} {number(row['bound_bits'])} bits, and "
+            f"search put {number(row['reached_bits'])} bits of uniform tokens in one, at "
+            f"m = {row['m']}. That is a gap of {shown(row, 'gap')} times"
         )
         if not math.isnan(row["prose_ratio"]):
             sentence += f", where the paper's ratio to prose gives {number(row['prose_ratio'])}"

@@ -55,10 +55,11 @@ def _of_grids(model: str, grids: pd.DataFrame) -> list[str]:
             "the cause."
         ]
     if len(coarse := grids[~is_kept]):
+        closest = coarse.sort_values("gap").iloc[0]
         sentences.append(
             f"The grid binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
-            f"{coarse['ratio'].iloc[0]:.0%} is left. The exact count comes within "
-            f"{number(coarse['gap'].min())} times the reach there."
+            f"{coarse['ratio'].iloc[0]:.0%} is left. The exact count comes closest to the reach at "
+            f"{_bits(closest['bits'])}, where it is {number(closest['gap'])} times as large."
         )
     return sentences
 

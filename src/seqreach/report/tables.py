@@ -45,7 +45,8 @@ def claims(results: Results) -> Table:
     ):
         caption += " With a single m, n50 / m stands in for the slope."
     columns = {"claim": "claim", "holds if": "rule", "published": "published", "ours": "ours"}
-    columns |= {"with the paper's search": "paper_search", f"with {ours}": "our_search"}
+    if ours and any(row["paper_search"] for row in rows):  # one search would repeat the verdict
+        columns |= {"with the paper's search": "paper_search", f"with {ours}": "our_search"}
     return Table(caption, rows, columns | {"verdict": "verdict"}, pd.DataFrame(texts))
 
 

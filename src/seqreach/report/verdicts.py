@@ -98,6 +98,7 @@ class Claim:
     def _remedy(self, measured: Measured) -> str:
         """An interval narrows with the root of the count, if its centre stays where it is."""
         value, (low, high) = measured.estimate.value, measured.estimate.interval
+        low = low or -math.inf  # a ratio's open end, which says nothing of the count needed
         crossed = [end for end in self.holds_within if math.isfinite(end) and low <= end <= high]
         growth = [
             ((high if end > value else low) - value) / (end - value or 1e-12) for end in crossed

@@ -15,7 +15,8 @@ def compare(a: np.ndarray, b: np.ndarray, documents: pd.Series | None = None) ->
     if len(set(groups)) == 1:  # the intervals then speak of that one document
         groups = np.arange(len(a))
     sums = pd.DataFrame({"a": a, "b": b, "one": 1}).groupby(groups).sum().to_numpy(float).T
-    difference, ratio = _fieller(sums[1] - sums[0], sums[2]), _fieller(sums[1], sums[0])
+    difference = _fieller(sums[1] - sums[0], sums[2])
+    ratio = np.maximum(_fieller(sums[1], sums[0]), 0).tolist()  # no reach is negative
     names = [f"{name}{end}" for name in ("difference", "ratio") for end in ("", "_low", "_high")]
     return {"pairs": len(a)} | dict(zip(names, [*difference, *ratio], strict=True))
 

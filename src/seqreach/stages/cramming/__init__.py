@@ -86,9 +86,10 @@ STAGE = Stage(
         ),
         Product(
             "effort",
-            "The mean reach against the work for a target, at each search's smallest m. A line "
-            "that still rises at its end had not levelled off. A fixed-length search counts the "
-            "longest length that it solved with that work.",
+            "The mean reach against the work for a target, at each search's smallest m. The grow "
+            "search gains most at the end of a round, so a steep end does not show that more steps "
+            "would help. A fixed-length search counts the longest length that it solved with that "
+            "work.",
         ),
         Product(
             "pairs",

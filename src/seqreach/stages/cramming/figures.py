@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from seqreach.render import style
 from seqreach.render.style import Look
@@ -103,7 +103,7 @@ def _compare(results: Results, models: list[str]) -> Figure:
 
 
 def pairs(results: Results) -> Figure:
-    found, sources = list(pairing.of_run(results)), analysis.sources(results)
+    found, keys = list(pairing.of_run(results)), {}
     if not found:
         return style.panels(["No two searches or models share a target."])[0]
     figure, axes = style.grid(len(found), height=2.8)
@@ -111,10 +111,12 @@ def pairs(results: Results) -> Figure:
         ax.set_box_aspect(1)
         differs = 1 if a[0] == b[0] else 0
         for source, some in both.groupby("source"):
-            pairing.draw(ax, some, unit, "A", "B", source_look(results, source))
-            style.name_lines(ax, results.sources[source].title)
+            title, look = results.sources[source].title, source_look(results, source)
+            pairing.draw(ax, some, unit, "A", "B", look)
+            style.name_lines(ax, title)
+            keys[title] = look | {"linestyle": "none"}
         style.title(ax, a[1 - differs], f"A: {a[differs]}", f"B: {b[differs]}")
-    style.legend(figure, [(results.sources[s].title, source_look(results, s)) for s in sources])
+    style.legend(figure, list(keys.items()))
     return figure
 
 
@@ -139,6 +141,7 @@ def effort(results: Results) -> Figure:
         style.title(ax, model, results.sources[source].title)
         if any(np.size(line.get_xdata()) for line in ax.lines):
             style.log_axis(ax, "x")
+            ax.xaxis.set_major_formatter(EngFormatter(sep=""))  # 10k fits where 10000 does not
         else:
             ax.set(xticks=[], yticks=[])
             ax.text(0.5, 0.5, "not recorded", ha="center", transform=ax.transAxes)
@@ -150,7 +153,7 @@ def effort(results: Results) -> Figure:
 def capacity(results: Results) -> Figure:
     keys = [key for key in analysis.families(results) if key[2] in results.description.growing]
     panels = list(dict.fromkeys((model, search) for model, _, search in keys))
-    figure, axes = style.grid(len(panels))
+    figure, axes = style.grid(len(panels), style.columns_for(len(panels)))
     sources = [source for source in results.sources if any(key[1] == source for key in keys)]
     legend = {results.sources[source].title: source_look(results, source) for source in sources}
     for (model, search), ax in zip(panels, axes, strict=False):

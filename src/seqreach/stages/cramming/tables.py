@@ -105,24 +105,31 @@ def _median_text(rows: pd.DataFrame, name: str) -> str:
 
 
 def stops(results: Results) -> Table:
-    def blamed(some: pd.DataFrame) -> str:
-        named = some[["token", "twin"]].dropna(subset="token").drop_duplicates().itertuples()
-        return "; ".join(
-            t.token if pd.isna(t.twin) else f"{t.token}, a twin of {t.twin}" for t in named
-        )
-
-    causes, rows = ("effort", "text", "window", "token", "unknown"), []
+    causes, rows, shown_rows = ("effort", "text", "window", "token", "unknown"), [], []
     reaches = analysis.reaches(results).reindex(columns=[*FAMILY, "stopped_by", "token", "twin"])
     reaches = reaches.astype({"stopped_by": object})
     for key, some in reaches.fillna({"stopped_by": "unknown"}).groupby(FAMILY, sort=False):
-        counts = {cause: (some["stopped_by"] == cause).sum() for cause in causes}
-        rows.append(dict(zip(FAMILY, key, strict=True)) | counts | {"tokens": blamed(some)})
+        row, blamed = dict(zip(FAMILY, key, strict=True)), _blamed(some)
+        row |= {cause: (some["stopped_by"] == cause).sum() for cause in causes}
+        rows.append(row | {"tokens": "; ".join(blamed)})
+        rest = f"; and {len(blamed) - 1} more" if len(blamed) > 1 else ""
+        shown_rows.append(row | {"tokens": "".join(blamed[:1]) + rest})
     caption = (
         "What stopped the reaches, over all m: the search's effort, the end of the text, the "
         "model's window, or one token. A twin's output row nearly repeats that token's. "
-        "Reaches that were stored before format 3 name no cause."
+        "The file stops.csv names every token."
     )
-    return Table(caption, rows, heading(results) | {name: name for name in (*causes, "tokens")})
+    columns = heading(results) | {name: name for name in (*causes, "tokens")}
+    if reaches["stopped_by"].isna().any():
+        caption += " Reaches that were stored before format 3 name no cause."
+    else:
+        del columns["unknown"]
+    return Table(caption, rows, columns, pd.DataFrame(shown_rows))
+
+
+def _blamed(reaches: pd.DataFrame) -> list[str]:
+    named = reaches[["token", "twin"]].dropna(subset="token").drop_duplicates().itertuples()
+    return [t.token if pd.isna(t.twin) else f"{t.token}, a twin of {t.twin}" for t in named]
 
 
 def typed_prompts(results: Results) -> Table:
