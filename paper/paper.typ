@@ -177,9 +177,11 @@ interval.
 - *Additions.* The searches other than `paper`, the bit count, the precision of witnesses, the intervals and the
   verdict rules are ours. The paper's Figure 6 is a drawing without data, and is left out.
 
-= Verdicts in detail
+#if facts.sections.report.any(is-section-table) [
+  = Verdicts in detail
 
-#show-stage("report")
+  #show-stage("report")
+]
 
 // The text that introduces each stage's other figures and tables.
 #let sections = (

@@ -88,8 +88,9 @@
 
 // Figure 8 holds every line of Figure 7, and the claims of a single model are those of the run.
 #let repeats = ("figure7",) + if facts.models.len() == 1 { ("claims_by_model",) } else { () }
+#let is-section-table(name) = rows-of(name) > 0 and name not in main-tables + long-tables + repeats
 #let show-stage(stage) = for name in facts.sections.at(stage) {
   // At the top of a page, a figure could part a long table from its first rows.
   if name not in main-figures + repeats { show-figure(name, side: bottom) }
-  if rows-of(name) > 0 and name not in main-tables + long-tables + repeats { whole-table(name) }
+  if is-section-table(name) { whole-table(name) }
 }

@@ -70,6 +70,13 @@ def test_a_figure_with_no_numbers_is_left_out_of_the_report(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("run", "has_details"), [("copying", False), ("points", True)])
+def test_the_section_of_detailed_verdicts_is_left_out_when_it_is_empty(tmp_path, run, has_details):
+    text = tiny.pdf_text(redraw(tmp_path, run) / "paper.pdf")
+    assert ("Verdicts in detail" in text) == ("Claims by search" in text) == has_details
+
+
+@pytest.mark.slow
 def test_the_terminal_says_that_quick_shortens_the_papers_search(tmp_path):
     done = snakemake(tmp_path, "--config", f"redraw={RECORDED / 'quick'}")
     assert "the paper's search had 400 steps, where the paper gives it 3000" in done.stdout
@@ -181,8 +188,8 @@ def test_a_place_that_a_merged_run_found_at_another_reach_is_not_counted(tmp_pat
     assert recorded["box"].notna().all() and ours.equals(recorded)
 
 
-def test_the_table_of_stops_shows_one_token_and_its_file_names_all():
-    shown = (RECORDED / "grow2/tables/stops.md").read_text()
+def test_the_table_of_stops_shows_one_token_and_its_file_names_all(tmp_path):
+    shown = (redraw(tmp_path, "grow2", "stops") / "tables/stops.md").read_text()
     run = seqreach.load(RECORDED / "grow2")
     blocked = run.data["reaches"].query("model == 'pythia-14m' and stopped_by == 'token'")
     named = "".join(run.tables["stops"]["tokens"])

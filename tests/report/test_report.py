@@ -64,8 +64,8 @@ def shown_ticks(axis):
     return [label for at, label in pairs if low <= at <= high]
 
 
-def assert_apart(name, texts, room=0):
-    for one, other in itertools.combinations(texts, 2):
+def assert_apart(name, pairs, room=0):
+    for one, other in pairs:
         box = one.get_window_extent().padded(room)
         assert not box.overlaps(other.get_window_extent()), (name, one, other)
 
@@ -78,9 +78,12 @@ def assert_legible(name, figure):
     for text in words:
         corners = text.get_window_extent().corners()
         assert all(figure.bbox.padded(1).contains(*corner) for corner in corners), (name, text)
-    assert_apart(name, [text for text in words if not text.get_text().isdigit()])  # not anchors
+    # Anchors are data, so two of them may overlap.
+    pairs = itertools.combinations(words, 2)
+    assert_apart(name, [pair for pair in pairs if not all(t.get_text().isdigit() for t in pair)])
     for axis in axes:
-        assert_apart(name, shown_ticks(axis), room=2 if axis.axis_name == "x" else 0)
+        pairs = itertools.combinations(shown_ticks(axis), 2)
+        assert_apart(name, pairs, room=2 if axis.axis_name == "x" else 0)
         assert axis.get_scale() != "log" or len(shown_ticks(axis)) > 1, (name, axis.label)
 
 
@@ -102,6 +105,7 @@ def test_no_words_of_a_figure_collide_or_leave_it(tmp_path, models, look):
     run = seqreach.load(crowded(tmp_path / "run", models, figures=look))
     for name, figure in run.figures.items():
         assert figure.get_figwidth() == look.get("width", 7)
+        assert_legible(name, figure)  # as a notebook draws it
         with style.applied(Figures(**look)):
             assert_legible(name, figure)
         if name == "figure2":
