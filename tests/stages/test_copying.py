@@ -76,6 +76,34 @@ def test_the_loss_covers_the_copy_alone(row_tokens):
     assert copying.accumulate_gradients(net, tokens, labels, 3) == pytest.approx(np.mean(losses))
 
 
+@pytest.mark.parametrize("rows_at_once", [1, 3, 8])
+def test_a_batch_in_parts_has_the_gradient_of_the_whole(rows_at_once):
+    net = small_vocabulary().double()
+    tokens, labels = copying.batch(recipe_with(rows=8, max_length=25), 0, window=64)
+    loss = torch.nn.functional.cross_entropy(net(tokens).logits.mT, labels)
+    expected = torch.autograd.grad(loss, list(net.parameters()))
+    copying.accumulate_gradients(net, tokens, labels, rows_at_once)
+    torch.testing.assert_close([weight.grad for weight in net.parameters()], list(expected))
+
+
+@pytest.mark.parametrize("row_tokens", [None, 60])
+def test_single_strings_are_trained_with_less_padding_and_packed_rows_whole(
+    monkeypatch, row_tokens
+):
+    recipe, seen = recipe_with(rows=8, max_length=25, row_tokens=row_tokens, steps=1), []
+    tokens, _ = copying.batch(recipe, 0, window=64)
+    net = small_vocabulary()
+    net.get_input_embeddings().register_forward_pre_hook(
+        lambda module, inputs: seen.append(inputs[0]) if module.training else None
+    )
+    copying.finetune(net.eval(), recipe)
+    if row_tokens:
+        assert [part.tolist() for part in seen] == [tokens.tolist()]
+    else:
+        assert sum(map(len, seen)) == 8
+        assert sum(part.numel() for part in seen) < 0.9 * tokens.numel()
+
+
 def test_running_out_of_memory_keeps_the_recipe(monkeypatch):
     recipe = recipe_with(steps=3, rows=5)
     roomy, cramped = small_vocabulary().double(), small_vocabulary().double()

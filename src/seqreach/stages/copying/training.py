@@ -1,6 +1,8 @@
 """Fine-tune a model to copy strings, `$x|x.`, and measure how long a string it then copies."""
 
+import math
 import string
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -84,13 +86,21 @@ def rate(recipe: Finetune, step: int) -> float:
     return recipe.learning_rate * (recipe.steps - step) / (recipe.steps - recipe.warmup_steps)
 
 
+def parts(tokens: Tensor, labels: Tensor, rows_at_once: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Rows of like length together, each part padded only to its own longest row."""
+    lengths = (tokens != PAD).sum(1)
+    for chosen in lengths.argsort(stable=True).split(rows_at_once):
+        rows, width = chosen.sort().values, int(lengths[chosen].max())
+        yield tokens[rows, :width], labels[rows, :width]
+
+
 def accumulate_gradients(
     network: Network, tokens: Tensor, labels: Tensor, rows_at_once: int
 ) -> float:
     """The mean loss over the scored tokens, with its gradient, however the rows are split."""
     network.zero_grad()
     scored, total = int((labels != UNSCORED).sum()), 0.0
-    for some, wanted in zip(tokens.split(rows_at_once), labels.split(rows_at_once), strict=True):
+    for some, wanted in parts(tokens, labels, rows_at_once):
         logits = token_logits(network, some.to(network.device)).flatten(0, 1)
         summed = torch.nn.functional.cross_entropy(
             logits, wanted.flatten().to(network.device), ignore_index=UNSCORED, reduction="sum"
@@ -114,7 +124,8 @@ def finetune(
         network.get_input_embeddings(),
         window,
     )
-    position = Progress(rows_at_once=recipe.rows)
+    # Packed rows are nearly full. Single strings differ in length, so two parts need less padding.
+    position = Progress(rows_at_once=math.ceil(recipe.rows / (1 if recipe.row_tokens else 2)))
     if saved := checkpoint.restore():
         position = _restore(saved, network, optimizer)
     else:
