@@ -1,7 +1,7 @@
 #import "parts.typ": *
 
 #set document(title: "Which outputs can a transformer reach?", date: none)
-#set page(paper: "a4", margin: (x: 1.8cm, y: 2cm), numbering: "1")
+#set page(paper: "a4", margin: (x: side-margin, y: 2cm), numbering: "1")
 #set text(10pt, font: ("Libertinus Serif", "DejaVu Sans"))
 #set par(justify: true, spacing: 0.9em)
 #set heading(numbering: "1")
@@ -63,7 +63,7 @@ interval.
 #points("What stays open", found.unsettled, none)
 #points("What is new", found.new, [The witnesses, the intervals and the verdicts.])
 
-#main-table("claims", shares: ("holds if": 2fr, "ours": 1.4fr))
+#main-table("claims")
 #main-table("beside_published")
 
 #if ran("cramming") [
@@ -224,7 +224,7 @@ interval.
     The _cell_ of a token is the part of the box in which its logit is the largest. Cells can differ
     enormously in volume. If successive tokens were independent, the volume that leads to a sequence
     would be a product of $n$ cell volumes, and half the sequences would be out of reach once the median
-    product fell below $1 slash P^m$. They are not independent, so the "ellipsoid + cells" row is a heuristic.
+    product fell below $1 slash P^m$. They are not independent, so the "ellipsoid + cells" bound is a heuristic.
 
     We measure volumes in two ways. Counting the winners among uniform points sees only the large cells.
     Importance sampling tilts the points toward one token's cell and weights them back, which resolves

@@ -48,7 +48,7 @@
 
 // A row leaves out the leading names that it shares with the row above on its page.
 #let without-repeats(header, rows) = {
-  let names = header.position(title => title not in ("claim", "model", "targets"))
+  let names = header.position(title => title not in ("claim", "published", "model", "targets"))
   for (row, above) in rows.zip(((none,) * header.len(), ..rows)) {
     let same = range(names + 1).find(i => i == names or row.at(i) != above.at(i))
     let (first, ..rest) = row.slice(0, same).map(at-top-of-page) + row.slice(same)
@@ -56,22 +56,45 @@
   }
 }
 
-// With `shares`, the columns fill the page, and those that it names take another width.
-#let whole-table(name, shares: none) = {
+#let side-margin = 1.8cm
+#let cell-inset = 4pt
+
+// Typst narrows the columns of a wide table evenly, until words overlap. Here each column first gets
+// room for its longest word. Then the columns of short cells get room for those, and then the others.
+#let column-widths(header, rows) = {
+  let words(texts) = texts.map(each => each.matches(regex("\\S{1,23}"))).flatten().map(m => m.text)
+  let width(texts) = calc.max(..texts.dedup().map(each => measure(each).width)) + 2 * cell-inset + 0.1pt
+  let by-column = header.enumerate().map(((i, title)) => {
+    let (cells, title-words) = (rows.map(row => row.at(i)), words((title,)).map(strong))
+    let is-short = cells.all(cell => cell.clusters().len() <= 24)
+    let least = title-words + words(cells)
+    (least, if is-short { title-words + cells } else { least }, (strong(title), ..cells)).map(width)
+  })
+  let (room, fitting) = (page.width - 2 * side-margin, (0pt,) * header.len())
+  for wanted in range(3).map(step => by-column.map(widths => widths.at(step))) {
+    if wanted.sum() > room {
+      let share = (room - fitting.sum()) / (wanted.sum() - fitting.sum())
+      return fitting.zip(wanted).map(((narrow, wide)) => narrow + share * (wide - narrow))
+    }
+    fitting = wanted
+  }
+  fitting
+}
+
+#let whole-table(name) = {
   let (header, ..rows) = facts.tables.at(name).grid
-  if rows.len() > 0 { rows = without-repeats(header, rows) }
   block(breakable: rows.len() > 12, width: 100%, above: 1.4em, below: 1.4em, {
     block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
-    set text(8.5pt, hyphenate: false)
+    set text(if header.len() > 10 { 7.5pt } else { 8.5pt }, hyphenate: false)
     set par(justify: false)
     // A long name without hyphens may break after any letter, so that it stays in its column.
     show regex("[^\\s-]{24,}"): word => word.text.clusters().map(box).join(h(0pt))
-    table(
-      columns: if shares == none { header.len() } else { header.map(title => shares.at(title, default: 1fr)) },
+    context table(
+      columns: column-widths(header, rows),
       stroke: (x, y) => (bottom: if y == 0 { 0.6pt } else { 0.3pt + luma(210) }),
-      inset: (x: 4pt, y: 3.5pt),
+      inset: (x: cell-inset, y: 3.5pt),
       table.header(..header.map(strong)),
-      ..rows.flatten().map(cell => table.cell(breakable: false, cell)),
+      ..without-repeats(header, rows).flatten().map(cell => table.cell(breakable: false, cell)),
     )
   })
 }
@@ -82,12 +105,13 @@
 #let main-tables = ("claims", "beside_published", "gap").filter(name => rows-of(name) in range(1, 15))
 #let long-tables = facts.tables.keys().filter(name => rows-of(name) >= 40)
 
-#let main-table(name, ..options) = if name in main-tables { whole-table(name, ..options) } else if rows-of(name) > 0 {
+#let main-table(name) = if name in main-tables { whole-table(name) } else if rows-of(name) > 0 {
   par[The table “#title-of(name)” is long, and stands in the appendix.]
 }
 
-// Figure 8 holds every line of Figure 7, and the claims of a single model are those of the run.
-#let repeats = ("figure7",) + if facts.models.len() == 1 { ("claims_by_model",) } else { () }
+// Figure 8 holds every line of Figure 7. With a single model, its claims are those of the run, and
+// Figure 11 is the right half of Figure 3.
+#let repeats = ("figure7",) + if facts.models.len() == 1 { ("claims_by_model", "figure11") } else { () }
 #let is-section-table(name) = rows-of(name) > 0 and name not in main-tables + long-tables + repeats
 #let show-stage(stage) = for name in facts.sections.at(stage) {
   // At the top of a page, a figure could part a long table from its first rows.

@@ -31,6 +31,8 @@ AWKWARD = [
     ("token", "label"),
     [
         ("\n\n", "newline × 2"),
+        ("\n" + " " * 30, "newline + space × 30"),
+        ("\n" + " " * 31, "newline + space × 31"),
         (" the", "“ the”"),
         ("=", "“=”"),
         ("）", "“<fullwidth right parenthesis>”"),

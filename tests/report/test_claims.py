@@ -7,9 +7,10 @@ from invented import Above
 
 import seqreach
 from seqreach.report.findings import findings
-from seqreach.report.tables import beside_published, claims
+from seqreach.report.tables import beside_published, claims, claims_by_model
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
 from seqreach.stages import switched_on
+from seqreach.stages.comparison.tables import table1
 from seqreach.stages.copying.analysis import recovers
 from seqreach.stages.frame import stored
 from seqreach.stages.frame.results import Results
@@ -17,6 +18,11 @@ from seqreach.stages.frame.results import Results
 SHARP, LINEAR, FURTHER, ABOVE, WITHIN, ABRUPT = range(6)
 BALL = 500 * np.log(1 + 64 * 1024) / np.log(50_000)
 BOTH_KINDS = pytest.mark.parametrize("search", ["paper", "grow"])
+
+
+def results_of(folder):
+    described = stored.read(folder)
+    return Results(folder / "data", described.changed(stages=switched_on(described.stages)))
 
 
 def tables(folder, **changes):
@@ -111,6 +117,19 @@ def test_a_single_m_is_judged_on_n50_and_says_so(tmp_path):
     assert row["ratio"] == pytest.approx(BALL / 100, rel=0.03) and row["basis"] == "n50 / m"
 
 
+def test_table_1_shows_a_row_for_each_curve_with_the_published_row_below(tmp_path):
+    folder = invented.run(tmp_path / "run", models=["real"], searches=["paper", "grow"])
+    table = table1(results_of(folder))
+    header, *rows = table.grid()
+    shown = pd.DataFrame(rows, columns=header)
+    assert shown["search"].tolist().count("published") == 1 and len(shown) == 5
+    assert shown.query("search == 'published'")["Ball"].tolist() == ["9.24"]
+    ours = shown.query("search != 'published'")
+    assert ours["Ball"].str.contains("[", regex=False).all()
+    cones = table.frame.query("bound == 'cone'")["ratio"]
+    assert ours["Cone"].astype(float).tolist() == pytest.approx(cones.tolist(), rel=0.006)
+
+
 def test_with_a_single_m_a_ratio_carries_the_error_of_both_its_curves(tmp_path):
     found = tables(tmp_path, natural=(100,), random=(100,), searches=["grow"])
     ratio, n50 = found["claims"].iloc[FURTHER], found["n50"].iloc[0]
@@ -147,10 +166,7 @@ def test_the_least_favourable_model_decides_and_each_search_has_its_own_verdict(
 
 
 def summary(folder):
-    described = stored.read(folder)
-    return findings(
-        Results(folder / "data", described.changed(stages=switched_on(described.stages)))
-    )
+    return findings(results_of(folder))
 
 
 def rewrite(folder, name, change):
@@ -170,6 +186,22 @@ def test_a_search_that_cannot_tell_never_overrides_one_that_can(tmp_path):
     assert set(rows["paper_search"][:ABRUPT]) == {TOO_LITTLE}
     assert set(rows["our_search"][:ABRUPT]) == set(rows["verdict"]) == {SUPPORTED}
     assert "supports six, contradicts none and leaves none open" in summary(folder)["abstract"][1]
+
+
+def test_the_abstract_says_which_claims_hold_and_which_fail(tmp_path):
+    folder = invented.run(tmp_path / "run", natural=(100, 400, 900), stages=["cramming"])
+    abstract = summary(folder)["abstract"]
+    (sharp,) = (each for each in abstract if "falls sharply" in each)
+    (linear,) = (each for each in abstract if "as the one before" in each)
+    assert sharp.startswith("The share") and linear.startswith("It does not hold here")
+    assert "copy" not in " ".join(abstract)
+
+
+def test_a_model_is_not_shown_for_a_claim_whose_stage_it_did_not_run(tmp_path):
+    folder = invented.run(tmp_path / "run", models=["a", "b"], stages=["cramming"])
+    table = claims_by_model(results_of(folder))
+    assert len(table.frame) == 2 * 6 and len(table.grid()[1:]) == 2 * 3
+    assert "was not run" not in table.markdown()
 
 
 def test_a_claim_that_one_model_leaves_open_names_the_models_that_support_it(tmp_path):

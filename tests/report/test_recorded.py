@@ -77,6 +77,12 @@ def test_the_section_of_detailed_verdicts_is_left_out_when_it_is_empty(tmp_path,
 
 
 @pytest.mark.slow
+def test_the_names_in_a_table_of_twelve_columns_do_not_run_into_each_other(tmp_path):
+    table = tiny.pdf_text(redraw(tmp_path, "survey") / "paper.pdf").partition("Table 1.")[2]
+    assert "smollm2-135m PG19 excerpts grow slope" in table
+
+
+@pytest.mark.slow
 def test_the_terminal_says_that_quick_shortens_the_papers_search(tmp_path):
     done = snakemake(tmp_path, "--config", f"redraw={RECORDED / 'quick'}")
     assert "the paper's search had 400 steps, where the paper gives it 3000" in done.stdout

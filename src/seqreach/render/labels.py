@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 from seqreach.errors import warn
@@ -10,6 +11,7 @@ from seqreach.libraries import Tokenizer
 NAMED = {"\n": "newline", "\t": "tab", "\r": "return", " ": "space", "\ufffd": "partial character"}
 GREEK_AND_CYRILLIC = "αβγδεζηθικλμνξοπρστυφχψω" + "".join(map(chr, range(0x410, 0x450)))
 MAX_CHARACTERS = 24
+MAX_RUNS = 4  # of whitespace, in a token that is named by them
 
 
 def code_point(character: str) -> str:
@@ -56,8 +58,9 @@ def _readable(character: str) -> str:
 
 def token_label(text: str) -> str:
     """The quotation marks show leading spaces, and keep a spreadsheet from seeing a formula."""
-    if text and text == text[0] * len(text) and text[0] in NAMED:
-        return NAMED[text[0]] + (f" × {len(text)}" if len(text) > 1 else "")
+    runs = [(character, len(list(run))) for character, run in groupby(text)]
+    if 0 < len(runs) <= MAX_RUNS and set(text) <= NAMED.keys():
+        return " + ".join(NAMED[c] + (f" × {count}" if count > 1 else "") for c, count in runs)
     shortened = text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}..."
     return f"“{spelt_out(shortened)}”"
 

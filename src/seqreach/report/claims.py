@@ -112,6 +112,7 @@ def _published_curvature() -> pd.Series:
 CLAIMS = [
     Claim(
         "The transition is sharp",
+        "the share of texts that prompts can produce falls sharply with their length",
         "on natural text, the fitted fall from 90% to 10% over n50, as a median over m,",
         (-math.inf, 1),
         ("cramming",),
@@ -120,6 +121,7 @@ CLAIMS = [
     ),
     Claim(
         "n50 is linear in m",
+        "each prompt vector adds about as many tokens as the one before",
         "on natural text, the slope's relative rise from the lower half of m to the upper",
         (-MOST_CURVATURE, MOST_CURVATURE),
         ("cramming",),
@@ -128,6 +130,7 @@ CLAIMS = [
     ),
     Claim(
         "Natural text reaches further than random",
+        "a prompt holds more tokens of natural text than of random text",
         "the natural slope over the random slope",
         (1, math.inf),
         ("cramming",),
@@ -137,6 +140,7 @@ CLAIMS = [
     ),
     Claim(
         "The bound is above the slope for random targets",
+        "search stays below the counting bound",
         "a bound that holds the witnesses, over the most bits of uniform tokens reached,",
         (1, math.inf),
         ("cramming", "support"),
@@ -147,6 +151,7 @@ CLAIMS = [
     ),
     Claim(
         "The bound is within a factor of 10",
+        "the paper's bound is within a factor of 10 of the reach on natural text",
         "the ball bound over the natural slope",
         (-math.inf, 10),
         ("cramming", "support"),
@@ -155,6 +160,7 @@ CLAIMS = [
     ),
     Claim(
         "Copying fails abruptly",
+        "a model that is trained to copy fails abruptly beyond some length",
         "the fall from 90% to 10% over the length at 50%",
         (-math.inf, 1),
         ("copying",),

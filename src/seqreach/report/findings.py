@@ -32,7 +32,8 @@ def findings(results: Results) -> dict[str, list[str]]:
         "We test the paper that proves this, by searching for prompts from below and counting them "
         f"from above, on {_listed(results.models())}."
     )
-    abstract = [opening, counted, *cramming.caveats(results), *_reach(results), *gap[:1]]
+    abstract = [opening, counted, *_settled(results), *cramming.caveats(results)]
+    abstract += [*_reach(results), *gap[:1]]
     return {
         "abstract": abstract + limits.predicted(results),
         "predicted": limits.predicted(results),
@@ -43,6 +44,14 @@ def findings(results: Results) -> dict[str, list[str]]:
         "new": new,
         "conclusion": _conclusion(results, refuted, unsettled, bool(gap)),
     }
+
+
+def _settled(results: Results) -> list[str]:
+    def having(verdict: str) -> list[str]:
+        return [c.finding for c in CLAIMS if overall(results, c).judgement.verdict == verdict]
+
+    holding = [f"{finding.capitalize()}." for finding in having(SUPPORTED)]
+    return holding + [f"It does not hold here that {each}." for each in having(NOT_SUPPORTED)]
 
 
 def _natural_only(results: Results) -> list[str]:

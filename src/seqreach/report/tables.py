@@ -6,7 +6,7 @@ from seqreach.render.markup import OPEN_ENDS, Cell, Table, number
 from seqreach.report import tally
 from seqreach.report.beside import beside_published
 from seqreach.report.claims import CLAIMS
-from seqreach.report.tally import Case, by_search, of_model, overall
+from seqreach.report.tally import Case, by_search, cases, of_model, overall
 from seqreach.report.verdicts import Claim, Judgement
 from seqreach.stages import published
 from seqreach.stages.cramming import analysis as cramming
@@ -73,8 +73,11 @@ def claims_by_model(results: Results) -> Table:
         for claim in CLAIMS
         for model in results.models()
     ]
-    columns = {name: name for name in ("claim", "model", "published", "search")}
-    return Table("The same claims, judged for each model.", rows, columns | JUDGED)
+    tested = {(claim.statement, case.model) for claim in CLAIMS for case in cases(results, claim)}
+    shown_rows = pd.DataFrame(row for row in rows if (row["claim"], row["model"]) in tested)
+    caption = "The same claims, judged for each model that ran their stages."
+    columns = {name: name for name in ("claim", "published", "model", "search")}
+    return Table(caption, rows, columns | JUDGED, shown_rows)
 
 
 def whose(results: Results, case: Case) -> str:

@@ -53,6 +53,7 @@ class Judgement:
 @dataclass(frozen=True)
 class Claim:
     statement: str
+    finding: str  # the same for a reader who knows none of our terms
     quantity: str
     holds_within: tuple[float, float]
     stages: tuple[str, ...]

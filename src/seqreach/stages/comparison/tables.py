@@ -1,5 +1,4 @@
 import math
-from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from seqreach.render.markup import (
 from seqreach.stages import published
 from seqreach.stages.comparison import analysis
 from seqreach.stages.cramming import analysis as cramming
+from seqreach.stages.cramming.analysis import Key
 from seqreach.stages.cramming.tables import heading
 from seqreach.stages.frame.results import Results
 from seqreach.stages.support import analysis as support
@@ -29,33 +29,48 @@ PAYING_BOUNDS = ("ball", "cone", "ellipsoid", "variable_epsilon", "bit_count")
 
 
 def table1(results: Results) -> Table:
-    rows, side_by_side = [], defaultdict[tuple, dict](dict)
+    rows, shown_rows = [], []
     for key, family in cramming.families(results).items():
-        model, source, search = key
-        natural = search == "paper" and cramming.published_source(results, source) == "pg19"
-        for name, bound in analysis.slope_bounds(results, model, key).items():
-            column = published.RATIO_COLUMNS.get(name) if natural else None
-            theirs = published.value(results, model, column)
-            ratio = family.tokens_per_vector.under(bound).columns("ratio")
-            row = dict(zip(FAMILY, key, strict=True)) | {"bound": name, "basis": family.basis}
-            rows.append(row | ratio | {"published": theirs})
-            text = side_by_side[model, source, name]
-            text |= {"model": model, "targets": results.sources[source].title}
-            text["bound"] = bounds.NAMES[name]
-            text[f"{search} search"] = estimate_text(*ratio.values()) + _basis(family.basis)
-            if not np.isnan(theirs):
-                text["published"] = theirs
+        slopes = analysis.slope_bounds(results, key[0], key)
+        ours = {name: family.tokens_per_vector.under(bound) for name, bound in slopes.items()}
+        theirs = _published_ratios(results, key)
+        whose = dict(zip(FAMILY, key, strict=True))
+        for name, ratio in ours.items():
+            row = whose | {"bound": name, "basis": family.basis} | ratio.columns("ratio")
+            rows.append(row | {"published": theirs.get(name, math.nan)})
+        if ours:
+            shown_rows.append(whose | {"basis": family.basis} | _ratio_texts(ours))
+        if ours and theirs:
+            texts = {name: number(ratio) for name, ratio in theirs.items()}
+            shown_rows.append(whose | {"search": "published", "basis": "slope"} | texts)
     caption = (
-        "Each bound over the measured slope, with the slope's 95% interval. With a single m, "
-        "n50 / m stands in for the slope. The bounds limit only uniformly random tokens. "
-        f"Published ratios are for PG19 and the paper's search. {OPEN_ENDS}"
+        "Each bound over the measured slope, or over n50 / m where there is a single m. The ratios "
+        "of a row share that divisor, so only the first shows its 95% interval. The file "
+        "table1.csv has the others. The bounds limit only uniformly random tokens. Published "
+        f"ratios are for PG19 and the paper's search. {OPEN_ENDS}"
     )
-    pivoted = pd.DataFrame(side_by_side.values())
-    return Table(caption, rows, {title: title for title in pivoted}, pivoted)
+    columns = heading(results) | {"over": "basis"}
+    columns |= {title: name for name, title in bounds.NAMES.items()}
+    return Table(caption, rows, columns, pd.DataFrame(shown_rows))
 
 
-def _basis(basis: str) -> str:
-    return "" if basis == "slope" else f" ({basis})"
+def _published_ratios(results: Results, key: Key) -> dict[str, float]:
+    model, source, search = key
+    if search != "paper" or cramming.published_source(results, source) != "pg19":
+        return {}
+    columns = published.RATIO_COLUMNS.items()
+    found = {name: published.value(results, model, column) for name, column in columns}
+    return {name: ratio for name, ratio in found.items() if not math.isnan(ratio)}
+
+
+def _ratio_texts(ratios: dict[str, Estimate]) -> dict[str, str]:
+    """The first with its interval. A ratio that has no value shows what is known of it."""
+    return {
+        name: number(ratio.value)
+        if index and math.isfinite(ratio.value)
+        else estimate_text(ratio.value, *ratio.interval)
+        for index, (name, ratio) in enumerate(ratios.items())
+    }
 
 
 def gap(results: Results) -> Table:
