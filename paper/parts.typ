@@ -83,7 +83,7 @@
 
 #let whole-table(name) = {
   let (header, ..rows) = facts.tables.at(name).grid
-  block(breakable: rows.len() > 12, width: 100%, above: 1.4em, below: 1.4em, {
+  block(breakable: rows.len() > 6, width: 100%, above: 1.4em, below: 1.4em, {
     block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
     set text(if header.len() > 10 { 7.5pt } else { 8.5pt }, hyphenate: false)
     set par(justify: false)
