@@ -88,19 +88,22 @@ def test_the_terminal_says_that_quick_shortens_the_papers_search(tmp_path):
     assert "the paper's search had 400 steps, where the paper gives it 3000" in done.stdout
 
 
+def copy_some_points(folder, query):
+    shutil.copytree(RECORDED / "points/data", folder / "data")
+    table = folder / "data/cramming.csv"
+    rows = pd.read_csv(table).query(query)
+    rows.to_csv(table, index=False)
+    record = json.loads(table.with_suffix(".json").read_text())
+    record["rows"][table.name] = len(rows)
+    table.with_suffix(".json").write_text(json.dumps(record))
+
+
 @pytest.mark.slow
 def test_merged_pieces_count_the_targets_that_they_measured(tmp_path):
-    shutil.copytree(RECORDED / "points/data", tmp_path / "stored/data")
-    table = tmp_path / "stored/data/cramming.csv"
-    rows = pd.read_csv(table)
-    pairs = rows[rows["target"] % 4 < 2]  # five of each source, with gaps between them
-    pairs.to_csv(table, index=False)
-    record = json.loads(table.with_suffix(".json").read_text())
-    record["rows"][table.name] = len(pairs)
-    table.with_suffix(".json").write_text(json.dumps(record))
+    copy_some_points(tmp_path / "stored", "target % 4 < 2")  # six pairs, with gaps between them
     done = snakemake(tmp_path, "--config", "redraw=stored")
     assert done.returncode == 0, done.stderr
-    assert "up to 10 a curve" in tiny.pdf_text(tmp_path / "results/points-redrawn/paper.pdf")
+    assert "up to 12 a curve" in tiny.pdf_text(tmp_path / "results/points-redrawn/paper.pdf")
 
 
 @pytest.mark.slow
@@ -203,8 +206,9 @@ def test_the_table_of_stops_shows_one_token_and_its_file_names_all(tmp_path):
     assert f"and {len(blocked.drop_duplicates(['token', 'twin'])) - 1} more" in shown
 
 
-def test_an_open_interval_asks_for_other_lengths_and_not_for_a_count_of_targets():
-    claims = seqreach.load(RECORDED / "points").tables["claims"].set_index("claim")
+def test_an_open_interval_asks_for_other_lengths_and_not_for_a_count_of_targets(tmp_path):
+    copy_some_points(tmp_path, "target < 20")  # without the lengths that close the intervals
+    claims = seqreach.load(tmp_path).tables["claims"].set_index("claim")
     further = claims.loc["Natural text reaches further than random"]
     assert further["low"] == 0 and "lengths on both sides" in further["remedy"]
 
