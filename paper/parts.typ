@@ -59,16 +59,19 @@
 #let side-margin = 1.8cm
 #let cell-inset = 4pt
 
-// Typst narrows the columns of a wide table evenly, until words overlap. Here each column first gets
-// room for its longest word. Then the columns of short cells get room for those, and then the others.
+// Typst narrows the columns of a wide table evenly, until words overlap. Here the room goes first to
+// each column's longest word, then to short cells and to values with intervals, and then to the rest.
 #let column-widths(header, rows) = {
-  let words(texts) = texts.map(each => each.matches(regex("\\S{1,23}"))).flatten().map(m => m.text)
+  let found(pattern, texts) = texts.map(each => each.matches(regex(pattern))).flatten().map(m => m.text)
+  let words = found.with("\\S{1,23}")
+  let estimates = found.with("\\S{1,9} \\[[^\\]]{1,20}\\]")
   let width(texts) = calc.max(..texts.dedup().map(each => measure(each).width)) + 2 * cell-inset + 0.1pt
   let by-column = header.enumerate().map(((i, title)) => {
-    let (cells, title-words) = (rows.map(row => row.at(i)), words((title,)).map(strong))
+    let cells = rows.map(row => row.at(i))
     let is-short = cells.all(cell => cell.clusters().len() <= 24)
-    let least = title-words + words(cells)
-    (least, if is-short { title-words + cells } else { least }, (strong(title), ..cells)).map(width)
+    let least = words((title,)).map(strong) + words(cells)
+    let better = least + if is-short { cells } else { estimates(cells) }
+    (least, better, (strong(title), ..cells)).map(width)
   })
   let (room, fitting) = (page.width - 2 * side-margin, (0pt,) * header.len())
   for wanted in range(3).map(step => by-column.map(widths => widths.at(step))) {
