@@ -87,9 +87,7 @@ def test_a_batch_in_parts_has_the_gradient_of_the_whole(rows_at_once):
 
 
 @pytest.mark.parametrize("row_tokens", [None, 60])
-def test_single_strings_are_trained_with_less_padding_and_packed_rows_whole(
-    monkeypatch, row_tokens
-):
+def test_single_strings_are_trained_with_less_padding_and_packed_rows_whole(row_tokens):
     recipe, seen = recipe_with(rows=8, max_length=25, row_tokens=row_tokens, steps=1), []
     tokens, _ = copying.batch(recipe, 0, window=64)
     net = small_vocabulary()
