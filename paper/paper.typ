@@ -125,7 +125,7 @@ interval.
   can observe comes far below the theorem's threshold, and may simply be a failure to generalise. So this
   illustrates the theorem and does not test it. Training used strings of #copying.min_length to
   #copying.max_length letters, a learning rate of #copying.learning_rate and at most #copying.steps
-  steps. Each point has #copying.strings strings.
+  steps. Each point has #facts.strings strings.
 
   #show-figure("figure4", tallest: 7.5cm)
 ]

@@ -194,6 +194,8 @@ def test_the_abstract_says_which_claims_hold_and_which_fail(tmp_path):
     (sharp,) = (each for each in abstract if "falls sharply" in each)
     (linear,) = (each for each in abstract if "as the one before" in each)
     assert sharp.startswith("The share") and linear.startswith("It does not hold here")
+    assert "natural text" in sharp and "natural text" in linear  # they are judged on it alone
+    assert "vector" not in linear  # a typed prompt has none
     assert "copy" not in " ".join(abstract)
 
 

@@ -167,7 +167,7 @@ def test_merged_runs_count_each_measurement_once_and_the_results_choose_the_word
         ({"epsilon": 0.1}, "epsilon: set one"),
         ({"cramming": {"first_token": "given"}}, "cramming.first_token"),
         ({"cramming": {"steps": {"paper": 7}}}, "cramming.steps.paper"),
-        ({"copying": {"strings": 5}}, "copying.strings"),
+        ({"copying": {"steps": 500}}, "copying.steps"),
     ],
 )
 def test_runs_whose_settings_conflict_are_refused_by_the_key(here, change, key):
@@ -177,6 +177,16 @@ def test_runs_whose_settings_conflict_are_refused_by_the_key(here, change, key):
     ]
     with pytest.raises(SeqreachError, match=f"differ in {key}"):
         Plan({"redraw": runs})
+
+
+@pytest.mark.parametrize("change", [{"strings": 5}, {"lengths": [10, 20]}])
+def test_copying_may_be_tested_otherwise_on_another_model_but_not_on_the_same(here, change):
+    first, same = invented.run(here / "a"), invented.run(here / "b", copying=change)
+    other = invented.run(here / "c", models=["other"], copying=change)
+    merged = Plan({"redraw": [str(first), str(other)]}).description
+    assert [model.name for model in merged.models] == ["mine", "other"]
+    with pytest.raises(SeqreachError, match=f"differ in copying.{next(iter(change))} of mine"):
+        Plan({"redraw": [str(first), str(same)]})
 
 
 @pytest.mark.slow

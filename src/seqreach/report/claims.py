@@ -112,7 +112,7 @@ def _published_curvature() -> pd.Series:
 CLAIMS = [
     Claim(
         "The transition is sharp",
-        "the share of texts that prompts can produce falls sharply with their length",
+        "the share of natural texts that prompts can produce falls sharply with their length",
         "on natural text, the fitted fall from 90% to 10% over n50, as a median over m,",
         (-math.inf, 1),
         ("cramming",),
@@ -121,7 +121,7 @@ CLAIMS = [
     ),
     Claim(
         "n50 is linear in m",
-        "each prompt vector adds about as many tokens as the one before",
+        "each position of a prompt adds about as much natural text as the one before",
         "on natural text, the slope's relative rise from the lower half of m to the upper",
         (-MOST_CURVATURE, MOST_CURVATURE),
         ("cramming",),

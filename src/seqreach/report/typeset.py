@@ -65,6 +65,7 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
         "missing": [stage for stage in usual if stage not in results.stages],
         "cramming_models": results.models("cramming"),
         "targets": _most_targets(results) if "cramming" in results.stages else 0,
+        "strings": _strings_tested(results) if "copying" in results.stages else "",
         "sections": sections,
         "figures": figures,
         "tables": tables,
@@ -80,6 +81,12 @@ def _most_targets(results: Results) -> int:
     """Of any curve. The settings of merged pieces also span the numbers between the pieces."""
     curves = (cramming.rows(results, key).groupby("m") for key in cramming.families(results))
     return max((int(by_m["target"].nunique().max()) for by_m in curves), default=0)
+
+
+def _strings_tested(results: Results) -> str:
+    """From the table, since the models of merged runs may differ."""
+    counts = results.table("copying.csv")["strings"]
+    return " to ".join(map(str, sorted({counts.min(), counts.max()})))
 
 
 def _context(context: Context) -> str:

@@ -97,6 +97,8 @@ STAGE = Stage(
     plan=plan,
     data=("copying.csv", "training.csv"),
     gathers=(Copy,),
+    merge=lambda first, second: {"lengths": first.lengths, "strings": first.strings},
+    model_keys=("lengths", "strings"),
     figures=(
         Product(
             "figure4",

@@ -32,7 +32,13 @@ def _facts(run: Path, description: Description) -> dict[str, object]:
         known = source.model_dump(include={"kind", "subset", "content"}, exclude_unset=True)
         facts |= {f"sources.{source.name}.{key}": value for key, value in known.items()}
     for stage in description.stages:
-        for record in stored.StageRecord.read(run / "data", stage).measurements:
+        records = stored.StageRecord.read(run / "data", stage).measurements
+        for key in STAGES[stage].model_keys:
+            # A run that is itself a merge describes only its first model's value.
+            values = {record.name: getattr(getattr(description, stage), key) for record in records}
+            values |= {each.name: each.settings[key] for each in records if key in each.settings}
+            facts |= {f"{stage}.{key} of {name}": value for name, value in values.items()}
+        for record in records:
             facts[f"the revision of {record.name}"] = record.revision
             if search := record.settings.get("search"):
                 facts[f"the version of the {search} search"] = record.settings["search_version"]

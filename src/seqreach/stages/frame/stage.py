@@ -41,6 +41,7 @@ class Stage(Generic[Section]):
     unit: Callable[[Job], object] = lambda job: job.model.name
     # The keys in which two runs' sections may differ, with their merged values.
     merge: Callable[[Section, Section], dict[str, object]] = lambda first, second: {}
+    model_keys: tuple[str, ...] = ()  # those of them that must still agree for any one model
     row_keys: tuple[str, ...] = ()  # with the model, the columns that tell its rows apart
 
     @property
