@@ -61,7 +61,7 @@ interval.
 #points("What reproduces", found.reproduces, [Nothing is settled in the paper's favour here.])
 #points("What does not", found.differs, [Nothing here contradicts the paper.])
 #points("What stays open", found.unsettled, none)
-#points("What is new", found.new, [The witnesses, the intervals and the verdicts.])
+#points("What is new", found.new, none)
 
 #main-table("claims")
 #main-table("beside_published")
@@ -71,9 +71,17 @@ interval.
 
   For each target we optimise a prompt by gradient descent. A success counts only if the prompt,
   rounded to fp16, decodes to the target token by token. That prompt is kept as a _witness_, which
-  anyone can check. The `paper` search is the published optimiser, and tries one length at a time. Our
-  `grow` search takes far larger steps and lengthens its target as it goes, so one run gives that
-  target's reach.
+  anyone can check.
+  #for search in ("paper", "tuned", "grow", "typed").filter(name => name in cramming.steps) {
+    (
+      paper: [The `paper` search is the published optimiser, and tries one length at a time. ],
+      tuned: [Our `tuned` search tries one length at a time, with far larger steps than the paper's. ],
+      grow: [Our `grow` search takes far larger steps than the paper's and lengthens its target as it
+        goes, so one run gives that target's reach. ],
+      typed: [Our `typed` search uses prompts of real tokens, and starts from repetitions of the target,
+        which a model tends to continue. ],
+    ).at(search)
+  }
 
   #show-figure("figure2", tallest: 12cm)
   #if has-several-models { show-figure("figure8", tallest: 12cm) }
@@ -156,24 +164,35 @@ interval.
 
 = Where we depart from the paper and its code
 
-- *Success is decoded.* The authors' code scores teacher-forced accuracy and gives the first token as
-  a cue. We follow the paper's text and decode from the prompt alone, and we accept no token that
-  wins by mere rounding.
-  #if ran("cramming") [This run has `first_token`: #raw(cramming.first_token).]
-- *Precision.* The authors searched under fp16 autocast, in which small models can overflow.
-  #if ran("cramming") [This run has `autocast`: #raw(cramming.autocast).]
-- *Random targets.* The paper describes uniform tokens, but its curves were made with random words,
-  which carry fewer bits a token. We offer both, compare published values with words, and judge the
-  bound on uniform tokens.
-- *Lengths.* In place of a dense grid, we grow each target, or let a pilot place a few lengths round
-  each transition.
-- *The cone.* The largest angle between two states, the paper's $theta$, need not give a cone that holds
-  them all. We also report a cone that does.
-- *Cells.* The authors' code assigns a point to the nearest output row, which is not how a model
-  decodes, and drops the cells that it never sees, which biases their mean.
-  #if ran("cells") [This run uses the #raw(settings.cells.rule) rule, and importance sampling for the small cells.]
-- *Variable $epsilon$.* The paper's formula was not available to us. We count fp16 numbers, which gives
-  lower values.
+#if ran("cramming") [
+  - *Success is decoded.* The authors' code scores teacher-forced accuracy and gives the first token as
+    a cue. We follow the paper's text and decode from the prompt alone, and we accept no token that
+    wins by mere rounding. This run has `first_token`: #raw(cramming.first_token).
+  - *Precision.* The authors searched under fp16 autocast, in which small models can overflow. This run
+    has `autocast`: #raw(cramming.autocast).
+  - *Random targets.* The paper describes uniform tokens, but its curves were made with random words,
+    which carry fewer bits a token. We offer both, compare published values with words, and judge the
+    bound on uniform tokens.
+  - *Lengths.* In place of a dense grid, we grow each target, or let a pilot place a few lengths round
+    each transition.
+]
+#if ran("support") [
+  - *The cone.* The largest angle between two states, the paper's $theta$, need not give a cone that holds
+    them all. We also report a cone that does.
+  - *Variable $epsilon$.* The paper's formula was not available to us. We count fp16 numbers, which gives
+    lower values.
+]
+#if ran("cells") [
+  - *Cells.* The authors' code assigns a point to the nearest output row, which is not how a model
+    decodes, and drops the cells that it never sees, which biases their mean. This run uses the
+    #raw(settings.cells.rule) rule, and importance sampling for the small cells.
+]
+#if ran("copying") [
+  - *Copying.* The authors' symbols start from the first rows of the embeddings. They train with a
+    learning rate of 0.00001, on rows that are packed with strings. This run has `vocabulary`:
+    #raw(copying.vocabulary), a learning rate of #copying.learning_rate, and #copying.rows
+    #if copying.row_tokens == none [strings] else [packed rows] a step.
+]
 - *Additions.* The searches other than `paper`, the bit count, the precision of witnesses, the intervals and the
   verdict rules are ours. The paper's Figure 6 is a drawing without data, and is left out.
 
@@ -186,9 +205,6 @@ interval.
 // The text that introduces each stage's other figures and tables.
 #let sections = (
   cramming: ([Searches and curves], [
-    The `tuned` search takes the large steps of `grow` at one length. The `typed` search uses prompts of
-    real tokens, and starts from repetitions of the target, which a model tends to continue.
-
     For each $m$, $n_50$ is the length that half the targets reach, and we fit a line to it against $m$.
     For reaches it is their median, with an interval that assumes no shape. At fixed lengths it comes from
     the likelihood of the sigmoid $1 slash (1 + e^(k (n - n_50)))$. Targets of one document count as

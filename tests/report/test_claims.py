@@ -6,10 +6,12 @@ import simulation
 from invented import Above
 
 import seqreach
+from seqreach.report.claims import CLAIMS
 from seqreach.report.findings import findings
 from seqreach.report.tables import beside_published, claims, claims_by_model
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
 from seqreach.stages import switched_on
+from seqreach.stages.comparison.figures import overview
 from seqreach.stages.comparison.tables import table1
 from seqreach.stages.copying.analysis import recovers
 from seqreach.stages.frame import stored
@@ -197,6 +199,26 @@ def test_the_abstract_says_which_claims_hold_and_which_fail(tmp_path):
     assert "natural text" in sharp and "natural text" in linear  # they are judged on it alone
     assert "vector" not in linear  # a typed prompt has none
     assert "copy" not in " ".join(abstract)
+
+
+@pytest.mark.parametrize("stage", ["cramming", "support", "copying"])
+def test_a_run_of_one_stage_speaks_only_of_what_it_did(tmp_path, stage):
+    said = summary(invented.run(tmp_path / "run", stages=[stage]))
+    methods = {"cramming": "searching", "support": "counting", "copying": "fine-tuning"}
+    assert [name for name, word in methods.items() if word in said["abstract"][0]] == [stage]
+    assert "counting bound" not in " ".join(said["conclusion"])
+    assert ("150 [" in said["abstract"][-1]) == (stage == "copying")
+    for other in methods:
+        assert sum(f"the {other} stage" in each for each in said["unsettled"]) <= (other != stage)
+    judged = " ".join([*said["reproduces"], *said["unsettled"]])
+    assert all(judged.count(f"“{claim.statement}”") == 1 for claim in CLAIMS)
+
+
+def test_a_reach_beyond_the_lengths_tested_counts_in_the_abstract_and_the_overview(tmp_path):
+    folder = invented.run(tmp_path / "run", natural=(Above(240), 200, 300))
+    assert "emit at least 240 tokens" in " ".join(summary(folder)["abstract"])
+    marks = {line.get_label(): line for line in overview(results_of(folder)).axes[0].lines}
+    assert marks["mine, reached: prose"].get_xdata() == [240]
 
 
 def test_a_model_is_not_shown_for_a_claim_whose_stage_it_did_not_run(tmp_path):

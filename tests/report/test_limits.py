@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import tiny
 
-from seqreach.report.limits import binding
+from seqreach.report.limits import binding, in_brief
 from seqreach.stages.frame import stored
 from seqreach.stages.frame.results import Results
 
@@ -44,3 +44,13 @@ def test_the_closest_count_is_given_with_its_own_grid():
     closest = pd.read_csv(run / "tables/limits.csv").query("model == 'pythia-14m' and bits == 1")
     assert "binds on pythia-14m from 4 bits down" in text
     assert f"at 1 bit, where it is {closest['gap'].item():.2f} times" in text
+
+
+def test_the_brief_sets_half_the_coordinates_beside_half_the_bits():
+    run = tiny.ROOT / "results/recorded/law"
+    (sentence,) = in_brief(Results(run / "data", stored.read(run)))
+    means = pd.read_csv(run / "data/knobs.csv").groupby(["bits", "free"])["reach"].mean()
+    fewer = [means[16, whole // 2] / means[16, whole] for whole in (768, 256)]
+    coarser = [means[8, whole] / means[16, whole] for whole in (768, 256)]
+    assert "coordinates keep {:.0%} to {:.0%}".format(*fewer) in sentence
+    assert "bits keep {:.0%} to {:.0%}".format(*coarser) in sentence

@@ -5,53 +5,44 @@ import math
 import pandas as pd
 
 from seqreach.render.markup import estimate_text, number, shown
-from seqreach.report import limits, tables, tally
+from seqreach.report import limits, summary, tables, tally
 from seqreach.report.claims import CLAIMS, MOST_CURVATURE
-from seqreach.report.tally import COUNTS, by_search, of_model, overall
+from seqreach.report.summary import joined, listed
+from seqreach.report.tally import by_search, of_model, overall
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
 from seqreach.stages.comparison import tables as comparison
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming import tables as curves
 from seqreach.stages.frame.results import Results
 
-MOST_NAMED = 4
-VERDICTS = (SUPPORTED, NOT_SUPPORTED, TOO_LITTLE)
-
 
 def findings(results: Results) -> dict[str, list[str]]:
-    by_verdict: dict[str, list[str]] = {verdict: [] for verdict in VERDICTS}
-    for claim in CLAIMS:
-        by_verdict[overall(results, claim).judgement.verdict].append(_claim(results, claim))
-    _, refuted, unsettled = (len(sentences) for sentences in by_verdict.values())
+    def judged(verdict: str) -> list[str]:
+        claims = tally.having(results, verdict)
+        return [_claim(results, claim) for claim in claims if tally.cases(results, claim)]
+
     matching, differing, loose = _against_published(results)
     gap = _gap(results)
-    counted = tally.sentence(overall(results, claim).judgement.verdict for claim in CLAIMS)
-    new = [*gap, *_stronger_searches(results), *_containment(results), *_census(results)]
-    opening = (
-        "A transformer of finite precision can emit only so many sequences, whatever its prompt. "
-        "We test the paper that proves this, by searching for prompts from below and counting them "
-        f"from above, on {_listed(results.models())}."
-    )
-    abstract = [opening, counted, *_settled(results), *cramming.caveats(results)]
-    abstract += [*_reach(results), *gap[:1]]
     return {
-        "abstract": abstract + limits.predicted(results),
+        "abstract": summary.abstract(results, gap[:1]),
         "predicted": limits.predicted(results),
         "limits": limits.binding(results),
-        "reproduces": by_verdict[SUPPORTED] + matching,
-        "differs": by_verdict[NOT_SUPPORTED] + differing + _natural_only(results),
-        "unsettled": by_verdict[TOO_LITTLE] + loose + _stalls(results),
-        "new": new,
-        "conclusion": _conclusion(results, refuted, unsettled, bool(gap)),
+        "reproduces": judged(SUPPORTED) + matching,
+        "differs": judged(NOT_SUPPORTED) + differing + _natural_only(results),
+        "unsettled": judged(TOO_LITTLE) + _untested(results) + loose + _stalls(results),
+        "new": [*gap, *_stronger_searches(results), *_containment(results), *_census(results)],
+        "conclusion": summary.conclusion(results, bool(gap)),
     }
 
 
-def _settled(results: Results) -> list[str]:
-    def having(verdict: str) -> list[str]:
-        return [c.finding for c in CLAIMS if overall(results, c).judgement.verdict == verdict]
-
-    holding = [f"{finding.capitalize()}." for finding in having(SUPPORTED)]
-    return holding + [f"It does not hold here that {each}." for each in having(NOT_SUPPORTED)]
+def _untested(results: Results) -> list[str]:
+    """One sentence for each missing stage, however many claims need it."""
+    needing: dict[str, list[str]] = {}
+    for claim in CLAIMS:
+        if not tally.cases(results, claim):
+            remedy = overall(results, claim).judgement.remedy
+            needing.setdefault(remedy, []).append(f"“{claim.statement}”")
+    return [f"Testing {joined(claims)} needs {stage}." for stage, claims in needing.items()]
 
 
 def _natural_only(results: Results) -> list[str]:
@@ -74,17 +65,9 @@ def _stalls(results: Results) -> list[str]:
     if not counts:
         return []
     return [
-        f"Some reaches end under half the median of their curve: {_joined(counts)}. Either the "
+        f"Some reaches end under half the median of their curve: {joined(counts)}. Either the "
         "search stalled or one token cannot win. They widen the intervals."
     ]
-
-
-def _listed(models: list[str]) -> str:
-    return f"{len(models)} models" if len(models) > MOST_NAMED else _joined(models)
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _span(values: pd.Series) -> str:
@@ -102,14 +85,14 @@ def _claim(results: Results, claim: Claim) -> str:
     for verdict in (SUPPORTED, NOT_SUPPORTED):
         others = [name for name, own in searches.items() if own.judgement.verdict == verdict]
         if others and verdict != case.judgement.verdict:
-            sentence += f" With {_joined(others)} it is {verdict}."
+            sentence += f" With {joined(others)} it is {verdict}."
     holds_on = [
         model
         for model in results.models()
         if of_model(results, claim, model).judgement.verdict == SUPPORTED
     ]
     if holds_on and case.judgement.verdict != SUPPORTED:
-        sentence += f" It is supported on {_listed(holds_on)}."
+        sentence += f" It is supported on {listed(holds_on)}."
     return sentence
 
 
@@ -142,21 +125,6 @@ def _against_published(results: Results) -> list[list[str]]:
             for row in some.head(1).to_dict("records")
         ]
         for where, some in groups.items()
-    ]
-
-
-def _reach(results: Results) -> list[str]:
-    """The longest n50 that one vector gave on natural text."""
-    rows = _curves(results).query("m == 1 and status == 'crossed'")
-    rows = rows.loc[[results.sources[source].kind == "text" for source in rows["source"]]]
-    rows = rows.loc[[not cramming.is_typed(results, search) for search in rows["search"]]]
-    rows = rows[rows["search"].isin(["paper", tally.our_search(results)])]
-    if rows.empty:
-        return []
-    row = rows.loc[rows["n50"].idxmax()].to_dict()
-    return [
-        f"One vector makes {row['model']} emit {curves.n50_text(row)} tokens of natural text for "
-        f"half the targets ({row['search']} search; brackets are 95% intervals)."
     ]
 
 
@@ -230,34 +198,3 @@ def _census(results: Results) -> list[str]:
         f"{first['outputs']:,} different first tokens and {last['outputs']:,} different outputs of "
         f"length {last['length']}."
     ]
-
-
-def _conclusion(results: Results, refuted: int, unsettled: int, has_gap: bool) -> list[str]:
-    bound = next(claim for claim in CLAIMS if claim.every_search)
-    sentences = [
-        {
-            SUPPORTED: "Every search stayed below the counting bound, as the theorem requires.",
-            NOT_SUPPORTED: "A search passed a counting bound, so the sampled support or the "
-            "assumed precision does not describe the prompts that it found.",
-            TOO_LITTLE: "This run does not show whether search stays below the counting bound.",
-        }[overall(results, bound).judgement.verdict]
-    ]
-    if has_gap:
-        sentences.append(
-            "Between what search reached and what counting allows, this run cannot place the true "
-            "limit: a failed search does not show that no prompt exists."
-        )
-    if refuted:
-        verb = "does" if refuted == 1 else "do"
-        sentences.append(
-            f"{COUNTS[refuted].capitalize()} of the paper's claims {verb} not hold here, under our "
-            "thresholds and for these models and searches."
-        )
-    if unsettled:
-        verb = "claim stays" if unsettled == 1 else "claims stay"
-        sentences.append(
-            f"{COUNTS[unsettled].capitalize()} {verb} open, and section 2 says what would decide."
-        )
-    if not refuted and not unsettled:
-        sentences.append("All of the paper's claims hold for these models.")
-    return sentences

@@ -6,6 +6,7 @@ from seqreach.render.markup import number
 from seqreach.stages.frame.results import Results
 from seqreach.stages.law import analysis
 from seqreach.stats.prediction import Error
+from seqreach.store.spaces import MAX_BITS
 
 KEPT_SHARE = 0.8  # of the reach: a grid that keeps less is limited by its precision
 
@@ -35,6 +36,27 @@ def binding(results: Results) -> list[str]:
         if len(grids):
             sentences += _of_grids(str(model), grids)
     return sentences
+
+
+def in_brief(results: Results) -> list[str]:
+    """What half the coordinates leave of the reach, beside what half the bits leave."""
+    if "law" not in results.stages or (rows := analysis.limits(results)).empty:
+        return []
+    rows = rows.dropna(subset="ratio")
+    whole = rows.groupby(["model", "m"])["free"].transform("max")
+    fewer = rows[(rows["knob"] == "free") & (2 * rows["free"] == whole)]
+    coarser = rows[(rows["knob"] == "bits") & (2 * rows["bits"] == MAX_BITS)]
+    both = fewer.merge(coarser, on=["model", "m"], suffixes=("_fewer", "_coarser"))
+    if both.empty:
+        return []
+    return [
+        f"Half of a prompt's coordinates keep {_percents(both['ratio_fewer'])} of the reach, and "
+        f"half of its bits keep {_percents(both['ratio_coarser'])}."
+    ]
+
+
+def _percents(shares: pd.Series) -> str:
+    return " to ".join(dict.fromkeys([f"{shares.min():.0%}", f"{shares.max():.0%}"]))
 
 
 def _of_grids(model: str, grids: pd.DataFrame) -> list[str]:

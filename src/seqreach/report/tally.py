@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from seqreach.report.claims import CLAIMS
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim, Judgement
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.frame.results import Results, remembered
@@ -84,6 +85,10 @@ def overall(results: Results, claim: Claim) -> Case:
     tested = list(dict.fromkeys(case.model for case in cases(results, claim)))
     judged = [of_model(results, claim, model) for model in tested or results.models()]
     return _least_favourable(claim, judged)
+
+
+def having(results: Results, verdict: str) -> list[Claim]:
+    return [claim for claim in CLAIMS if overall(results, claim).judgement.verdict == verdict]
 
 
 def _ignorance(judgement: Judgement) -> tuple[bool, float]:

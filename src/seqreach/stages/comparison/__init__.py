@@ -14,8 +14,9 @@ STAGE: Stage = Stage(
         Product(
             "overview",
             "What one prompt vector was seen to reach, what the dimension law expects of it, and "
-            "what counting allows. A reach is the largest n50 / m of any search. The law and the "
-            "bounds are for uniformly random tokens, so natural text can pass the law.",
+            "what counting allows. A reach is the largest n50 / m of any search; an n50 beyond the "
+            "lengths tested counts as the longest of them. The law and the bounds are for "
+            "uniformly random tokens, so natural text can pass the law.",
             ("cramming", "support"),
         ),
     ),

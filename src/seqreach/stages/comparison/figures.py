@@ -1,5 +1,3 @@
-import math
-
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
@@ -36,8 +34,13 @@ def overview(results: Results) -> Figure:
             if key[0] == model and not cramming.is_typed(results, key[2])
         }
         for source in dict.fromkeys(key[1] for key in families):
-            found = [f.most_per_vector.value for key, f in families.items() if key[1] == source]
-            if reached := [value for value in found if 0 < value < math.inf]:
+            reached = [
+                (curve.limit - family.given) / m
+                for key, family in families.items()
+                for m, curve in family.curves.items()
+                if key[1] == source and curve.status != "below" and curve.limit > family.given
+            ]
+            if reached:
                 name = f"reached: {results.sources[source].title}"
                 mark(row, max(reached), name, source_look(results, source) | {"markersize": 6})
         states, slopes = support.summary(results, model), analysis.slope_bounds(results, model)
