@@ -188,8 +188,8 @@ interval.
     #raw(settings.cells.rule) rule, and importance sampling for the small cells.
 ]
 #if ran("copying") [
-  - *Copying.* The authors' symbols start from the first rows of the embeddings. They train with a
-    learning rate of 0.00001, on rows that are packed with strings. This run has `vocabulary`:
+  - *Copying.* The `paper` preset starts the symbols from the first rows of the embeddings, as the authors
+    do, and trains with a learning rate of 0.00001 on rows that are packed with strings. This run has `vocabulary`:
     #raw(copying.vocabulary), a learning rate of #copying.learning_rate, and #copying.rows
     #if copying.row_tokens == none [strings] else [packed rows] a step.
 ]
