@@ -136,6 +136,14 @@ def census() -> str:
     return markdown(["length", *(str(row["length"]) for row in rows)], counts)
 
 
+def copying() -> str:
+    rows = [
+        [r["model"], str(r["steps"]), n50_text(r), shown(r, "width"), number(r["r2"])]
+        for r in table("copying", "copying")
+    ]
+    return markdown(["model", "training steps", "length at 50%", "width of the fall", "R²"], rows)
+
+
 def limits() -> str:
     names = ("bits", "free", "reach", "ratio", "law", "count", "gap")
     rows = [[r["model"], *(shown(r, name) for name in names)] for r in table("law", "limits")]
@@ -146,7 +154,7 @@ def limits() -> str:
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
     functions = (keys, verdicts, gaps, remedies, survey_reaches, typed_reaches, pythia_160m, census)
-    parts = {part.__name__: part for part in (*functions, limits, points, grow2_reaches)}
+    parts = {part.__name__: part for part in (*functions, limits, points, grow2_reaches, copying)}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

@@ -260,7 +260,6 @@ interval.
   heading(title)
   words
   show-stage(stage)
-  place.flush()
 }
 
 #if has-several-models [

@@ -89,7 +89,7 @@ def test_copying_outcomes_are_named_and_judged(tmp_path, change, verdict, outcom
     ("copied", "remedy"),
     [
         ([544, 535, 440, 440, 313, 325, 31], "more lengths"),
-        ([544, 535, 405, 484, 313, 325, 31], "another model or seed"),
+        ([544, 535, 405, 484, 313, 325, 31], "another seed"),
     ],
 )
 def test_an_uneven_fall_near_the_threshold_is_not_settled_by_many_strings(tmp_path, copied, remedy):

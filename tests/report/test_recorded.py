@@ -70,10 +70,9 @@ def test_a_figure_with_no_numbers_is_left_out_of_the_report(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("run", "has_details"), [("copying", False), ("points", True)])
-def test_the_section_of_detailed_verdicts_is_left_out_when_it_is_empty(tmp_path, run, has_details):
-    text = tiny.pdf_text(redraw(tmp_path, run) / "paper.pdf")
-    assert ("Verdicts in detail" in text) == ("Claims by search" in text) == has_details
+def test_the_points_of_a_merged_run_are_said_to_have_their_own_numbers_of_strings(tmp_path):
+    text = tiny.pdf_text(redraw(tmp_path, "copying") / "paper.pdf")
+    assert "Each point has 20 to 200 strings" in text
 
 
 @pytest.mark.slow

@@ -189,6 +189,23 @@ def test_copying_may_be_tested_otherwise_on_another_model_but_not_on_the_same(he
         Plan({"redraw": [str(first), str(same)]})
 
 
+@pytest.mark.parametrize(
+    ("copied", "last_shown"),
+    [((100, 100, 95, 0, 0, 0, 0), 150), ((100, 100, 0, 0, 0, 1, 0), 1000), ((0,) * 7, 100)],
+)
+def test_figure_4_hides_only_lengths_at_which_nothing_was_copied(here, copied, last_shown):
+    (ax,) = seqreach.load(invented.run(here / "a", copied=copied)).figures["figure4"].axes
+    assert max(n for n in invented.COPY_LENGTHS if n < ax.get_xlim()[1]) == last_shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("stage", "has_details"), [("copying", False), ("cramming", True)])
+def test_the_section_of_detailed_verdicts_is_left_out_when_it_is_empty(here, stage, has_details):
+    redraw([invented.run(here / "a", stages=[stage])])
+    text = tiny.pdf_text("results/a-redrawn/paper.pdf")
+    assert ("Verdicts in detail" in text) == ("Claims by search" in text) == has_details
+
+
 @pytest.mark.slow
 def test_a_redraw_follows_each_new_epsilon(here):
     recorded, balls = tiny.ROOT / "results/recorded/cpu", []

@@ -91,7 +91,7 @@ def _copying_width(results: Results, model: str, search: str) -> Measured:
         raise NoEstimate(f"fewer than {MIN_LENGTHS} lengths", "five lengths round its limit")
     curve, remedy = outcome.curve, ""
     if outcome.recovers:
-        remedy = "another model or seed: this one recovers after a fall, which no sigmoid fits"
+        remedy = "another seed, since this model recovers after a fall, which no sigmoid fits"
     elif curve.evidence.misfit_freedom:
         remedy = "more lengths within the fall, which is too uneven for more strings to help"
     return Measured(

@@ -103,7 +103,7 @@ STAGE = Stage(
         Product(
             "figure4",
             "Exact copies of fresh strings after fine-tuning, with 95% intervals and fitted "
-            "sigmoids.",
+            "sigmoids. At any length tested beyond a panel's axis, no string was copied.",
         ),
     ),
     tables=(Product("copying", "Where copying fails."),),

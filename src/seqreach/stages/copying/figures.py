@@ -1,6 +1,7 @@
 """Copying accuracy against length."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from seqreach.render import style
@@ -21,8 +22,15 @@ def figure4(results: Results) -> Figure:
         draw_sigmoid(ax, outcome.curve, colour)
         ax.axvline(trained_to, color=style.GREY, linestyle="--", label="longest in training")
         ax.set(xlabel="string length (letters)", ylabel="share copied exactly", ylim=(-0.04, 1.04))
-        ax.set_xlim(left=0)
+        ax.set_xlim(0, _axis_end(tested, trained_to))
         if outcome.status != "fails":
             style.title(ax, model, outcome.status)
     style.legend_of(ax)
     return figure
+
+
+def _axis_end(tested: pd.DataFrame, trained_to: int) -> float:
+    """A long tail of failures would squeeze the fall against the left edge."""
+    last_copied = max([trained_to, *tested["length"][tested["copied"] > 0]])
+    failures = tested["length"][tested["length"] > last_copied]
+    return 1.05 * max([last_copied, *failures[:1], *failures[failures <= 1.5 * last_copied]])
