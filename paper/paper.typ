@@ -189,9 +189,9 @@ interval.
 ]
 #if ran("copying") [
   - *Copying.* The `paper` preset starts the symbols from the first rows of the embeddings, as the authors
-    do, and trains with a learning rate of 0.00001 on rows that are packed with strings. This run has `vocabulary`:
-    #raw(copying.vocabulary), a learning rate of #copying.learning_rate, and #copying.rows
-    #if copying.row_tokens == none [strings] else [packed rows] a step.
+    do, and trains with a learning rate of 0.00001 on rows that are packed with strings. Here
+    `vocabulary` is #raw(copying.vocabulary), the learning rate is #copying.learning_rate, and a step takes
+    #copying.rows #if copying.row_tokens == none [strings] else [packed rows].
 ]
 - *Additions.* The searches other than `paper`, the bit count, the precision of witnesses, the intervals and the
   verdict rules are ours. The paper's Figure 6 is a drawing without data, and is left out.
