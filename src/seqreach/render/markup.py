@@ -77,6 +77,11 @@ def shown(row: pd.Series, name: str) -> str:
     return (str(value) or MISSING) if isinstance(value, str | Integral) else number(value)
 
 
+def span(values: pd.Series, text: Callable[[float], str] = number) -> str:
+    """From the least to the most, or one value where both read the same."""
+    return " to ".join(dict.fromkeys([text(values.min()), text(values.max())]))
+
+
 def percent(name: str) -> Cell:
     return lambda row: MISSING if pd.isna(row[name]) else f"{row[name]:.1%}"
 

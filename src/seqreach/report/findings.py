@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from seqreach.render.markup import estimate_text, number, shown
+from seqreach.render.markup import estimate_text, number, shown, span
 from seqreach.report import limits, summary, tables, tally
 from seqreach.report.claims import CLAIMS, MOST_CURVATURE
 from seqreach.report.summary import joined, listed
@@ -68,10 +68,6 @@ def _stalls(results: Results) -> list[str]:
         f"Some reaches end under half the median of their curve: {joined(counts)}. Either the "
         "search stalled or one token cannot win. They widen the intervals."
     ]
-
-
-def _span(values: pd.Series) -> str:
-    return " to ".join(dict.fromkeys([number(values.min()), number(values.max())]))
 
 
 def _claim(results: Results, claim: Claim) -> str:
@@ -142,7 +138,7 @@ def _stronger_searches(results: Results) -> list[str]:
     for search in n50.columns.drop("paper"):
         ratios = (n50[search] / n50["paper"]).dropna()
         if len(ratios) and not cramming.is_typed(results, search):
-            times = f"at least {_span(ratios)}" if search in limited else _span(ratios)
+            times = f"at least {span(ratios)}" if search in limited else span(ratios)
             over = f"{len(ratios)} curves" if len(ratios) > 1 else "1 curve"
             sentences.append(
                 f"The {search} search reaches {times} times as far as the paper's, over {over}."
@@ -167,7 +163,7 @@ def _gap(results: Results) -> list[str]:
         )
         if not math.isnan(row["prose_ratio"]):
             sentence += f", where the paper's ratio to prose gives {number(row['prose_ratio'])}"
-        over_models = f" Over the models the gap is {_span(best['gap'])}." if len(best) > 1 else ""
+        over_models = f" Over the models the gap is {span(best['gap'])}." if len(best) > 1 else ""
         sentences.append(f"{sentence}.{over_models}")
     return sentences
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from seqreach.render.markup import number
+from seqreach.render.markup import number, span
 from seqreach.stages.frame.results import Results
 from seqreach.stages.law import analysis
 from seqreach.stats.prediction import Error
@@ -49,14 +49,11 @@ def in_brief(results: Results) -> list[str]:
     both = fewer.merge(coarser, on=["model", "m"], suffixes=("_fewer", "_coarser"))
     if both.empty:
         return []
+    percent = "{:.0%}".format
     return [
-        f"Half of a prompt's coordinates keep {_percents(both['ratio_fewer'])} of the reach, and "
-        f"half of its bits keep {_percents(both['ratio_coarser'])}."
+        f"Half of a prompt's coordinates keep {span(both['ratio_fewer'], percent)} of the reach, "
+        f"and half of its bits keep {span(both['ratio_coarser'], percent)}."
     ]
-
-
-def _percents(shares: pd.Series) -> str:
-    return " to ".join(dict.fromkeys([f"{shares.min():.0%}", f"{shares.max():.0%}"]))
 
 
 def _of_grids(model: str, grids: pd.DataFrame) -> list[str]:

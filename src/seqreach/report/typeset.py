@@ -9,6 +9,7 @@ import typst
 
 from seqreach.bundle import ROOT
 from seqreach.render import labels
+from seqreach.render.markup import span
 from seqreach.report import findings, products
 from seqreach.stages import STAGES, switched_on
 from seqreach.stages.cells import Cells
@@ -85,8 +86,7 @@ def _most_targets(results: Results) -> int:
 
 def _strings_tested(results: Results) -> str:
     """From the table, since the models of merged runs may differ."""
-    counts = results.table("copying.csv")["strings"]
-    return " to ".join(map(str, sorted({counts.min(), counts.max()})))
+    return span(results.table("copying.csv")["strings"], str)
 
 
 def _context(context: Context) -> str:
