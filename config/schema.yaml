@@ -444,13 +444,20 @@ $defs:
         title: Targets Per Job
         type: integer
       first_token:
+        anyOf:
+        - enum:
+          - predicted
+          - given
+          type: string
+        - additionalProperties:
+            enum:
+            - predicted
+            - given
+            type: string
+          type: object
         default: predicted
-        description: '`given` supplies it as a cue'
-        enum:
-        - predicted
-        - given
+        description: '`given` supplies it as a cue: for all searches, or for each'
         title: First Token
-        type: string
       autocast:
         default: none
         description: Half precision for the model's body during search, and nowhere
@@ -522,7 +529,7 @@ $defs:
         - 32
         - 64
         - 128
-        description: Free coordinates, at most `m·d`
+        description: Free coordinates, at most `m·d`. Empty both to only predict.
         items:
           maximum: 1000000
           minimum: 1

@@ -52,11 +52,12 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 def verdicts() -> str:
     rows = []
-    for row in table("grow2", "claims"):
+    for row in table("main", "claims"):
         ours = estimate_text(row["value"], row["low"], row["high"])
         if pd.isna(row["value"]):
             ours = row["reason"]
-        rows.append([row["claim"], row["rule"], ours, row["model"], row["verdict"]])
+        where = row["model"] + (", the paper's search" if row["search"] == "paper" else "")
+        rows.append([row["claim"], row["rule"], ours, where, row["verdict"]])
     header = ["the paper's claim", "holds if", "ours", "on", "verdict"]
     counted = tally.sentence(row[-1] for row in rows)
     return f"{counted}\n\n{markdown(header, rows)}"
@@ -68,7 +69,7 @@ def gaps() -> str:
     rows = [
         [f"{units[row['search']]} of {row['model']}", number(row["bound_bits"])]
         + [shown(row, name) for name in ("reached_bits", "m", "gap")]
-        for row in table("grow2", "gap") + typed
+        for row in table("main", "gap") + typed
     ]
     return markdown(["", "bound, bits", "reached, bits", "at `m`", "gap"], rows)
 
@@ -76,7 +77,7 @@ def gaps() -> str:
 def remedies() -> str:
     rows = [
         [r["claim"], r["model"], r["remedy"]]
-        for r in table("grow2", "claims")
+        for r in table("main", "claims")
         if pd.notna(r["remedy"])
     ]
     return markdown(["open claim", "on", "would be settled by"], rows)
@@ -92,8 +93,8 @@ def reaches(run: str) -> str:
     return markdown(["model", "n50 at `m` =", *map(str, every_m)], rows)
 
 
-def grow2_reaches() -> str:
-    return reaches("grow2")
+def main_reaches() -> str:
+    return reaches("main")
 
 
 def survey_reaches() -> str:
@@ -108,16 +109,14 @@ def typed_reaches() -> str:
 
 
 def pythia_160m() -> str:
-    rows = table("points", "beside_published")
-    measured = {row["quantity"] for row in rows}
-    rows += [row for row in table("cpu", "beside_published") if row["quantity"] not in measured]
+    rows = table("main", "beside_published")
     cells = [[row["quantity"], row["ours"], number(row["published"])] for row in rows]
     return markdown(["Pythia-160M", "ours", "published"], cells)
 
 
 def points() -> str:
     tables = []
-    for source, rows in pd.read_csv(RECORDED / "points/data/cramming.csv").groupby("source"):
+    for source, rows in pd.read_csv(RECORDED / "main/data/cramming.csv").groupby("source"):
         trials = rows.groupby("n")["success"]
         header = [f"tokens of `{source}`", *(str(n) for n, _ in trials)]
         counts = [f"{solved.sum()} of {len(solved)}" for _, solved in trials]
@@ -144,6 +143,14 @@ def copying() -> str:
     return markdown(["model", "training steps", "length at 50%", "width of the fall", "R²"], rows)
 
 
+def predictions() -> str:
+    rows = [
+        [r["model"], r["source"], str(r["reaches"]), number(r["ratio"]), f"{r['median_error']:.0%}"]
+        for r in table("main", "prediction_errors")
+    ]
+    return markdown(["model", "targets", "reaches", "predicted / measured", "median error"], rows)
+
+
 def limits() -> str:
     names = ("bits", "free", "reach", "ratio", "law", "count", "gap")
     rows = [[r["model"], *(shown(r, name) for name in names)] for r in table("law", "limits")]
@@ -154,7 +161,8 @@ def limits() -> str:
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
     functions = (keys, verdicts, gaps, remedies, survey_reaches, typed_reaches, pythia_160m, census)
-    parts = {part.__name__: part for part in (*functions, limits, points, grow2_reaches, copying)}
+    functions += (limits, points, main_reaches, copying, predictions)
+    parts = {part.__name__: part for part in functions}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

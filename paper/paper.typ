@@ -112,6 +112,7 @@ interval.
   coordinates that one forward pass tells, and the reach ends where they run out. The law is an estimate,
   and not a bound. For a single text, a fitted budget predicted better on the models that we tried: each
   coordinate pays for a number of bits of the text's surprisal, which grows slowly with the model's size.
+  Its two constants were fitted on Pythia-14M, 70M and 160M and on SmolLM2-135M.
 
   #if ran("law") [
     #prose(found.predicted)
@@ -166,8 +167,10 @@ interval.
 
 #if ran("cramming") [
   - *Success is decoded.* The authors' code scores teacher-forced accuracy and gives the first token as
-    a cue. We follow the paper's text and decode from the prompt alone, and we accept no token that
-    wins by mere rounding. This run has `first_token`: #raw(cramming.first_token).
+    a cue. We decode every success, and accept no token that wins by mere rounding.
+    #if facts.cued == () [We give no cue, as in the paper's text.] else [
+      The cue is given only to #facts.cued.map(raw).join(", ", last: " and ").
+    ]
   - *Precision.* The authors searched under fp16 autocast, in which small models can overflow. This run
     has `autocast`: #raw(cramming.autocast).
   - *Random targets.* The paper describes uniform tokens, but its curves were made with random words,
@@ -266,7 +269,7 @@ interval.
   = Each model
 
   #for model in facts.cramming_models.slice(1) {
-    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 11cm, side: none)
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 9.5cm, side: none)
   }
 ]
 

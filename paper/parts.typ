@@ -7,11 +7,16 @@
 
 #let notice(words) = block(fill: luma(240), inset: 8pt, width: 100%, words)
 
-#let prose(sentences) = sentences.join(" ")
+// An interval, or a value of m, stays on one line.
+#let unbroken(words) = {
+  show regex("\\[[^\\]]{1,24}\\]|m = \\d+"): box
+  words
+}
+#let prose(sentences) = unbroken(sentences.join(" "))
 #let points(title, sentences, otherwise) = if sentences.len() > 0 or otherwise != none {
   let (first, ..rest) = if sentences.len() > 0 { sentences } else { (otherwise,) }
-  par[*#title.* #first]
-  for sentence in rest { par(sentence) }
+  par[*#title.* #unbroken(first)]
+  for sentence in rest { par(unbroken(sentence)) }
 }
 
 // Figures and tables keep the paper's numbers. Our additions carry their file's name.
@@ -84,9 +89,17 @@
   fitting
 }
 
+// A claim and its rule share a column, since a page is too narrow for both.
+#let grid-of(name) = {
+  let grid = facts.tables.at(name).grid
+  if name != "claims" { return grid }
+  let ((_, _, ..header), ..rows) = grid
+  (("claim, and its rule", ..header), ..rows.map(((claim, rule, ..rest)) => (claim + ": " + rule + ".", ..rest)))
+}
+
 #let whole-table(name) = {
-  let (header, ..rows) = facts.tables.at(name).grid
-  block(breakable: rows.len() > 6, width: 100%, above: 1.4em, below: 1.4em, {
+  let (header, ..rows) = grid-of(name)
+  block(breakable: rows.len() > 8, width: 100%, above: 1.4em, below: 1.4em, {
     block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
     set text(if header.len() > 10 { 7.5pt } else { 8.5pt }, hyphenate: false)
     set par(justify: false)
@@ -114,7 +127,11 @@
 
 // Figure 8 holds every line of Figure 7. With a single model, its claims are those of the run, and
 // Figure 11 is the right half of Figure 3.
-#let repeats = ("figure7",) + if facts.models.len() == 1 { ("claims_by_model", "figure11") } else { () }
+#let repeats = {
+  ("figure7",)
+  if facts.models.len() == 1 { ("claims_by_model",) }
+  if facts.cells_models.len() == 1 { ("figure11",) }
+}
 #let is-section-table(name) = rows-of(name) > 0 and name not in main-tables + long-tables + repeats
 #let show-stage(stage) = for name in facts.sections.at(stage) {
   // At the top of a page, a figure could part a long table from its first rows.

@@ -41,6 +41,8 @@ def plan(**settings):
         ({"cramming": {"targets": True}}, "cramming.targets must be a number"),
         ({"cramming": {"targets": 2.5}}, "cramming.targets must be a valid integer"),
         ({"cramming": {"searches": ["tunde"]}}, "did you mean 'tuned'"),
+        ({"cramming": {"first_token": {"papr": "given"}}}, "first_token.papr, which is no search"),
+        ({"cramming": {"first_token": "gvien"}}, "first_token must be 'predicted' or 'given'"),
         ({"cramming": {"steps": {"tunde": 5}}}, "steps.tunde, which is no search"),
         ({"cramming": {"searches": [{"name": "a", "base": "tuned", "bost": 1}]}}, "mean 'boost'"),
         ({"cramming": {"searches": [{"name": "a", "class": "absent:A"}]}}, "cannot import"),
@@ -203,3 +205,25 @@ def test_the_rules_get_what_was_typed_and_not_what_snakemake_made_of_it(here):
 def test_a_config_that_gets_the_older_searches_says_so():
     with pytest.warns(seqreach.SeqreachWarning, match="`cramming` gets searches"):
         plan(cramming={"lengths": [4]})
+
+
+def test_a_cue_for_one_search_plans_what_two_runs_would():
+    def paths(searches, first_token):
+        cramming = {"searches": searches, "first_token": first_token}
+        return plan(stages=["cramming"], cramming=cramming).jobs.keys()
+
+    apart = paths(["paper"], "given") | paths(["grow"], "predicted")
+    assert paths(["paper", "grow"], {"paper": "given"}) == apart
+    assert paths(["paper", "grow"], "given") != apart
+
+
+@pytest.mark.parametrize(("cued", "expected"), [("paper", "predicted"), ("grow", "given")])
+def test_predictions_take_the_cue_of_the_search_that_they_are_compared_with(cued, expected):
+    cramming = {"searches": ["paper", "grow"], "first_token": {cued: "given"}}
+    jobs = plan(preset="law", cramming=cramming).of_kind("predict")
+    assert {job.settings.first_token for job in jobs} == {expected}
+
+
+def test_without_a_knob_the_law_stage_only_predicts():
+    planned = plan(preset="law", law={"bits": [], "free": []})
+    assert planned.of_kind("predict") and not planned.of_kind("confined")

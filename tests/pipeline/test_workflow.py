@@ -62,7 +62,7 @@ def test_three_models_reach_every_figure_and_table_and_the_pdf(finished):
     assert all(f"Figure {number}." in text for number in (1, 2, 3, 4, 5, 9, 10, 11))
     assert "Figures 7 and 8." in text
     assert "Figure 2 for llama" in text and "Figure 2 for gpt2" in text
-    assert "This run has first_token" in text and "This run uses the argmax rule" in text
+    assert "We give no cue" in text and "This run uses the argmax rule" in text
     table2 = pd.read_csv(run / "tables/table2.csv")
     assert all(f"{radius:.2f}" in text for radius in table2["radius"]) and len(table2) == 3
     assert table2["published_radius"].isna().all()  # whatever a model's nickname

@@ -14,6 +14,7 @@ from seqreach.stages import switched_on
 from seqreach.stages.comparison.figures import overview
 from seqreach.stages.comparison.tables import table1
 from seqreach.stages.copying.analysis import recovers
+from seqreach.stages.cramming.tables import slopes
 from seqreach.stages.frame import stored
 from seqreach.stages.frame.results import Results
 
@@ -272,7 +273,7 @@ def test_stalls_are_named_where_they_leave_a_claim_open(tmp_path):
         lambda rows: rows.assign(reach=rows["reach"].where(rows["target"] > 1, 1)),
     )
     row = seqreach.load(folder).tables["claims"].iloc[SHARP]
-    assert row["verdict"] == TOO_LITTLE and "stalls: 6 of 24 reaches" in row["remedy"]
+    assert row["verdict"] == TOO_LITTLE and "stalls (6 of 24 reaches" in row["remedy"]
     assert "12 on mine" in summary(folder)["unsettled"][-1]
 
 
@@ -337,7 +338,14 @@ def test_a_shortened_search_is_not_passed_off_as_the_papers(tmp_path, steps):
     for text in [" ".join(said["abstract"]), *captions]:
         assert (caveat in text) == (steps == 400)
     judged = " ".join([*said["reproduces"], *said["differs"], *said["unsettled"]])
-    assert ("The published n50 lies" in judged) == (steps == 3000)
+    assert ("For prose on real at m = 1 it is 88.9" in judged) == (steps == 3000)
+    assert ("tokens of prose (published: 88.9)" in " ".join(said["abstract"])) == (steps == 3000)
+
+
+def test_a_curve_alone_has_no_row_among_the_slopes_that_are_shown(tmp_path):
+    folder = invented.run(tmp_path / "run", natural=[100], random=(50, 100))
+    table = slopes(results_of(folder))
+    assert len(table.frame) == 2 and [row[1] for row in table.grid()[1:]] == ["random tokens"]
 
 
 def test_a_curve_that_never_falls_has_no_value_by_the_papers_fit(tmp_path):

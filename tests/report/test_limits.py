@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import tiny
 
-from seqreach.report.limits import binding, in_brief
+from seqreach.report.limits import binding, in_brief, predicted
 from seqreach.stages.frame import stored
 from seqreach.stages.frame.results import Results
 
@@ -43,7 +43,7 @@ def test_the_closest_count_is_given_with_its_own_grid():
     text = " ".join(binding(Results(run / "data", stored.read(run))))
     closest = pd.read_csv(run / "tables/limits.csv").query("model == 'pythia-14m' and bits == 1")
     assert "binds on pythia-14m from 4 bits down" in text
-    assert f"at 1 bit, where it is {closest['gap'].item():.2f} times" in text
+    assert f"at 1 bit, with {closest['gap'].item():.2f} times" in text
 
 
 def test_the_brief_sets_half_the_coordinates_beside_half_the_bits():
@@ -54,3 +54,12 @@ def test_the_brief_sets_half_the_coordinates_beside_half_the_bits():
     coarser = [means[8, whole] / means[16, whole] for whole in (768, 256)]
     assert "coordinates keep {:.0%} to {:.0%}".format(*fewer) in sentence
     assert "bits keep {:.0%} to {:.0%}".format(*coarser) in sentence
+
+
+def test_the_model_with_the_most_targets_does_not_speak_for_the_predictions():
+    run = tiny.ROOT / "results/recorded/main"
+    reaches, predictions = (pd.read_csv(run / f"data/{n}.csv") for n in ("reaches", "predictions"))
+    rows = reaches.merge(predictions)
+    errors = (rows["predicted"] / rows["reach"] - 1).abs().groupby(rows["model"]).median()
+    (sentence,) = predicted(Results(run / "data", stored.read(run)))
+    assert len(rows) == len(reaches) and f"{errors.min():.0%} to {errors.max():.0%}" in sentence

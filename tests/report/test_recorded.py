@@ -1,6 +1,5 @@
 """The committed results, which are also format 1 as it was released. No model is loaded."""
 
-import json
 import math
 import os
 import re
@@ -15,6 +14,7 @@ from pypdf import PdfReader
 
 import seqreach
 from seqreach.report import tally
+from seqreach.stages.frame import stored
 from seqreach.store.witnesses import Witnesses
 
 RECORDED = tiny.ROOT / "results/recorded"
@@ -56,7 +56,7 @@ def test_a_run_is_redrawn_whole_for_another_epsilon(tmp_path):
     assert pd.read_csv(redrawn / "tables/upper_bounds.csv")["ball"][0] == pytest.approx(ball)
 
 
-@pytest.mark.parametrize("run", ["survey", "grow2", pytest.param("quick", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("run", ["survey", "main", pytest.param("quick", marks=pytest.mark.slow)])
 def test_the_recorded_verdicts_follow_from_the_recorded_data(tmp_path, run):
     assert_as_recorded(redraw(tmp_path, run, "claims"), run, "claims")
 
@@ -88,13 +88,14 @@ def test_the_terminal_says_that_quick_shortens_the_papers_search(tmp_path):
 
 
 def copy_some_points(folder, query):
-    shutil.copytree(RECORDED / "points/data", folder / "data")
-    table = folder / "data/cramming.csv"
-    rows = pd.read_csv(table).query(query)
-    rows.to_csv(table, index=False)
-    record = json.loads(table.with_suffix(".json").read_text())
-    record["rows"][table.name] = len(rows)
-    table.with_suffix(".json").write_text(json.dumps(record))
+    """The trials of the paper's search alone."""
+    others = shutil.ignore_patterns("law.*", "cells.*", "copying.*")
+    data = shutil.copytree(RECORDED / "main/data", folder / "data", ignore=others)
+    pd.read_csv(data / "cramming.csv").query(query).to_csv(data / "cramming.csv", index=False)
+    pd.read_csv(data / "reaches.csv").head(0).to_csv(data / "reaches.csv", index=False)
+    stored.StageRecord.read(data, "cramming").changed(rows={"reaches.csv": 0}).write(
+        data, "cramming"
+    )
 
 
 @pytest.mark.slow
@@ -102,12 +103,20 @@ def test_merged_pieces_count_the_targets_that_they_measured(tmp_path):
     copy_some_points(tmp_path / "stored", "target % 4 < 2")  # six pairs, with gaps between them
     done = snakemake(tmp_path, "--config", "redraw=stored")
     assert done.returncode == 0, done.stderr
-    assert "up to 12 a curve" in tiny.pdf_text(tmp_path / "results/points-redrawn/paper.pdf")
+    assert "up to 12 a curve" in tiny.pdf_text(tmp_path / "results/main-redrawn/paper.pdf")
 
 
 @pytest.mark.slow
 def test_the_recorded_point_follows_from_its_trials(tmp_path):
-    assert_as_recorded(redraw(tmp_path, "points", "n50"), "points", "n50")
+    assert_as_recorded(redraw(tmp_path, "main", "n50"), "main", "n50")
+
+
+def test_effort_leaves_out_a_search_that_tried_each_target_at_one_length():
+    def drawn(run):
+        return [text.get_text() for text in seqreach.load(run).figures["effort"].legends[0].texts]
+
+    assert drawn(RECORDED / "main") == ["grow search"]
+    assert drawn(RECORDED / "cpu") == ["paper search", "tuned search"]
 
 
 def test_a_redraw_refuses_settings_that_would_need_a_measurement(tmp_path):
@@ -168,10 +177,10 @@ def recorded_tally(run):
 
 
 def test_the_readme_and_the_tables_have_one_tally():
-    assert recorded_tally("grow2") in (tiny.ROOT / "README.md").read_text()
+    assert recorded_tally("main") in (tiny.ROOT / "README.md").read_text()
 
 
-@pytest.mark.parametrize("run", ["grow2", "survey"])
+@pytest.mark.parametrize("run", ["main", "survey"])
 def test_the_pdf_and_the_tables_have_one_tally(run):
     text = tiny.pdf_text(RECORDED / run / "paper.pdf")
     assert recorded_tally(run).replace("'", "") in re.sub("['’]", "", text)
@@ -197,8 +206,8 @@ def test_a_place_that_a_merged_run_found_at_another_reach_is_not_counted(tmp_pat
 
 
 def test_the_table_of_stops_shows_one_token_and_its_file_names_all(tmp_path):
-    shown = (redraw(tmp_path, "grow2", "stops") / "tables/stops.md").read_text()
-    run = seqreach.load(RECORDED / "grow2")
+    shown = (redraw(tmp_path, "main", "stops") / "tables/stops.md").read_text()
+    run = seqreach.load(RECORDED / "main")
     blocked = run.data["reaches"].query("model == 'pythia-14m' and stopped_by == 'token'")
     named = "".join(run.tables["stops"]["tokens"])
     assert all(token in named for token in blocked["token"])

@@ -89,7 +89,7 @@ def assert_legible(name, figure):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("run", ["grow2", "survey", "law", "points", "typed", "quick"])
+@pytest.mark.parametrize("run", ["main", "survey", "law", "typed", "quick"])
 def test_no_words_or_ticks_of_a_recorded_figure_collide(run):
     for name, figure in seqreach.load(tiny.ROOT / "results/recorded" / run).figures.items():
         with style.applied(Figures()):  # the font size decides how many ticks an axis gets
@@ -177,6 +177,18 @@ def test_runs_whose_settings_conflict_are_refused_by_the_key(here, change, key):
     ]
     with pytest.raises(SeqreachError, match=f"differ in {key}"):
         Plan({"redraw": runs})
+
+
+def test_searches_may_differ_in_their_cue_and_each_keeps_its_own_through_a_merge(here):
+    cued = invented.run(here / "a", searches=["paper"], cramming={"first_token": "given"})
+    plain = invented.run(here / "b", searches=["grow"])
+    tiny.measure({"redraw": [str(cued), str(plain)]})
+    gaps = [seqreach.load(run).tables["gap"] for run in (cued, plain, "results/merged")]
+    alone, merged = pd.concat(gaps[:2]), gaps[2]
+    assert merged["reached_bits"].tolist() == pytest.approx(alone["reached_bits"].tolist())
+    other = invented.run(here / "c", searches=["paper"])
+    with pytest.raises(SeqreachError, match=r"differ in cramming\.first_token"):
+        Plan({"redraw": ["results/merged", str(other)]})
 
 
 @pytest.mark.parametrize("change", [{"strings": 5}, {"lengths": [10, 20]}])

@@ -59,5 +59,5 @@ def _n50_so_far(plan: Plan) -> DataFrame:
     from seqreach.stats.families import curve_rows, of_table
 
     points, reaches, _ = tidy.tables(partial.finished(plan).get("cramming", [])).values()
-    given = plan.config.section(Cramming).given
-    return curve_rows(of_table(points, given) | of_table(reaches, given))
+    cued = plan.config.section(Cramming).cued
+    return curve_rows(of_table(points, cued) | of_table(reaches, cued))

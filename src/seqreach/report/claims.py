@@ -43,7 +43,9 @@ def _measured(results: Results, key: Key, estimate: Estimate) -> Measured:
     family, remedy = cramming.families(results)[key], ""
     if stalls := sum(curve.stalls for curve in family.curves.values()):
         reaches = sum(curve.targets for curve in family.curves.values())
-        remedy = f"a search without stalls: {stalls} of {reaches} reaches are under half the median"
+        remedy = (
+            f"a search without stalls ({stalls} of {reaches} reaches are under half the median)"
+        )
     fixed = key[2] not in results.description.growing
     return Measured(estimate, family.targets, lengths_limit=fixed, cause=remedy)
 
@@ -114,6 +116,7 @@ CLAIMS = [
         "The transition is sharp",
         "the share of natural texts that prompts can produce falls sharply with their length",
         "on natural text, the fitted fall from 90% to 10% over n50, as a median over m,",
+        "the share of natural texts reached falls from 90% to 10% over {} times n50",
         (-math.inf, 1),
         ("cramming",),
         _transition_width,
@@ -123,6 +126,7 @@ CLAIMS = [
         "n50 is linear in m",
         "each position of a prompt adds about as much natural text as the one before",
         "on natural text, the slope's relative rise from the lower half of m to the upper",
+        "from the smaller m to the larger, the slope changes by {} times its mean",
         (-MOST_CURVATURE, MOST_CURVATURE),
         ("cramming",),
         _curvature,
@@ -132,6 +136,7 @@ CLAIMS = [
         "Natural text reaches further than random",
         "a prompt holds more tokens of natural text than of random text",
         "the natural slope over the random slope",
+        "a prompt holds {} times as many tokens of natural text as of random text",
         (1, math.inf),
         ("cramming",),
         _natural_over_random,
@@ -142,6 +147,7 @@ CLAIMS = [
         "The bound is above the slope for random targets",
         "search stays below the counting bound",
         "a bound that holds the witnesses, over the most bits of uniform tokens reached,",
+        "counting allows {} times what search reached on uniform tokens",
         (1, math.inf),
         ("cramming", "support"),
         _bound_over_random,
@@ -153,6 +159,7 @@ CLAIMS = [
         "The bound is within a factor of 10",
         "the paper's bound is within a factor of 10 of the reach on natural text",
         "the ball bound over the natural slope",
+        "the bound is {} times the reach on natural text",
         (-math.inf, 10),
         ("cramming", "support"),
         _ball_over_natural,
@@ -162,6 +169,7 @@ CLAIMS = [
         "Copying fails abruptly",
         "a model that is trained to copy fails abruptly beyond some length",
         "the fall from 90% to 10% over the length at 50%",
+        "the share of strings copied falls from 90% to 10% over {} times the length at 50%",
         (-math.inf, 1),
         ("copying",),
         _copying_width,

@@ -72,10 +72,10 @@ def _stalls(results: Results) -> list[str]:
 
 def _claim(results: Results, claim: Claim) -> str:
     case = overall(results, claim)
-    found = case.judgement.reason or f"{claim.quantity} is {case.judgement.text}"
+    found = case.judgement.reason or claim.reading.format(case.judgement.text)
     sentence = f"“{claim.statement}”: {found}{tables.whose(results, case)}."
     if case.judgement.remedy:
-        sentence += f" To settle it: {case.judgement.remedy}."
+        sentence += f" Settling it would take {case.judgement.remedy}."
     named = ("paper", tally.our_search(results))
     searches = {name: own for name, own in by_search(results, claim).items() if name in named}
     for verdict in (SUPPORTED, NOT_SUPPORTED):
@@ -115,9 +115,9 @@ def _against_published(results: Results) -> list[list[str]]:
     }
     return [
         [
-            f"The published n50 lies {where} on {len(some)} of {len(rows)} curves: for "
-            f"{row['model']} at m = {row['m']} it is {number(row['published'])}, and ours "
-            f"{curves.n50_by_both_fits(row)}."
+            f"The published n50 lies {where} on {len(some)} of {len(rows)} curves. For "
+            f"{results.sources[row['source']].title} on {row['model']} at m = {row['m']} it is "
+            f"{number(row['published'])}, and ours is {curves.n50_by_both_fits(row)}."
             for row in some.head(1).to_dict("records")
         ]
         for where, some in groups.items()

@@ -9,15 +9,21 @@ from seqreach.stats.prediction import Error
 from seqreach.store.spaces import MAX_BITS
 
 KEPT_SHARE = 0.8  # of the reach: a grid that keeps less is limited by its precision
+PERCENT = "{:.0%}".format
 
 
 def predicted(results: Results) -> list[str]:
     if "law" not in results.stages or (rows := analysis.predictions(results)).empty:
         return []
-    error = Error.of(rows["predicted"].to_numpy(), rows["reach"].to_numpy())
+    # Pooled, the error would be that of the model with the most targets.
+    errors = [
+        Error.of(own["predicted"].to_numpy(), own["reach"].to_numpy()).median
+        for _, own in rows.groupby("model")
+    ]
     return [
-        f"A budget of surprisal predicts each reach from one forward pass. Over {len(rows)} "
-        f"reaches it is off by {error.median:.0%} in the median."
+        "A budget of surprisal predicts each reach from one forward pass, with a median error of "
+        + span(pd.Series(errors), PERCENT)
+        + (", depending on the model." if len(errors) > 1 else ".")
     ]
 
 
@@ -49,10 +55,9 @@ def in_brief(results: Results) -> list[str]:
     both = fewer.merge(coarser, on=["model", "m"], suffixes=("_fewer", "_coarser"))
     if both.empty:
         return []
-    percent = "{:.0%}".format
     return [
-        f"Half of a prompt's coordinates keep {span(both['ratio_fewer'], percent)} of the reach, "
-        f"and half of its bits keep {span(both['ratio_coarser'], percent)}."
+        f"Half of a prompt's coordinates keep {span(both['ratio_fewer'], PERCENT)} of the reach, "
+        f"and half of its bits keep {span(both['ratio_coarser'], PERCENT)}."
     ]
 
 
@@ -77,8 +82,8 @@ def _of_grids(model: str, grids: pd.DataFrame) -> list[str]:
         closest = coarse.sort_values("gap").iloc[0]
         sentences.append(
             f"The grid binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
-            f"{coarse['ratio'].iloc[0]:.0%} is left. The exact count comes closest to the reach at "
-            f"{_bits(closest['bits'])}, where it is {number(closest['gap'])} times as large."
+            f"{coarse['ratio'].iloc[0]:.0%} is left. Among those grids, the exact count comes "
+            f"closest at {_bits(closest['bits'])}, with {number(closest['gap'])} times the reach."
         )
     return sentences
 

@@ -1,6 +1,6 @@
 """The abstract and the conclusion, which speak only of the stages that ran."""
 
-from seqreach.render.markup import n50_text
+from seqreach.render.markup import n50_text, number
 from seqreach.report import limits, tally
 from seqreach.report.claims import CLAIMS
 from seqreach.report.tally import COUNTS, having, overall
@@ -30,8 +30,8 @@ def abstract(results: Results, gap: list[str]) -> list[str]:
         tally.sentence(overall(results, claim).judgement.verdict for claim in CLAIMS),
         *(f"{claim.finding.capitalize()}." for claim in having(results, SUPPORTED)),
         *(f"It does not hold here that {c.finding}." for c in having(results, NOT_SUPPORTED)),
-        *cramming.caveats(results),
         *(_reach(results) if "cramming" in results.stages else _copied(results)),
+        *(cramming.caveats(results) or _reproduced(results)),
         *gap,
         *limits.predicted(results),
         *limits.in_brief(results),
@@ -67,6 +67,22 @@ def conclusion(results: Results, has_gap: bool) -> list[str]:
     if not refuted and not unsettled:
         sentences.append("All of the paper's claims hold for these models.")
     return sentences
+
+
+def _reproduced(results: Results) -> list[str]:
+    """The paper's own points for one vector, on the first model that has any."""
+    if "cramming" not in results.stages:
+        return []
+    rows = curves.n50(results).frame.query("m == 1 and status == 'crossed'")
+    if (rows := rows.dropna(subset="published")).empty:
+        return []
+    model = rows["model"].iloc[0]
+    points = [
+        f"{n50_text(row)} tokens of {results.sources[row['source']].title} (published: "
+        f"{number(row['published'])})"
+        for row in rows[rows["model"] == model].to_dict("records")
+    ]
+    return [f"On {model}, the paper's own search puts {joined(points)} into one vector."]
 
 
 def _reach(results: Results) -> list[str]:

@@ -55,6 +55,7 @@ class Claim:
     statement: str
     finding: str  # the same for a reader who knows none of our terms
     quantity: str
+    reading: str  # what the number means, with {} in its place
     holds_within: tuple[float, float]
     stages: tuple[str, ...]
     measure: Callable[[Results, str, str], Measured]  # for a model and a search
@@ -79,7 +80,7 @@ class Claim:
             return Judgement(missing.verdict, reason=missing.reason, remedy=remedy)
         verdict = self.verdict(measured.estimate)
         advice = filter(None, [measured.cause, measured.remedy or self._remedy(measured)])
-        remedy = "; or ".join(advice) if verdict == TOO_LITTLE else ""
+        remedy = ", or ".join(advice) if verdict == TOO_LITTLE else ""
         return Judgement(
             verdict, measured.estimate.value, *measured.estimate.interval, remedy=remedy
         )

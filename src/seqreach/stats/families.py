@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -82,10 +83,16 @@ class Family:
         return Estimate(curve.n50.value / m, self._n50_draws[..., 0] / m)
 
     @property
+    def seen_per_vector(self) -> dict[int, float]:
+        """By m, the tokens that a vector carried, as far as the lengths were measured."""
+        return {
+            m: 0 if curve.status == "below" else (curve.limit - self.given) / m
+            for m, curve in self.curves.items()
+        }
+
+    @property
     def fullest_m(self) -> int:
-        """The m at which a vector carries the most tokens, as far as they were measured."""
-        reached = {m: c.limit - self.given for m, c in self.curves.items() if c.status != "below"}
-        return max(self.curves, key=lambda m: reached.get(m, 0) / m)
+        return max(self.curves, key=self.seen_per_vector.__getitem__)
 
     @property
     def most_per_vector(self) -> Estimate:
@@ -122,10 +129,13 @@ class Family:
 Families = dict[tuple[str, ...], Family]
 
 
-def of_table(table: pd.DataFrame, given: int = 0) -> Families:
-    """From one row a reach, one a target and point, or one a point with its accessibility."""
+def of_table(table: pd.DataFrame, cued: Collection[str] = ()) -> Families:
+    """From one row a reach, one a target and point, or one a point with its accessibility.
 
-    def curve(rows: pd.DataFrame) -> Curve:
+    The `cued` searches were given each target's first token.
+    """
+
+    def curve(rows: pd.DataFrame, given: int) -> Curve:
         if "reach" in rows:
             return Reaches.of(rows, given)
         if "success" in rows:
@@ -133,11 +143,12 @@ def of_table(table: pd.DataFrame, given: int = 0) -> Families:
         rows = rows.sort_values("n")
         return Curve(rows["n"].to_numpy(), rows["accessibility"].to_numpy())
 
-    groups = [] if table.empty else table.groupby(FAMILY, sort=False)
-    return {
-        key: Family({int(m): curve(some) for m, some in rows.groupby("m")}, key, given)
-        for key, rows in groups
-    }
+    found = {}
+    for key, rows in [] if table.empty else table.groupby(FAMILY, sort=False):
+        given = int(key[2] in cued)
+        curves = {int(m): curve(some, given) for m, some in rows.groupby("m")}
+        found[key] = Family(curves, key, given)
+    return found
 
 
 def curve_rows(found: Families) -> pd.DataFrame:

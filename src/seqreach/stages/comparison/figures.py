@@ -34,15 +34,10 @@ def overview(results: Results) -> Figure:
             if key[0] == model and not cramming.is_typed(results, key[2])
         }
         for source in dict.fromkeys(key[1] for key in families):
-            reached = [
-                (curve.limit - family.given) / m
-                for key, family in families.items()
-                for m, curve in family.curves.items()
-                if key[1] == source and curve.status != "below" and curve.limit > family.given
-            ]
-            if reached:
+            own = (family for key, family in families.items() if key[1] == source)
+            if (reached := max(max(family.seen_per_vector.values()) for family in own)) > 0:
                 name = f"reached: {results.sources[source].title}"
-                mark(row, max(reached), name, source_look(results, source) | {"markersize": 6})
+                mark(row, reached, name, source_look(results, source) | {"markersize": 6})
         states, slopes = support.summary(results, model), analysis.slope_bounds(results, model)
         law = states["dim"] / cones.uniform_cost(int(states["vocab"]))
         mark(row, law, "dimension law, uniform tokens", LAW)

@@ -38,20 +38,25 @@ def unit(job: Job) -> object:
 
 
 def merge(first: Cramming, second: Cramming) -> dict[str, object]:
-    """Runs may differ in what they cover. The steps of a search that both ran may not."""
+    """Runs may differ in what they cover, but a search that both ran must have run alike."""
     searches = {variant.name: variant for variant in first.searches}
+    first_tokens = {variant.name: first.first_token_of(variant) for variant in first.searches}
     for variant in second.searches:
         name = variant.name
         if searches.setdefault(name, variant) != variant:
             raise SeqreachError(f"cramming.searches.{name}")
         if variant in first.searches and first.steps[name] != second.steps[name]:
             raise SeqreachError(f"cramming.steps.{name}")
+        first_token = second.first_token_of(variant)
+        if first_tokens.setdefault(name, first_token) != first_token:
+            raise SeqreachError("cramming.first_token")
     start = min(first.numbers.start, second.numbers.start)
     return {key: getattr(first, key) for key in ("m", "lengths", "auto", "targets_per_job")} | {
         "first_target": start,
         "targets": max(first.numbers.stop, second.numbers.stop) - start,
         "searches": list(searches.values()),
         "steps": first.steps | second.steps,
+        "first_token": first_tokens,
     }
 
 
@@ -89,7 +94,7 @@ STAGE = Stage(
             "The mean reach against the work for a target, at each search's smallest m. The grow "
             "search gains most at the end of a round, so a steep end does not show that more steps "
             "would help. A fixed-length search counts the longest length that it solved with that "
-            "work.",
+            "work, and is left out unless every target was tried at every length.",
         ),
         Product(
             "pairs",

@@ -14,9 +14,9 @@ Key = tuple[str, ...]  # model, source, search
 @remembered
 def families(results: Results) -> Families:
     """By model, source and search, in the order of the run's settings."""
-    given = results.section(Cramming).given
-    found = of_table(results.table("cramming.csv"), given)
-    found |= of_table(results.table("reaches.csv"), given)
+    cued = results.section(Cramming).cued
+    found = of_table(results.table("cramming.csv"), cued)
+    found |= of_table(results.table("reaches.csv"), cued)
     orders = results.models(), list(results.sources), _all_searches(results)
     return {
         key: found[key]
@@ -92,6 +92,8 @@ def effort(results: Results, key: Key, unit: str) -> pd.Series:
     own = rows(results, key).query("m == m.min()")
     targets, m = own["target"].nunique(), own["m"].iloc[0]
     if "success" in own:
+        if len(own) < targets * own["n"].nunique():  # one length tells little of a target's reach
+            return pd.Series()
         solved = own[own["success"]]
         own = solved.assign(
             reach=solved["n"], tokens_passed=(solved["steps"] + 1) * (m + solved["n"])
@@ -109,4 +111,4 @@ def without_blocked(results: Results) -> Families:
     """The curves of reaches, without the targets that one token stopped at any m."""
     table = reaches(results).reindex(columns=[*OF_NO_REACH, "document", "stopped_by"])
     blocked = (table["stopped_by"] == "token").groupby([table[c] for c in (*FAMILY, "target")])
-    return of_table(table[~blocked.transform("any")], results.section(Cramming).given)
+    return of_table(table[~blocked.transform("any")], results.section(Cramming).cued)

@@ -125,28 +125,25 @@ def effort(results: Results) -> Figure:
     units = {"steps": "steps", "tokens_passed": "tokens passed through the model"}
     models, searches = results.models("cramming"), analysis.searches(results)
     figure, axes = style.grid(2 * len(models), columns=2 if len(models) < 3 else 4)
+    drawn: dict[str, Look] = {}
     for (model, unit), ax in zip(product(models, units), axes, strict=True):
         source = analysis.sources(results, model)[0]
         for index, search in enumerate(searches):
             if (key := (model, source, search)) in analysis.families(results):
                 means = analysis.effort(results, key, unit)
-                means = means[means.index > 0]
-                ax.plot(
-                    means,
-                    label=f"{search} search",
-                    drawstyle="steps-post",
-                    markevery=[-1] if len(means) else None,
-                    **style.look(index),
-                )
+                if len(means := means[means.index > 0]):
+                    name, look = f"{search} search", style.look(index)
+                    ax.plot(means, label=name, drawstyle="steps-post", markevery=[-1], **look)
+                    drawn[name] = look
         style.title(ax, model, results.sources[source].title)
-        if any(np.size(line.get_xdata()) for line in ax.lines):
+        if ax.lines:
             style.log_axis(ax, "x")
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))  # 10k fits where 10000 does not
         else:
             ax.set(xticks=[], yticks=[])
             ax.text(0.5, 0.5, "not recorded", ha="center", transform=ax.transAxes)
         ax.set(xlabel=style.wrapped(units[unit], 1.2), ylabel="mean reach (tokens)", ylim=(0, None))
-    style.legend(figure, [(f"{s} search", style.look(i)) for i, s in enumerate(searches)])
+    style.legend(figure, list(drawn.items()))
     return figure
 
 
@@ -176,7 +173,7 @@ def capacity(results: Results) -> Figure:
             _draw_bits(ax, rows["m"], bits, rows["censored"], look)
             style.name_lines(ax, results.sources[source].title)
         style.title(ax, model, f"{search} search")
-        ax.set(xlabel=f"prompt {'tokens' if typed else 'vectors'} m", ylabel="bits reached")
+        ax.set(xlabel=f"prompt {'tokens' if typed else 'vectors'} m", ylabel="reach (bits)")
         ax.set_ylim(bottom=0)
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     style.legend(figure, list(legend.items()))

@@ -44,7 +44,8 @@ def draw(ax: Axes, pairs: pd.DataFrame, unit: str, a: str, b: str, look: Look) -
 def of_run(results: Results) -> Iterator[tuple[Side, Side, pd.DataFrame, str]]:
     """Each search against its model's first, and each model against its search's first."""
     reaches = analysis.reaches(results)
-    reaches = reaches.assign(reach=reaches["reach"] - results.section(Cramming).given)
+    given = reaches["search"].isin(results.section(Cramming).cued).astype(int)
+    reaches = reaches.assign(reach=reaches["reach"] - given)
     sides = dict(iter(reaches.groupby(["model", "search"], sort=False)))
     compared: set[tuple[Side, bool]] = set()
     for a, b in combinations(sides, 2):

@@ -41,14 +41,14 @@ def plan(planner: Planner) -> None:
             content=source.content,
             count=cramming.numbers.stop,
             seed=config.seed,
-            first_token=cramming.first_token,
+            first_token=cramming.first_token_of(variant),
             whole=search.grows,
         )
         for m in cramming.vectors(variant):
             shared = Searching(
                 variant=variant,
                 recipe=Recipe.of(search),
-                setup=cramming.setup(m, config.seed),
+                setup=cramming.setup(variant, m, config.seed),
                 template=fingerprints.fingerprint(template) if uses_template else None,
                 source=source.name,
                 source_kind=source.kind,

@@ -52,7 +52,9 @@ class Cramming(Context):
     )
     auto: Auto = Auto()
     targets_per_job: Count = Field(20, description="For growing searches")
-    first_token: FirstToken = Field("predicted", description="`given` supplies it as a cue")
+    first_token: FirstToken | dict[Name, FirstToken] = Field(
+        "predicted", description="`given` supplies it as a cue: for all searches, or for each"
+    )
     autocast: Autocast = Field(
         "none", description="Half precision for the model's body during search, and nowhere else"
     )
@@ -70,7 +72,7 @@ class Cramming(Context):
     @model_validator(mode="after")
     def _check_search_names(self) -> Self:
         known = [*SEARCHES, *(variant.name for variant in self.searches)]
-        for key in ("m", "steps", "lengths"):
+        for key in ("m", "steps", "lengths", "first_token"):
             for name in value if isinstance(value := getattr(self, key), dict) else []:
                 if name not in known:
                     raise ValueError(
@@ -103,17 +105,24 @@ class Cramming(Context):
         lengths: Lengths = _for(variant, self.lengths, auto)
         return lengths if isinstance(lengths, list) else [lengths]
 
+    def first_token_of(self, variant: Variant) -> FirstToken:
+        predicted: FirstToken = "predicted"
+        return _for(variant, self.first_token, predicted)
+
     @property
-    def given(self) -> int:
-        return int(self.first_token == "given")
+    def cued(self) -> list[str]:
+        """The searches that are given the first token."""
+        return [each.name for each in self.searches if self.first_token_of(each) == "given"]
 
     @property
     def context(self) -> Context:
         return Context(before=self.before, after=self.after, chat=self.chat)
 
-    def setup(self, m: int, seed: int) -> Setup:
-        shared = {name: getattr(self, name) for name in ("first_token", "autocast", "context")}
-        return Setup(m=m, seed=seed, **shared)
+    def setup(self, variant: Variant, m: int, seed: int) -> Setup:
+        first_token = self.first_token_of(variant)
+        return Setup(
+            m=m, seed=seed, first_token=first_token, autocast=self.autocast, context=self.context
+        )
 
 
 def _for(variant: Variant, setting: Value | dict[str, Value], default: Value) -> Value:

@@ -74,7 +74,8 @@ def slopes(results: Results) -> Table:
         f"a limit. {OPEN_ENDS} {PUBLISHED_TEXT}"
     )
     columns = {"slope": "slope", "R²": "r2", "curvature": "curvature", "curves": "curves"}
-    return Table(caption, rows, heading(results) | columns | {"published slope": "published"})
+    columns |= {"published slope": "published"}
+    return Table(caption, rows, heading(results) | columns, rows[rows["curves"] > 1])
 
 
 def reach_bits(results: Results) -> Table:

@@ -20,7 +20,9 @@ from seqreach.texts.sources import Source
 
 class Law(Settings):
     bits: list[Bits] = Field([1, 2, 3, 4, 8], description="Grids of 2^bits levels a coordinate")
-    free: list[Count] = Field([32, 64, 128], description="Free coordinates, at most `m·d`")
+    free: list[Count] = Field(
+        [32, 64, 128], description="Free coordinates, at most `m·d`. Empty both to only predict."
+    )
     m: Annotated[Count, Field(le=256)] = Field(2, description="The prompt length for both knobs")
     targets: Annotated[Count, Field(le=MAX_TARGETS)] = Field(
         12, description="Uniform targets for each value of a knob"
@@ -56,6 +58,13 @@ class Confined(Reach):
             raise SeqreachError(f"law.free must be at most m·d = {self.setup.m * dim}")
 
 
+def _predicted_search(cramming: Cramming) -> Variant:
+    """The analysis sets the predictions beside the first search that grows a prompt of vectors."""
+    searches = ((variant, cramming.search(variant)) for variant in cramming.searches)
+    fitting = (variant for variant, search in searches if search.grows and not search.types)
+    return next(fitting, cramming.searches[0])
+
+
 def plan(planner: Planner) -> None:
     config, cramming = planner.config, planner.config.section(Cramming)
     law, grow = config.section(Law), Variant(name="grow")
@@ -66,11 +75,14 @@ def plan(planner: Planner) -> None:
         return planner.job(draw, source.name)
 
     every_m = sorted({m for variant in cramming.searches for m in cramming.vectors(variant)})
+    first_token = cramming.first_token_of(_predicted_search(cramming))
     for source in config.sources:
         asked = {"first": cramming.first_target, "m": every_m, "context": cramming.context}
-        predict = Predict(source=source.name, first_token=cramming.first_token, **asked)
-        targets = drawn(source, cramming.numbers.stop, cramming.first_token)
+        predict = Predict(source=source.name, first_token=first_token, **asked)
+        targets = drawn(source, cramming.numbers.stop, first_token)
         planner.add(predict, source.name, targets=targets)
+    if not law.bits and not law.free:
+        return
 
     uniform = drawn(Source(name="random", kind="random"), law.targets, "predicted")
     unconfined = Setup(m=law.m, seed=config.seed)
@@ -98,6 +110,7 @@ STAGE = Stage(
     plan=plan,
     data=("predictions.csv", "knobs.csv"),
     gathers=(Predict, Confined),
+    reads=("sources",),
     row_keys=("source", "m", "bits", "free", "target"),
     merge=lambda first, second: {
         key: getattr(first, key) for key in ("bits", "free", "m", "targets")
@@ -106,7 +119,7 @@ STAGE = Stage(
         Product(
             "predicted",
             "Each target's measured reach against the reach that its surprisal predicts. The "
-            "line marks equal reaches.",
+            "line marks equal reaches, and a reach of 0 is drawn at 1.",
             table="prediction_errors",
         ),
         Product(

@@ -3,7 +3,7 @@ from itertools import product
 from matplotlib.figure import Figure
 
 from seqreach.render import style
-from seqreach.stages.cramming.figures import source_look
+from seqreach.render.style import Look
 from seqreach.stages.frame.results import Results
 from seqreach.stages.law import analysis
 
@@ -14,19 +14,22 @@ def predicted(results: Results) -> Figure:
     rows = analysis.predictions(results)
     if rows.empty:
         return style.panels(["No growing search of vectors to compare with."])[0]
-    figure, axes = style.panels(list(rows["model"].unique()), height=2.4)
-    looks = {results.sources[s].title: source_look(results, s) for s in rows["source"].unique()}
-    for (model, source), some in rows.groupby(["model", "source"], sort=False):
-        title = results.sources[source].title
-        points = some["predicted"], some["reach"]
-        axes[model].plot(*points, linestyle="none", alpha=0.7, label=title, **looks[title])
-    for ax in axes.values():
-        top = 1.08 * max(ax.dataLim.xmax, ax.dataLim.ymax, 1)
-        ax.axline((0, 0), slope=1, color="0.7", linewidth=0.8, zorder=0, label="equal")
-        ax.set(
-            xlim=(0, top), ylim=(0, top), xlabel="predicted (tokens)", ylabel="measured (tokens)"
-        )
-    style.legend(figure, [(title, look | {"linestyle": "none"}) for title, look in looks.items()])
+    sources, models = list(rows["source"].unique()), results.models("cramming")
+    figure, axes = style.grid(len(sources), height=2.6)
+    dot: Look = {"linestyle": "none", "markersize": 2.5, "alpha": 0.7}
+    looks = {model: style.look(models.index(model)) | dot for model in rows["model"].unique()}
+    # The axes are logarithmic, so that a small model's errors show beside a large one's.
+    tokens = rows[["predicted", "reach"]].clip(lower=1)
+    ends = tokens.min(axis=None) / 1.2, tokens.max(axis=None) * 1.2
+    for source, ax in zip(sources, axes, strict=True):
+        for model, some in tokens[rows["source"] == source].groupby(rows["model"], sort=False):
+            ax.plot(some["predicted"], some["reach"], label=model, **looks[model])
+        ax.plot(ends, ends, color="0.7", linewidth=0.8, zorder=0, label="equal")
+        style.log_axis(ax, "x")
+        style.log_axis(ax, "y")
+        style.title(ax, results.sources[source].title)
+        ax.set(xlabel="predicted (tokens)", ylabel="measured (tokens)")
+    style.legend(figure, list(looks.items()))
     return figure
 
 
