@@ -117,9 +117,11 @@ interval.
   #if ran("law") [
     #prose(found.predicted)
 
-    Two knobs tell the explanations apart. One keeps the prompt on a coarse grid, which takes away
-    precision and leaves the dimension. The other fixes some coordinates, which takes away dimension.
-    #prose(found.limits)
+    #if found.limits.len() > 0 [
+      Two knobs tell the explanations apart. One keeps the prompt on a coarse grid, which takes away
+      precision and leaves the dimension. The other fixes some coordinates, which takes away dimension.
+      #prose(found.limits)
+    ]
 
     #show-figure("predicted", tallest: 7cm)
     #show-figure("knobs", tallest: 7cm)
@@ -141,7 +143,7 @@ interval.
 
 = Conclusion
 
-#prose(found.conclusion)
+#block(breakable: false, prose(found.conclusion))
 
 #block(stroke: 0.5pt + luma(160), inset: 8pt, width: 100%, breakable: false, text(9pt)[
   *Preset:* #raw(settings.preset). *Models:* #listed(facts.models).
@@ -176,8 +178,9 @@ interval.
   - *Random targets.* The paper describes uniform tokens, but its curves were made with random words,
     which carry fewer bits a token. We offer both, compare published values with words, and judge the
     bound on uniform tokens.
-  - *Lengths.* In place of a dense grid, we grow each target, or let a pilot place a few lengths round
-    each transition.
+  - *Lengths.* In place of a dense grid, we grow each target or try a few lengths round each transition.
+    A pilot or the config places them. The intervals take them as fixed beforehand, and do not allow for
+    lengths that a merged run added after seeing results.
 ]
 #if ran("support") [
   - *The cone.* The largest angle between two states, the paper's $theta$, need not give a cone that holds
@@ -209,7 +212,8 @@ interval.
 #let sections = (
   cramming: ([Searches and curves], [
     For each $m$, $n_50$ is the length that half the targets reach, and we fit a line to it against $m$.
-    For reaches it is their median, with an interval that assumes no shape. At fixed lengths it comes from
+    For reaches it is their median, with an interval that assumes no shape. A reach of $r$ counts as failing
+    between $r$ and $r + 1$, which adds about half a token. At fixed lengths it comes from
     the likelihood of the sigmoid $1 slash (1 + e^(k (n - n_50)))$. Targets of one document count as
     dependent. A curve that never
     crosses one half, or a target that runs out of text, is a limit and counts as one.
@@ -269,7 +273,7 @@ interval.
   = Each model
 
   #for model in facts.cramming_models.slice(1) {
-    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 9.5cm, side: none)
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 13cm, side: none)
   }
 ]
 

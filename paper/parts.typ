@@ -46,9 +46,10 @@
   picture("figures/" + name + ".pdf", title-of(name), facts.figures.at(name), ..options)
 }
 
+// A hidden name keeps its room. Otherwise showing it would move the page breaks that decide it.
 #let at-top-of-page(name) = context {
   let (above, own) = query(selector(<row>).before(here())).slice(-2)
-  if above.location().page() != own.location().page() { name }
+  if above.location().page() != own.location().page() { name } else { hide(name) }
 }
 
 // A row leaves out the leading names that it shares with the row above on its page.

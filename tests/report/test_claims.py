@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import simulation
+import tiny
 from invented import Above
 
 import seqreach
@@ -340,6 +341,26 @@ def test_a_shortened_search_is_not_passed_off_as_the_papers(tmp_path, steps):
     judged = " ".join([*said["reproduces"], *said["differs"], *said["unsettled"]])
     assert ("For prose on real at m = 1 it is 88.9" in judged) == (steps == 3000)
     assert ("tokens of prose (published: 88.9)" in " ".join(said["abstract"])) == (steps == 3000)
+
+
+def test_an_open_claim_names_the_other_models_on_which_it_is_open():
+    sentences = summary(tiny.ROOT / "results/recorded/main")["unsettled"]
+    (linear,) = (each for each in sentences if "linear in m" in each)
+    assert "supported on pythia-14m" in linear
+    assert "also open on smollm2-135m, gpt2 and pythia-160m" in linear
+
+
+@pytest.mark.parametrize(("search", "says_so"), [("paper", False), ("grow", True)])
+def test_the_abstract_says_when_our_search_decides(tmp_path, search, says_so):
+    abstract = " ".join(summary(invented.run(tmp_path / "run", searches=[search]))["abstract"])
+    assert ("and not the paper's, decides five of the claims" in abstract) == says_so
+
+
+def test_two_searches_are_compared_without_a_token_that_one_was_given():
+    run = tiny.ROOT / "results/recorded/main"
+    rows = pd.read_csv(run / "tables/n50.csv").query("model == 'pythia-160m'")
+    n50 = rows.query("source == 'pg19-excerpts'").set_index("search")["n50"]
+    assert f"reaches {n50['grow'] / (n50['paper'] - 1):.2f} times" in " ".join(summary(run)["new"])
 
 
 def test_a_curve_alone_has_no_row_among_the_slopes_that_are_shown(tmp_path):

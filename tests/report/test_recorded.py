@@ -70,6 +70,22 @@ def test_a_figure_with_no_numbers_is_left_out_of_the_report(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_run_that_only_predicts_does_not_speak_of_knobs(tmp_path):
+    data = shutil.copytree(RECORDED / "law/data", tmp_path / "stored/data")
+    pd.read_csv(data / "knobs.csv").head(0).to_csv(data / "knobs.csv", index=False)
+    stored.StageRecord.read(data, "law").changed(rows={}).write(data, "law")
+    done = snakemake(tmp_path, "--config", "redraw=stored")
+    assert done.returncode == 0, done.stderr
+    text = tiny.pdf_text(tmp_path / "results/law-redrawn/paper.pdf")
+    assert "predicts its reach" in text and "Two knobs" not in text
+
+
+def test_figure2_leaves_no_gap_where_two_searches_have_other_sources():
+    axes = seqreach.load(RECORDED / "main").figures["models/pythia-160m"].axes
+    assert len(axes) == 6 and {ax.get_gridspec().get_geometry() for ax in axes} == {(2, 3)}
+
+
+@pytest.mark.slow
 def test_the_points_of_a_merged_run_are_said_to_have_their_own_numbers_of_strings(tmp_path):
     text = tiny.pdf_text(redraw(tmp_path, "copying") / "paper.pdf")
     assert "Each point has 20 to 200 strings" in text
@@ -93,6 +109,7 @@ def copy_some_points(folder, query):
     data = shutil.copytree(RECORDED / "main/data", folder / "data", ignore=others)
     pd.read_csv(data / "cramming.csv").query(query).to_csv(data / "cramming.csv", index=False)
     pd.read_csv(data / "reaches.csv").head(0).to_csv(data / "reaches.csv", index=False)
+    pd.read_parquet(data / "traces.parquet").head(0).to_parquet(data / "traces.parquet")
     stored.StageRecord.read(data, "cramming").changed(rows={"reaches.csv": 0}).write(
         data, "cramming"
     )

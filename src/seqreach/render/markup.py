@@ -12,6 +12,7 @@ from seqreach.render import labels
 from seqreach.store import formats, tables
 
 OPEN_ENDS = "An interval that ends at 0 or ∞ is open there: the measured lengths do not limit it."
+MOST_NAMED = 4
 MISSING = "–"
 Cell = str | Callable[[pd.Series], str]  # the name of a column, or what to show of a row
 LONG_CELL = 30  # characters; LaTeX wraps a column that holds a longer one
@@ -75,6 +76,14 @@ def shown(row: pd.Series, name: str) -> str:
         return estimate_text(row[name], row[f"{name}_low"], row[f"{name}_high"])
     value = row.get(name)
     return (str(value) or MISSING) if isinstance(value, str | Integral) else number(value)
+
+
+def listed(models: list[str]) -> str:
+    return f"{len(models)} models" if len(models) > MOST_NAMED else joined(models)
+
+
+def joined(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def span(values: pd.Series, text: Callable[[float], str] = number) -> str:

@@ -4,15 +4,15 @@ import math
 
 import pandas as pd
 
-from seqreach.render.markup import estimate_text, number, shown, span
+from seqreach.render.markup import estimate_text, joined, listed, number, shown, span
 from seqreach.report import limits, summary, tables, tally
 from seqreach.report.claims import CLAIMS, MOST_CURVATURE
-from seqreach.report.summary import joined, listed
 from seqreach.report.tally import by_search, of_model, overall
 from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
 from seqreach.stages.comparison import tables as comparison
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming import tables as curves
+from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.results import Results
 
 
@@ -66,7 +66,8 @@ def _stalls(results: Results) -> list[str]:
         return []
     return [
         f"Some reaches end under half the median of their curve: {joined(counts)}. Either the "
-        "search stalled or one token cannot win. They widen the intervals."
+        "search stalled, or the target has a token that the model can hardly emit. Such reaches "
+        "widen the intervals."
     ]
 
 
@@ -74,21 +75,25 @@ def _claim(results: Results, claim: Claim) -> str:
     case = overall(results, claim)
     found = case.judgement.reason or claim.reading.format(case.judgement.text)
     sentence = f"“{claim.statement}”: {found}{tables.whose(results, case)}."
+    verdicts = {
+        model: of_model(results, claim, model).judgement.verdict
+        for model in dict.fromkeys(each.model for each in tally.cases(results, claim))
+        if model != case.model
+    }
     if case.judgement.remedy:
-        sentence += f" Settling it would take {case.judgement.remedy}."
+        there = "it on that model" if verdicts else "it"
+        sentence += f" Settling {there} would take {case.judgement.remedy}."
     named = ("paper", tally.our_search(results))
     searches = {name: own for name, own in by_search(results, claim).items() if name in named}
     for verdict in (SUPPORTED, NOT_SUPPORTED):
         others = [name for name, own in searches.items() if own.judgement.verdict == verdict]
         if others and verdict != case.judgement.verdict:
             sentence += f" With {joined(others)} it is {verdict}."
-    holds_on = [
-        model
-        for model in results.models()
-        if of_model(results, claim, model).judgement.verdict == SUPPORTED
-    ]
-    if holds_on and case.judgement.verdict != SUPPORTED:
-        sentence += f" It is supported on {listed(holds_on)}."
+    for verdict, words in [(SUPPORTED, "supported"), (TOO_LITTLE, "open")]:
+        models = [model for model, own in verdicts.items() if own == verdict]
+        if models and case.judgement.verdict != SUPPORTED:
+            also = "also " if verdict == case.judgement.verdict else ""
+            sentence += f" It is {also}{words} on {listed(models)}."
     return sentence
 
 
@@ -113,9 +118,10 @@ def _against_published(results: Results) -> list[list[str]]:
         "outside our interval": rows[~inside],
         "inside an interval that is open at an end": rows[inside & ~closed],
     }
+    share = f" on {{}} of {len(rows)} curves" if len(rows) > 1 else ""
     return [
         [
-            f"The published n50 lies {where} on {len(some)} of {len(rows)} curves. For "
+            f"The published n50 lies {where}{share.format(len(some))}. For "
             f"{results.sources[row['source']].title} on {row['model']} at m = {row['m']} it is "
             f"{number(row['published'])}, and ours is {curves.n50_by_both_fits(row)}."
             for row in some.head(1).to_dict("records")
@@ -131,7 +137,9 @@ def _stronger_searches(results: Results) -> list[str]:
     )
     if "paper" not in set(rows["search"]):
         return []
-    rows = rows.assign(n50=rows["n50"].where(rows["status"] == "crossed", rows["longest"]))
+    lengths = rows["n50"].where(rows["status"] == "crossed", rows["longest"])
+    given = rows["search"].isin(results.section(Cramming).cued).astype(int)
+    rows = rows.assign(n50=lengths - given)
     n50 = rows.pivot(index=["model", "source", "m"], columns="search", values="n50")
     limited = set(rows.query("status == 'above'")["search"])
     sentences = []
@@ -139,9 +147,10 @@ def _stronger_searches(results: Results) -> list[str]:
         ratios = (n50[search] / n50["paper"]).dropna()
         if len(ratios) and not cramming.is_typed(results, search):
             times = f"at least {span(ratios)}" if search in limited else span(ratios)
-            over = f"{len(ratios)} curves" if len(ratios) > 1 else "1 curve"
+            curve = f"{len(ratios)} curves" if len(ratios) > 1 else "one curve"
             sentences.append(
-                f"The {search} search reaches {times} times as far as the paper's, over {over}."
+                f"The {search} search reaches {times} times as far as the paper's, on the {curve} "
+                "that both measured."
             )
     return sentences
 
@@ -162,7 +171,7 @@ def _gap(results: Results) -> list[str]:
             f"m = {row['m']}. That is a gap of {shown(row, 'gap')} times"
         )
         if not math.isnan(row["prose_ratio"]):
-            sentence += f", where the paper's ratio to prose gives {number(row['prose_ratio'])}"
+            sentence += f", or {number(row['prose_ratio'])} if measured as in the paper, on prose"
         over_models = f" Over the models the gap is {span(best['gap'])}." if len(best) > 1 else ""
         sentences.append(f"{sentence}.{over_models}")
     return sentences
@@ -178,7 +187,10 @@ def _containment(results: Results) -> list[str]:
     if len(placed := rows.dropna(subset=["box", "cone"])):
         count, box, cone = (placed[name].sum() for name in ("witnesses", "box", "cone"))
         whose = "them" if count == total else f"the {count:,} whose place is stored"
-        sentence += f". The box holds {box:,.0f} of {whose}, and the cone {cone:,.0f}"
+        sentence += (
+            f". The appendix also counts two smaller sets: the box holds {box:,.0f} of {whose}, "
+            f"and the cone {cone:,.0f}"
+        )
     return [
         f"{sentence}. A bound says nothing of prompts outside its set; the bit count covers all."
     ]

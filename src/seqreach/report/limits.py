@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from seqreach.render.markup import number, span
+from seqreach.render.markup import listed, number, span
 from seqreach.stages.frame.results import Results
 from seqreach.stages.law import analysis
 from seqreach.stats.prediction import Error
@@ -21,7 +21,7 @@ def predicted(results: Results) -> list[str]:
         for _, own in rows.groupby("model")
     ]
     return [
-        "A budget of surprisal predicts each reach from one forward pass, with a median error of "
+        "A text's surprisal, from one forward pass, predicts its reach with a median error of "
         + span(pd.Series(errors), PERCENT)
         + (", depending on the model." if len(errors) > 1 else ".")
     ]
@@ -56,7 +56,8 @@ def in_brief(results: Results) -> list[str]:
     if both.empty:
         return []
     return [
-        f"Half of a prompt's coordinates keep {span(both['ratio_fewer'], PERCENT)} of the reach, "
+        f"For random tokens on {listed(list(both['model'].unique()))}, half of a prompt's "
+        f"coordinates keep {span(both['ratio_fewer'], PERCENT)} of the reach, "
         f"and half of its bits keep {span(both['ratio_coarser'], PERCENT)}."
     ]
 
@@ -82,7 +83,7 @@ def _of_grids(model: str, grids: pd.DataFrame) -> list[str]:
         closest = coarse.sort_values("gap").iloc[0]
         sentences.append(
             f"The grid binds on {model} from {_bits(coarse['bits'].iloc[0])} down, where "
-            f"{coarse['ratio'].iloc[0]:.0%} is left. Among those grids, the exact count comes "
+            f"{coarse['ratio'].iloc[0]:.0%} is left. From there down, the exact count comes "
             f"closest at {_bits(closest['bits'])}, with {number(closest['gap'])} times the reach."
         )
     return sentences

@@ -1,6 +1,6 @@
 """The abstract and the conclusion, which speak only of the stages that ran."""
 
-from seqreach.render.markup import n50_text, number
+from seqreach.render.markup import MOST_NAMED, joined, listed, n50_text, number
 from seqreach.report import limits, tally
 from seqreach.report.claims import CLAIMS
 from seqreach.report.tally import COUNTS, having, overall
@@ -10,7 +10,6 @@ from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming import tables as curves
 from seqreach.stages.frame.results import Results
 
-MOST_NAMED = 4
 METHODS = {
     "cramming": "searching for prompts",
     "support": "counting how many prompts there can be",
@@ -30,6 +29,7 @@ def abstract(results: Results, gap: list[str]) -> list[str]:
         tally.sentence(overall(results, claim).judgement.verdict for claim in CLAIMS),
         *(f"{claim.finding.capitalize()}." for claim in having(results, SUPPORTED)),
         *(f"It does not hold here that {c.finding}." for c in having(results, NOT_SUPPORTED)),
+        *_by_our_search(results),
         *(_reach(results) if "cramming" in results.stages else _copied(results)),
         *(cramming.caveats(results) or _reproduced(results)),
         *gap,
@@ -69,6 +69,16 @@ def conclusion(results: Results, has_gap: bool) -> list[str]:
     return sentences
 
 
+def _by_our_search(results: Results) -> list[str]:
+    """A stronger search can settle a claim that the paper's own would not."""
+    ours = tally.our_search(results)
+    settled = having(results, SUPPORTED) + having(results, NOT_SUPPORTED)
+    count = sum(overall(results, claim).search == ours for claim in settled) if ours else 0
+    if not count:
+        return []
+    return [f"Our {ours} search, and not the paper's, decides {COUNTS[count]} of the claims."]
+
+
 def _reproduced(results: Results) -> list[str]:
     """The paper's own points for one vector, on the first model that has any."""
     if "cramming" not in results.stages:
@@ -82,7 +92,7 @@ def _reproduced(results: Results) -> list[str]:
         f"{number(row['published'])})"
         for row in rows[rows["model"] == model].to_dict("records")
     ]
-    return [f"On {model}, the paper's own search puts {joined(points)} into one vector."]
+    return [f"On {model}, the paper's own search reaches {joined(points)} with one vector."]
 
 
 def _reach(results: Results) -> list[str]:
@@ -110,11 +120,3 @@ def _copied(results: Results) -> list[str]:
     if not 0 < len(ends) <= MOST_NAMED:
         return []
     return [f"After fine-tuning, half the strings are copied at a length of {joined(ends)}."]
-
-
-def listed(models: list[str]) -> str:
-    return f"{len(models)} models" if len(models) > MOST_NAMED else joined(models)
-
-
-def joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

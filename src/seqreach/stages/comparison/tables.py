@@ -89,8 +89,8 @@ def gap(results: Results) -> Table:
     caption = (
         "The bits that one prompt vector or token can hold, over the most bits of uniform tokens "
         "that search put in one, at any m. A vector's bound is the tightest of ball, cone, "
-        "ellipsoid and bit count whose set holds every witness. The paper's ratio divides the ball "
-        "bound by the slope on natural text, which carries fewer bits a token."
+        "ellipsoid and bit count whose set holds every witness. The last column is ours too, but "
+        "defined as in the paper: the ball bound over the slope on natural text."
     )
     columns: dict[str, Cell] = {
         "bound, bits": lambda r: f"{number(r['bound_bits'])} ({bounds.NAMES[r['bound']].lower()})",
@@ -100,7 +100,7 @@ def gap(results: Results) -> Table:
     return Table(
         caption,
         rows,
-        heading(results) | columns | {"gap": "gap", "the paper's ratio": "prose_ratio"},
+        heading(results) | columns | {"gap": "gap", "ball / prose": "prose_ratio"},
     )
 
 

@@ -77,7 +77,7 @@ STAGE = Stage(
             "figure2",
             "The share of targets reached against their length, with fitted sigmoids, and n50 "
             "against m with 95% intervals. An arrowhead marks a value beyond the measured lengths, "
-            "and a cross a target that ran out of text or window.",
+            "and a cross a target that ran out of text or window. Dashed lines are published.",
             each_model=True,
         ),
         Product("figure7", "n50 against m for the sizes of the first model's family."),

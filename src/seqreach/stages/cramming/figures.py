@@ -38,23 +38,25 @@ def figure2(results: Results, model: str | None = None) -> Figure:
     families = {key: f for key, f in analysis.families(results).items() if key[0] == model}
     searches, sources = analysis.searches(results, model), analysis.sources(results, model)
     all_m = sorted({m for family in families.values() for m in family.curves})
-    panels = list(product(searches, [*sources, ""]))
-    figure, axes = style.grid(len(panels), columns=len(sources) + 1)
+    measured = {s: [each for each in sources if (model, each, s) in families] for s in searches}
+    most = max(map(len, measured.values()), default=0)
+    panels = list(product(searches, range(most + 1)))
+    figure, axes = style.grid(len(panels), columns=most + 1)
     has_published, lines = False, []
-    for (search, source), ax in zip(panels, axes, strict=True):
-        if source and (model, source, search) not in families:
+    for (search, column), ax in zip(panels, axes, strict=True):
+        if len(measured[search]) <= column < most:
             ax.remove()  # its place stays empty, so that each row holds one search
             continue
-        if source:
+        if column < most:
+            source = measured[search][column]
             _draw_curves(ax, results, (model, source, search), all_m)
             style.title(ax, results.sources[source].title, f"{search} search")
             continue
-        for each in sources:
-            if (key := (model, each, search)) in families:
-                look = source_look(results, each)
-                _draw_line(ax, families[key], look)
-                style.name_lines(ax, results.sources[each].title)
-                has_published |= _draw_published_line(ax, results, key, look)
+        for source in measured[search]:
+            key, look = (model, source, search), source_look(results, source)
+            _draw_line(ax, families[key], look)
+            style.name_lines(ax, results.sources[source].title)
+            has_published |= _draw_published_line(ax, results, key, look)
         _finish_lines(ax, "n50", f"{search} search", analysis.is_typed(results, search))
         if not analysis.is_typed(results, search):
             lines.append(ax)
