@@ -167,11 +167,11 @@ def _gap(results: Results) -> list[str]:
         row = best.loc[best["gap"].idxmin()].to_dict()
         sentence = (
             f"On {row['model']}, counting allows a {unit} {number(row['bound_bits'])} bits, and "
-            f"search put {number(row['reached_bits'])} bits of uniform tokens in one, at "
-            f"m = {row['m']}. That is a gap of {shown(row, 'gap')} times"
+            f"the strongest search put {number(row['reached_bits'])} bits of uniform tokens "
+            f"in one, at m = {row['m']}. That is a gap of {shown(row, 'gap')} times"
         )
         if not math.isnan(row["prose_ratio"]):
-            sentence += f", or {number(row['prose_ratio'])} if measured as in the paper, on prose"
+            sentence += f", or {number(row['prose_ratio'])} by the paper's formula, on prose"
         over_models = f" Over the models the gap is {span(best['gap'])}." if len(best) > 1 else ""
         sentences.append(f"{sentence}.{over_models}")
     return sentences
