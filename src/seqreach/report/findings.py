@@ -12,7 +12,6 @@ from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, Claim
 from seqreach.stages.comparison import tables as comparison
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming import tables as curves
-from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.results import Results
 
 
@@ -89,9 +88,10 @@ def _claim(results: Results, claim: Claim) -> str:
         others = [name for name, own in searches.items() if own.judgement.verdict == verdict]
         if others and verdict != case.judgement.verdict:
             sentence += f" With {joined(others)} it is {verdict}."
+    if case.judgement.verdict == SUPPORTED:
+        return sentence
     for verdict, words in [(SUPPORTED, "supported"), (TOO_LITTLE, "open")]:
-        models = [model for model, own in verdicts.items() if own == verdict]
-        if models and case.judgement.verdict != SUPPORTED:
+        if models := [model for model, own in verdicts.items() if own == verdict]:
             also = "also " if verdict == case.judgement.verdict else ""
             sentence += f" It is {also}{words} on {listed(models)}."
     return sentence
@@ -118,10 +118,13 @@ def _against_published(results: Results) -> list[list[str]]:
         "outside our interval": rows[~inside],
         "inside an interval that is open at an end": rows[inside & ~closed],
     }
-    share = f" on {{}} of {len(rows)} curves" if len(rows) > 1 else ""
+
+    def share(some: pd.DataFrame) -> str:
+        return f" on {len(some)} of {len(rows)} curves" if len(rows) > 1 else ""
+
     return [
         [
-            f"The published n50 lies {where}{share.format(len(some))}. For "
+            f"The published n50 lies {where}{share(some)}. For "
             f"{results.sources[row['source']].title} on {row['model']} at m = {row['m']} it is "
             f"{number(row['published'])}, and ours is {curves.n50_by_both_fits(row)}."
             for row in some.head(1).to_dict("records")
@@ -138,8 +141,7 @@ def _stronger_searches(results: Results) -> list[str]:
     if "paper" not in set(rows["search"]):
         return []
     lengths = rows["n50"].where(rows["status"] == "crossed", rows["longest"])
-    given = rows["search"].isin(results.section(Cramming).cued).astype(int)
-    rows = rows.assign(n50=lengths - given)
+    rows = rows.assign(n50=lengths - cramming.given_tokens(results, rows))
     n50 = rows.pivot(index=["model", "source", "m"], columns="search", values="n50")
     limited = set(rows.query("status == 'above'")["search"])
     sentences = []

@@ -41,6 +41,11 @@ def sources(results: Results, model: str | None = None) -> list[str]:
     return [name for name in results.sources if name in ran]
 
 
+def given_tokens(results: Results, table: pd.DataFrame) -> pd.Series:
+    """For each row, how many tokens its search was given and so did not have to reach."""
+    return table["search"].isin(results.section(Cramming).cued).astype(int)
+
+
 def first_key(results: Results, model: str, search: str, *kinds: str) -> Key | None:
     """The family of the first source of the first of `kinds` that has one."""
     keys = ((model, n, search) for k in kinds for n, s in results.sources.items() if s.kind == k)

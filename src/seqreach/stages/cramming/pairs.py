@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from seqreach.render import labels
 from seqreach.render.style import Look
 from seqreach.stages.cramming import analysis
-from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.results import Results
 from seqreach.stats import paired as statistics
 
@@ -44,8 +43,7 @@ def draw(ax: Axes, pairs: pd.DataFrame, unit: str, a: str, b: str, look: Look) -
 def of_run(results: Results) -> Iterator[tuple[Side, Side, pd.DataFrame, str]]:
     """Each search against its model's first, and each model against its search's first."""
     reaches = analysis.reaches(results)
-    given = reaches["search"].isin(results.section(Cramming).cued).astype(int)
-    reaches = reaches.assign(reach=reaches["reach"] - given)
+    reaches = reaches.assign(reach=reaches["reach"] - analysis.given_tokens(results, reaches))
     sides = dict(iter(reaches.groupby(["model", "search"], sort=False)))
     compared: set[tuple[Side, bool]] = set()
     for a, b in combinations(sides, 2):
