@@ -146,7 +146,7 @@ interval.
 #block(breakable: false, prose(found.conclusion))
 
 #block(stroke: 0.5pt + luma(160), inset: 8pt, width: 100%, breakable: false, text(9pt)[
-  *Preset:* #raw(settings.preset). *Models:* #listed(facts.models).
+  *Preset:* #raw(settings.preset), which a config or a merge may have changed. *Models:* #listed(facts.models).
   *Hardware:* #listed(facts.devices)\; #facts.measurements measurements took #facts.hours job-hours.
   *Software:* #listed(facts.versions).
   #if ran("cramming") [
@@ -155,7 +155,7 @@ interval.
     #if facts.framing != "" [*Round each prompt:* #facts.framing.]
   ]
   #if settings.preset != "paper" [
-    This preset is not the paper's experiment, and the verdicts speak of this run alone.
+    This run is not the paper's experiment, and the verdicts speak of this run alone.
   ] else [The verdicts speak of this run alone.]
   #if facts.missing.len() > 0 [*Stages missing from this run:* #listed(facts.missing).]
 ])
@@ -195,7 +195,7 @@ interval.
 ]
 #if ran("copying") [
   - *Copying.* The `paper` preset starts the symbols from the first rows of the embeddings, as the authors
-    do, and trains with a learning rate of 0.00001 on rows that are packed with strings. Here
+    do, and trains with a learning rate of #facts.paper_learning_rate on rows that are packed with strings. Here
     `vocabulary` is #raw(copying.vocabulary), the learning rate is #copying.learning_rate, and a step takes
     #copying.rows #if copying.row_tokens == none [strings] else [packed rows].
 ]
@@ -273,7 +273,7 @@ interval.
   = Each model
 
   #for model in facts.cramming_models.slice(1) {
-    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], tallest: 13cm, side: none)
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], side: none, compact: true)
   }
 ]
 

@@ -30,11 +30,13 @@
 #let caption(title, words) = text(9pt)[*#title.* #words]
 
 // A figure floats to `side`, so that text fills the page round it. With `none` it stays in place.
-#let picture(path, title, words, tallest: 20cm, side: auto) = {
+// A compact one shrinks so that two fit on a page, as far as its letters stay legible.
+#let picture(path, title, words, tallest: 20cm, side: auto, compact: false) = {
   let whole = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
     #layout(area => {
       let size = measure(image(path))
-      let scale = calc.min(1, area.width / size.width, tallest / size.height)
+      let largest = if compact { calc.clamp(10.8cm / size.height, 0.7, 0.85) } else { 1 }
+      let scale = calc.min(largest, area.width / size.width, tallest / size.height)
       align(center, image(path, width: scale * size.width))
     })
     #align(left, caption(title, words))
@@ -100,7 +102,7 @@
 
 #let whole-table(name) = {
   let (header, ..rows) = grid-of(name)
-  block(breakable: rows.len() > 8, width: 100%, above: 1.4em, below: 1.4em, {
+  block(breakable: rows.len() > 10, width: 100%, above: 1.4em, below: 1.4em, {
     block(sticky: true, caption(title-of(name), facts.tables.at(name).caption))
     set text(if header.len() > 10 { 7.5pt } else { 8.5pt }, hyphenate: false)
     set par(justify: false)
@@ -134,8 +136,11 @@
   if facts.cells_models.len() == 1 { ("figure11",) }
 }
 #let is-section-table(name) = rows-of(name) > 0 and name not in main-tables + long-tables + repeats
-#let show-stage(stage) = for name in facts.sections.at(stage) {
-  // At the top of a page, a figure could part a long table from its first rows.
-  if name not in main-figures + repeats { show-figure(name, side: bottom) }
-  if is-section-table(name) { whole-table(name) }
+#let show-stage(stage) = {
+  let names = facts.sections.at(stage)
+  for name in names.filter(is-section-table) { whole-table(name) }
+  // A floating figure could land within a long table, or in a later section.
+  for name in names.filter(name => name not in main-figures + repeats) {
+    show-figure(name, side: none, compact: true)
+  }
 }

@@ -13,7 +13,7 @@ import tiny
 from pypdf import PdfReader
 
 import seqreach
-from seqreach.report import tally
+from seqreach.report import tally, typeset
 from seqreach.stages.frame import stored
 from seqreach.store.witnesses import Witnesses
 
@@ -78,6 +78,15 @@ def test_a_run_that_only_predicts_does_not_speak_of_knobs(tmp_path):
     assert done.returncode == 0, done.stderr
     text = tiny.pdf_text(tmp_path / "results/law-redrawn/paper.pdf")
     assert "predicts its reach" in text and "Two knobs" not in text
+
+
+def test_the_figures_of_the_appendix_stand_in_their_sections_after_the_tables(tmp_path):
+    run = shutil.copytree(RECORDED / "main", tmp_path / "main")
+    typeset.build(run, stored.read(run))
+    text = tiny.pdf_text(run / "paper.pdf")
+    in_order = ["Reach bits.", "Paired.", "Capacity.", "Pairs.", "D The bounds", "Figure 5."]
+    in_order += ["Figure 9.", "E Bounds beside reaches", "Figure 10.", "Figure 3.", "G Copying"]
+    assert sorted(in_order, key=text.index) == in_order
 
 
 def test_figure2_leaves_no_gap_where_two_searches_have_other_sources():

@@ -13,6 +13,7 @@ from seqreach.render.markup import span
 from seqreach.report import findings, products
 from seqreach.stages import STAGES, switched_on
 from seqreach.stages.cells import Cells
+from seqreach.stages.copying import Copying
 from seqreach.stages.cramming import analysis as cramming
 from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.description import Description
@@ -69,6 +70,7 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
         "cells_models": results.models("cells"),
         "targets": _most_targets(results) if "cramming" in results.stages else 0,
         "strings": _strings_tested(results) if "copying" in results.stages else "",
+        "paper_learning_rate": Copying().learning_rate,
         "sections": sections,
         "figures": figures,
         "tables": tables,

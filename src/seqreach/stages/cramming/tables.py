@@ -69,9 +69,9 @@ def slopes(results: Results) -> Table:
     rows = slope_rows(analysis.families(results))
     rows["published"] = [theirs(*key) for key in analysis.families(results)]
     caption = (
-        "Tokens gained for each prompt vector. Curvature is the rise of the slope from the lower "
-        "half of m to the upper, as a share of the mean slope. A curve beyond its range counts as "
-        f"a limit. {OPEN_ENDS} {PUBLISHED_TEXT}"
+        "Tokens gained for each prompt vector, where n50 was found at two or more values of m. "
+        "Curvature is the rise of the slope from the lower half of m to the upper, as a share of "
+        f"the mean slope. A curve beyond its range counts as a limit. {OPEN_ENDS} {PUBLISHED_TEXT}"
     )
     columns = {"slope": "slope", "R²": "r2", "curvature": "curvature", "curves": "curves"}
     columns |= {"published slope": "published"}
