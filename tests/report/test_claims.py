@@ -347,7 +347,7 @@ def test_an_open_claim_names_the_other_models_on_which_it_is_open():
     sentences = summary(tiny.ROOT / "results/recorded/main")["unsettled"]
     (linear,) = (each for each in sentences if "linear in m" in each)
     assert "supported on pythia-14m" in linear
-    assert "also open on smollm2-135m, gpt2 and pythia-160m" in linear
+    assert "also open on pythia-70m, smollm2-135m and gpt2" in linear
 
 
 @pytest.mark.parametrize(("search", "says_so"), [("paper", False), ("grow", True)])
@@ -358,7 +358,7 @@ def test_the_abstract_says_when_our_search_decides(tmp_path, search, says_so):
 
 def test_two_searches_are_compared_without_a_token_that_one_was_given():
     run = tiny.ROOT / "results/recorded/main"
-    rows = pd.read_csv(run / "tables/n50.csv").query("model == 'pythia-160m'")
+    rows = pd.read_csv(run / "tables/n50.csv").query("model == 'pythia-160m' and m == 1")
     n50 = rows.query("source == 'pg19-excerpts'").set_index("search")["n50"]
     assert f"reaches {n50['grow'] / (n50['paper'] - 1):.2f} times" in " ".join(summary(run)["new"])
 
