@@ -38,7 +38,7 @@
 
 #pad(x: 1cm)[*Abstract.* #prose(found.abstract)]
 
-#show-figure("overview", side: none, tallest: 9cm)
+#show-figure("overview", floats: false, tallest: 9cm)
 
 = The question
 
@@ -273,7 +273,7 @@ interval.
   = Each model
 
   #for model in facts.cramming_models.slice(1) {
-    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], side: none, compact: true)
+    picture("figures/models/" + model + ".pdf", "Figure 2 for " + model, [As Figure 2.], floats: false, compact: true)
   }
 ]
 

@@ -29,9 +29,9 @@
 
 #let caption(title, words) = text(9pt)[*#title.* #words]
 
-// A figure floats to `side`, so that text fills the page round it. With `none` it stays in place.
+// A figure that floats lets text fill the page round it.
 // A compact one shrinks so that two fit on a page, as far as its letters stay legible.
-#let picture(path, title, words, tallest: 20cm, side: auto, compact: false) = {
+#let picture(path, title, words, tallest: 20cm, floats: true, compact: false) = {
   let whole = block(breakable: false, width: 100%, above: 1.4em, below: 1.4em)[
     #layout(area => {
       let size = measure(image(path))
@@ -41,7 +41,7 @@
     })
     #align(left, caption(title, words))
   ]
-  if side == none { whole } else { place(side, float: true, clearance: 1.2em, pad(y: 0.3em, whole)) }
+  if floats { place(auto, float: true, clearance: 1.2em, pad(y: 0.3em, whole)) } else { whole }
 }
 
 #let show-figure(name, ..options) = if name in facts.figures {
@@ -141,6 +141,6 @@
   for name in names.filter(is-section-table) { whole-table(name) }
   // A floating figure could land within a long table, or in a later section.
   for name in names.filter(name => name not in main-figures + repeats) {
-    show-figure(name, side: none, compact: true)
+    show-figure(name, floats: false, compact: true)
   }
 }
