@@ -47,7 +47,7 @@ pack-gpu: setup
 	rm -rf build/gpu && mkdir -p build/gpu
 	git ls-files Makefile src config benchmarks | tar -c -T - | tar -x -C build/gpu
 	$(BIN)/pip install --quiet --no-compile --target build/gpu/vendor --only-binary :all: \
-		--python-version $(GPU_PYTHON) --constraint envs/requirements.txt chardet psutil pydantic
+		--python-version $(GPU_PYTHON) --constraint envs/requirements.txt cyclopts psutil pydantic webencodings
 	$(BIN)/hf download EleutherAI/pythia-14m --include '*.json' --include '*.safetensors' \
 		--local-dir build/gpu/model
 	du -sh build/gpu
@@ -59,6 +59,7 @@ bench: setup
 	$(BIN)/python benchmarks/speed.py throughput --threads 1 --text $(TEXTS)
 	$(BIN)/python benchmarks/speed.py throughput --threads 1 $(LARGER) --text $(TEXTS)
 	$(BIN)/python benchmarks/speed.py throughput --threads 2 $(LARGER) --text $(TEXTS)
+	$(BIN)/python benchmarks/holding.py speed --threads 1 --text $(TEXTS)
 	$(BIN)/python benchmarks/counting.py --threads 2
 	$(BIN)/python benchmarks/start.py
 	$(BIN)/python benchmarks/memory.py --threads 1

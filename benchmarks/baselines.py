@@ -17,7 +17,7 @@ def paper(model, tokens, index, steps, autocast="none"):
     optimizer = torch.optim.AdamW([prompt], lr=0.01, betas=(0.9, 0.9), weight_decay=0.01)
     best, best_step = 0, 0
     for step in range(steps + 1):
-        inputs = torch.cat([prompt, network.get_input_embeddings()(tokens[:-1])])
+        inputs = torch.cat([prompt.to(network.dtype), network.get_input_embeddings()(tokens[:-1])])
         with devices.autocast(model.device, autocast):
             logits = network(inputs_embeds=inputs[None], use_cache=False).logits[0]
         correct = int((logits.argmax(1) == tokens).sum())

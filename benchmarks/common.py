@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from seqreach.bundle import CONFIG
-from seqreach.lm import devices, hub, kernels, loading
-from seqreach.lm.model import LanguageModel
+from seqreach.lm import devices, kernels
+from seqreach.lm.subject import Subject
 from seqreach.search.base import Setup
 from seqreach.search.finding import engine_class
 from seqreach.texts import files, targets
@@ -24,15 +24,20 @@ def parser(description, model):
     return parser
 
 
-def load(args):
+def load(args, dtype="float32"):
     """The model, its tokenizer, and the texts as targets."""
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
-    found, device = hub.fetch(args.model), devices.choose(args.device)
+    subject, device = Subject.of(args.model), devices.choose(args.device)
     print(f"{args.model} on {devices.describe(device)}, {args.threads} threads", flush=True)
-    tokenizer = loading.load_tokenizer(found)
+    tokenizer = subject.tokenizer
     texts = [targets.encode(tokenizer, targets.clean(files.read_text(f))) for f in args.text]
-    return LanguageModel.load(found, device), tokenizer, Targets.of(texts)
+    return subject.load_on(device, dtype), tokenizer, Targets.of(texts)
+
+
+def kept(args, model, name):
+    """Where a search's witnesses go, so that a benchmark that is run again need not repeat it."""
+    return args.keep and args.keep / f"{model.rpartition('/')[2]}-{name}.safetensors"
 
 
 def uniform(model, tokenizer, count):

@@ -26,7 +26,7 @@ def key_rows(kind: type[Settings], prefix: str = "") -> Iterator[str]:
         if isinstance(field.default, Settings):
             yield from key_rows(type(field.default), f"{prefix}{name}.")
             continue
-        default = json.dumps(defaults[name]).replace('"', "")
+        default = json.dumps(defaults.get(name, field.default)).replace('"', "")
         text = "" if default in ("null", "", "{}") else f"`{default}`"
         yield f"| `{prefix}{name}` | {text} | {field.description} |"
 

@@ -6,12 +6,13 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - chardet==7.7.0
+      - cyclopts==5.10.0
       - datasets==5.2.0
       - filelock==4.7.0
       - huggingface_hub==2.8.0
       - matplotlib==3.11.2
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - pandas==3.1.2
       - peft==0.22.0
       - psutil==7.2.2
@@ -24,3 +25,4 @@ dependencies:
       - tqdm==4.70.2
       - transformers==5.27.1
       - typst==0.15.2
+      - webencodings==0.6.1

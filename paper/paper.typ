@@ -152,6 +152,7 @@ interval.
   #if ran("cramming") [
     *Targets:* up to #facts.targets a curve, from #listed(facts.sources). *Step limits:*
     #listed(cramming.steps.pairs().map(((name, steps)) => str(steps) + " for " + name)).
+    *Decoding:* #facts.decoding.join("; ").
     #if facts.framing != "" [*Round each prompt:* #facts.framing.]
   ]
   #if settings.preset != "paper" [

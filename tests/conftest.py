@@ -6,9 +6,11 @@ os.environ["HF_DATASETS_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # beside another test, a second thread waits for its core
 
 import hypothesis
+import matplotlib
 import pytest
 import tiny
 import torch
+from huggingface_hub import constants
 
 from seqreach.commands import cli
 
@@ -42,7 +44,18 @@ def model_folder(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("model"))
 
 
-@pytest.fixture
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_users_files(tmp_path_factory):
+    """No test or fixture may see the checkout's results/, or the user's unfinished commands."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("session"))
+        patch.setenv("HF_HOME", constants.HF_HOME)
+        patch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path

@@ -4,6 +4,7 @@ models: [pythia-160m]
 sources: [pg19]
 
 cramming:
+  decoding: [{dtype: float32}]
   targets: 5
   m: [1]
   lengths:

@@ -4,6 +4,7 @@ models: [pythia-14m]
 sources: [prose, random]
 
 cramming:
+  decoding: [{dtype: float32}]
   targets: 10
   searches: [grow]
   m: [1, 2]

@@ -12,6 +12,9 @@ models:
   - gemma-3-270m
   - gemma-3-1b
 
+cramming:
+  decoding: [{dtype: float32}]
+
 support:
   prompts:
     - {length: 1024, count: 10000}

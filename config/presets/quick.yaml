@@ -3,6 +3,7 @@ models: [pythia-14m]
 sources: [prose, random]
 
 cramming:
+  decoding: [{dtype: float32}]
   targets: 20
   searches: [grow, paper]
   m: {grow: [1, 2, 3, 4, 5], paper: [1], tuned: [1, 2, 3]}

@@ -4,6 +4,7 @@ models: [pythia-14m]
 sources: [prose, random]
 
 cramming:
+  decoding: [{dtype: float32}]
   targets: 12
   searches: [typed, grow]
   m: {typed: [1, 4, 16, 32], grow: [1, 4]}

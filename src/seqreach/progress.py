@@ -9,4 +9,6 @@ from tqdm import tqdm
 
 def bar(what: str, shown: bool, items: Iterable[int] | None = None, **options: Any) -> tqdm:
     seconds = 0.5 if sys.stderr.isatty() else 15
-    return tqdm(items, desc=what, mininterval=seconds, miniters=0, disable=not shown, **options)
+    return tqdm(
+        items, desc=what, mininterval=seconds, miniters=0, disable=not shown, leave=None, **options
+    )

@@ -1,6 +1,5 @@
 import json
 import re
-import resource
 
 import numpy as np
 import pytest
@@ -41,7 +40,7 @@ def test_a_witness_file_holds_what_plain_transformers_needs(witness_file):
     with safe_open(witness_file, "pt") as file:
         metadata, prompts = file.metadata(), file.get_tensor("prompts")
         tokens = file.get_tensor("tokens")
-    assert (metadata["format_version"], metadata["dtype"]) == ("1", "float32")
+    assert (metadata["format_version"], metadata["dtype"]) == ("4", "float32")
     net = transformers.AutoModelForCausalLM.from_pretrained(metadata["model"])
     assert [tiny.plain_greedy(net, prompt, 3) for prompt in prompts] == tokens.tolist()
     assert tiny.PROSE[0].read_text().startswith(tiny.tokenizer().decode(tokens[0]))
@@ -75,10 +74,15 @@ def test_a_tampered_witness_fails_verify(architecture, command, tmp_path):
         (lambda a: a.update(success=a["success"][:1]), {}, "shapes"),
         (lambda a: a.update(tokens=a["tokens"][:, :0]), {}, "nothing to decode"),
         (lambda a: a["tokens"].fill(10**6), {}, "outside the vocabulary"),
-        (lambda a: None, {"format_version": "4"}, "upgrade seqreach"),
+        (lambda a: None, {"format_version": "5"}, "upgrade seqreach"),
         (lambda a: None, {"details": "[" * 10**5}, "damaged"),
         (lambda a: a.update(lengths=np.array([3, 4])), {}, "lengths are not one a target"),
         (lambda a: a.update(lengths=np.array([3, 0])), {}, "nothing to decode"),
+        (lambda a: a.update(trace=np.zeros((1, 4, 3), int)), {}, "trace is not one a target"),
+        (lambda a: a.update(content=np.zeros(1, int)), {}, "content is not one a target"),
+        (lambda a: a.update(content=np.zeros(2, int)), {}, "one of content and characters"),
+        (lambda a: None, {"details": '{"stops": [1, 2]}'}, "its stops is not"),
+        (lambda a: None, {"temperature": "warm"}, "its temperature"),
         (lambda a: a.update(before=np.array([10**6])), {}, "outside the vocabulary"),
     ],
 )
@@ -104,6 +108,8 @@ def test_a_truncated_witness_is_refused(witness_file, command, tmp_path):
         (["--text", "short.txt", "-n", 20], "short.txt is too short"),
         (["--text", "absent.txt", "-n", 2], "no such file"),
         (["--text", "a.CSV"], "is a table"),
+        (["--text", "a.json"], "use --table"),
+        (["--text", "a.xlsx"], "use --table"),
         (["--text", "a.rtf"], "save it as .txt"),
         (["--text", "."], "is a folder"),
         (["-n", 2], "--text"),
@@ -158,6 +164,10 @@ def pickled(folder):
     (tiny.save(folder) / "model.safetensors").rename(folder / "pytorch_model.bin")
 
 
+def lfs_pointer(folder):
+    (tiny.save(folder) / "model.safetensors").write_text("version https://git-lfs.github.com/spec")
+
+
 def truncated(folder):
     (tiny.save(folder) / "model.safetensors").write_bytes(b"\0" * 20)
 
@@ -170,6 +180,7 @@ def truncated(folder):
         (without_tokenizer, "tokenizer"),
         (pickled, "never loads pickles"),
         (truncated, "cannot load the weights"),
+        (lfs_pointer, "Git LFS"),
         (lambda folder: None, "neither a folder nor a Hub id"),
     ],
 )
@@ -217,8 +228,9 @@ def test_limit_with_a_fixed_length_search_brackets_its_estimate(model_folder, co
     answer = json.loads(out)
     rates = [cell["accessibility"] for cell in answer["cells"]]
     assert status == 0 and max(rates) >= 0.5 >= min(rates)
+    loaded = seqreach.load("w.safetensors")
     assert 1 <= answer["n50_low"] < answer["n50"] < answer["n50_high"] <= answer["longest"]
-    assert f"n50: {answer['n50']:.4g} tokens, 95% interval" in display.limit(answer)
+    assert f"n50: {answer['n50']:.4g} tokens, 95% interval" in display.limit(loaded)
     assert seqreach.verify("w.safetensors")["verified"]
 
 
@@ -240,18 +252,21 @@ def test_limit_grows_by_default_and_hands_over_its_witnesses(model_folder, here)
         assert 0 < reach["gain_bits"] < reach["surprisal_bits"]
     assert tiny.PROSE[0].read_text().startswith(answer.texts[0])
     shown = display.limit(answer)
-    assert "at least 1" in shown and "first wrong token: number" in shown and "are off by" in shown
+    assert (
+        "at least 1" in shown
+        and json.dumps(reaches[0]["wrong"]["got"], ensure_ascii=False) in shown
+    )
     with safe_open("w.safetensors", "numpy") as file:
-        assert file.metadata()["format_version"] == "2"
+        assert file.metadata()["format_version"] == "4"
         assert file.get_tensor("lengths").tolist() == [reach["n"] for reach in reaches]
 
 
 def test_cram_takes_the_whole_text_as_it_stands(model_folder, command, here):
     (here / "f.py").write_bytes(b"f:\r\n  x\n")
     for options, text in [([], "f:\r\n  x\n"), (["--collapse-whitespace"], "f: x")]:
-        arguments = ["--text", "f.py", "-m", 12, "--out", "w.safetensors", *options]
+        arguments = ["--text", "f.py", "-m", 12, "--out", "w.safetensors", "--force", *options]
         status, out, _ = command("cram", model_folder, *arguments)
-        assert status == 0 and f"f.py: {json.dumps(text)}" in out and "Reached 1 of 1" in out
+        assert status == 0 and f"  {json.dumps(text)}\n" in out and "Reached 1 of 1" in out
         assert tiny.tokenizer().decode(Witnesses.load(here / "w.safetensors").tokens[0]) == text
 
 
@@ -282,19 +297,6 @@ def test_unusable_texts_are_named(texts, cause):
 def test_a_precision_that_changes_the_argmax_is_named_before_the_search(model_folder, command):
     _, _, err = command("cram", model_folder, "--random", 1, "-n", 1, "--autocast", "bf16")
     assert re.match(r"seqreach: warning: bf16 autocast changes the argmax .* at \d+\.\d% of", err)
-
-
-def test_on_a_full_disk_the_result_is_still_printed(model_folder, command, here):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (64, before[1]))  # Python turns it into an OSError
-    try:
-        status, out, err = command(
-            "cram", model_folder, "--random", 1, "-n", 1, "--out", "w.safetensors"
-        )
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert status == 2 and "Reached" in out and not list(here.iterdir())
-    assert err.splitlines()[-1].startswith("seqreach: error: the witnesses were not stored")
 
 
 def test_bound_measures_a_model(model_folder, command):

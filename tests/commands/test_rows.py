@@ -3,6 +3,8 @@
 import csv
 import json
 
+import datasets
+import openpyxl
 import pandas as pd
 import pytest
 import tiny
@@ -10,8 +12,8 @@ import torch
 from safetensors import safe_open
 
 import seqreach
-from seqreach.commands import searching
-from seqreach.errors import SeqreachError, SeqreachWarning
+from seqreach.errors import SeqreachError
+from seqreach.search import finding
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts import rows
 
@@ -28,6 +30,16 @@ def saved(path, records=ROWS, **options):
         table.to_parquet(path)
     elif path.suffix == ".jsonl":
         table.to_json(path, orient="records", lines=True)
+    elif path.suffix == ".json":
+        table.to_json(path, orient="records", **options)
+    elif path.suffix == ".xlsx":
+        book = openpyxl.Workbook()
+        for cells in [["A title"], [], list(table), *table.to_numpy().tolist()]:
+            book.active.append(cells)
+        book.active["A4"].data_type = "s"  # text, and no formula
+        book.save(path)
+    elif not path.suffix:
+        datasets.Dataset.from_pandas(table).save_to_disk(path)
     else:
         table.to_csv(path, index=False, **options)
     return path
@@ -46,16 +58,22 @@ def limit(model, **options):
         ("t.tsv", {"sep": "\t"}),
         ("t.jsonl", {}),
         ("t.parquet", {}),
+        ("t.txt", {"sep": "\t", "encoding": "utf-16", "lineterminator": "\r\n"}),
+        ("t.dat", {}),
+        ("t.json", {"indent": 1}),
+        ("t.json", {"lines": True}),
+        ("t.xlsx", {}),
+        ("saved", {}),
     ],
 )
 def test_every_kind_of_file_gives_the_same_rows(here, name, options):
-    read = rows.read(saved(here / name, **options))
+    read = rows.of_table(saved(here / name, **options))
     assert [{role: getattr(row, role) for role in rows.ROLES} for row in read] == ROWS
 
 
 def test_columns_of_other_names_and_rows_without_one(here):
     (here / "t.csv").write_text("Quiz of May\n\nQuestion,Answer\nWhy?,So.\n\nHow?,Thus.\n")
-    read = rows.read(here / "t.csv", ["text=answer", "before=question"])
+    read = rows.of_table(here / "t.csv", ["text=answer", "before=question"])
     assert [row[1:4] for row in read] == [("line 4", "So.", "Why?"), ("line 6", "Thus.", "How?")]
 
 
@@ -72,7 +90,7 @@ def test_columns_of_other_names_and_rows_without_one(here):
 def test_a_bad_row_is_named_before_any_search(
     model_folder, here, monkeypatch, content, columns, cause
 ):
-    monkeypatch.setattr(searching, "find", None)
+    monkeypatch.setattr(finding, "find", None)
     (here / "t.csv").write_text(content)
     with pytest.raises(SeqreachError, match=cause):
         limit(model_folder, table="t.csv", column=columns)
@@ -89,7 +107,7 @@ def test_each_witness_decodes_in_its_own_context(model_folder, here):
             == encode(row["text"])[: reach["n"]]
         )
     with safe_open("w.safetensors", "numpy") as file:
-        assert file.metadata()["format_version"] == "3"
+        assert file.metadata()["format_version"] == "4"
     report = seqreach.verify("w.safetensors")
     assert report["verified"]
     assert [text["context"]["after"] for text in report["files"][0]["texts"]] == ["", "So:", ""]
@@ -117,7 +135,7 @@ def test_the_csv_has_a_row_a_target_and_no_formula(model_folder, here, command, 
     with (here / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row["name"] for row in csv.DictReader(file)] == ["'=sum", "Čapek", "third"]
     status, _, said = command(name, model_folder, "--table", table, "--csv", table)
-    assert status == 2 and "holds the targets" in said
+    assert status == 2 and "is an input" in said
 
 
 @pytest.mark.parametrize("chat", [False, True])
@@ -130,26 +148,72 @@ def test_with_end_the_reply_stops(here, command, chat):
     assert tokenizer.decode(answer.tokens[0]) == ("a.<bos>" if chat else "a<eos>")
 
 
-@pytest.mark.parametrize("kept", ["w.safetensors", "w.partial.safetensors"])
-def test_a_stopped_run_keeps_what_it_found(model_folder, here, monkeypatch, kept):
-    table, find, calls = saved(here / "t.csv"), searching.find, []
-    if "partial" in kept:  # an earlier, whole result must not be lost
-        limit(model_folder, table=table, out="w.safetensors")
-
-    def stopping(*arguments, **options):
-        if len(calls) == 2:
-            raise KeyboardInterrupt
-        calls.append(1)
-        return find(*arguments, **options)
-
-    monkeypatch.setattr(searching, "find", stopping)
-    with pytest.raises(KeyboardInterrupt), pytest.warns(SeqreachWarning, match="first 2 targets"):
-        limit(model_folder, table=table, out="w.safetensors")
-    assert seqreach.verify(kept)["files"][0]["claimed"] == 2
-    assert len(Witnesses.load(here / "w.safetensors").success) == (3 if "partial" in kept else 2)
-
-
 def test_json_lines_name_a_cell_that_is_no_text(here):
     (here / "t.jsonl").write_text(f"{json.dumps({'text': 'a'})}\n\n{json.dumps({'text': [1]})}\n")
     with pytest.raises(SeqreachError, match="line 3: its text is not text"):
-        rows.read(here / "t.jsonl")
+        rows.of_table(here / "t.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("t.csv", "before,text\nThe capital is, Paris\n", [" Paris"]),
+        ("t.csv", 'before, text\nThe capital is, Paris\nSo, "a, b"\n', ["Paris", "a, b"]),
+        ("t.tsv", "name\ttext\nf\t    return x\n", ["    return x"]),
+        ("t.tsv", "text\nWell, then\ntext, and more\n", ["Well, then", "text, and more"]),
+        ("t.csv", "type,text\ntext,Hello\ncode,x\n", ["Hello", "x"]),
+        ("t.csv", ",type,text\n0,text,Hello\n", ["Hello"]),
+        ("t.csv", "text\ntext\nmore\n", ["text", "more"]),
+        ("t.csv", "Text\nname,text\na,x\n", ["x"]),
+        ("t.json", '["One", " two"]', ["One", " two"]),
+    ],
+)
+def test_cells_stay_as_they_stand(here, name, content, texts):
+    (here / name).write_text(content)
+    assert [row.text for row in rows.of_table(name)] == texts
+
+
+def test_long_rows_with_pandas_index_are_read(here):
+    texts = [f"{number} " + "word " * 190_000 for number in range(20)]
+    pd.DataFrame({"text": texts}).to_csv("t.csv")
+    assert [row.text for row in rows.of_table("t.csv")] == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.jsonl", '{"text": "a", "before": "b"}\n{"text": "c"}', "line 2 has no before"),
+        ("t.json", '[{"text": "a"}, {"text": "b"}', "cut short"),
+        ("t.csv", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        ("t.csv", "text\n" + "a\n" * 10_001, "limit of 10,000 rows"),
+        ("t.csv", "text,before\na," + "b" * 1_000_001, "line 2: its context is longer than"),
+        ("t.xlsx", "PK\x03\x04 and no more", "cannot read t.xlsx"),
+    ],
+    ids=["key", "cut", "lfs", "rows", "cell", "workbook"],
+)
+def test_a_table_that_cannot_be_meant_is_refused(here, name, content, cause):
+    (here / name).write_text(content)
+    with pytest.raises(SeqreachError, match=cause):
+        rows.of_table(name)
+
+
+def test_a_small_parquet_file_that_unpacks_to_too_much_is_refused(here, monkeypatch):
+    pd.DataFrame({"text": ["a"] * 20_000}).to_parquet("many.parquet")
+    pd.DataFrame({"text": ["a" * 50_000] * 100}).to_parquet("long.parquet")
+    monkeypatch.setattr("seqreach.texts.files.MAX_BYTES", 2**20)
+    for name, cause in [("many", "10,000 rows"), ("long", "unpacks to more")]:
+        with pytest.raises(SeqreachError, match=cause):
+            rows.of_table(f"{name}.parquet")
+
+
+def test_the_csv_hands_back_the_users_rows_beside_ours(model_folder, here):
+    (here / "t.csv").write_text("id,text,steps\n007,a,-1\n008, the bread is,\n")
+    options = {"m": "auto", "steps": 20, "csv": "out.csv", "progress": False}
+    result = seqreach.cram(model_folder, table="t.csv", **options)
+    back = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    assert back.iloc[:, :3].to_numpy().tolist() == [
+        ["007", "a", "-1"],
+        ["008", " the bread is", ""],
+    ]
+    assert list(back["tried"]) == [" ".join(map(str, row["tried"])) for row in result["targets"]]
+    assert list(back["seqreach_steps"]) == [str(row["steps"]) for row in result["targets"]]

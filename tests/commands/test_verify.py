@@ -68,7 +68,7 @@ def test_a_file_without_a_success_proves_nothing(sound, verify):
 
 def test_copies_of_one_witness_count_once(sound, verify):
     copies = {name: getattr(sound, name)[[0] * 100] for name in ("prompts", "tokens", "success")}
-    status, out = verify(replace(sound, **copies, statistics={}))
+    status, out = verify(replace(sound, **copies, lengths=None, statistics={}, details={}))
     assert status == 0 and SUCCESS not in out and "100 claims hold only 1 different" in out
 
 

@@ -119,10 +119,10 @@ def test_decoding_and_the_census_halve_their_batches(monkeypatch, error):
 
     expected, greedy = results(), LanguageModel.greedy
 
-    def small_greedy(self, inputs):
+    def small_greedy(self, inputs, **options):
         if len(inputs) > 3:
             raise error
-        return greedy(self, inputs)
+        return greedy(self, inputs, **options)
 
     monkeypatch.setattr(LanguageModel, "greedy", small_greedy)
     np.testing.assert_equal(results(), expected)

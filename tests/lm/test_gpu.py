@@ -85,3 +85,42 @@ def test_a_job_gets_a_numbered_gpu():
 def test_the_workflow_runs_on_a_gpu(model_folder, tmp_path):
     tiny.run_workflow(tmp_path, tiny.config(model_folder, compute={"device": "auto"}))
     assert torch.cuda.get_device_name() in (tmp_path / "results/tiny/provenance.json").read_text()
+
+
+WAITS = """
+import tiny, torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from seqreach import Grow
+
+class Waits(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        name, options = operation.overloadpacket.__name__, options or {}
+        result = operation(*arguments, **options)
+        here = [x for x in torch.utils._pytree.tree_leaves(arguments) if getattr(x, "is_cuda", 0)]
+        masks = [x for x in here[1:] if x.dtype == torch.bool and name.startswith("index")]
+        is_copy = name == "_to_copy" and bool(here) != result.is_cuda
+        self.count += bool(here and name in ("_local_scalar_dense", "nonzero") or masks)
+        self.count += is_copy and not options.get("non_blocking")
+        return result
+
+device = torch.device("standin", 0)
+model = tiny.language_model(tiny.network("llama"), device)
+for temperature in (None, 1):
+    engine = tiny.engine(model, Grow(steps=40), m=4, temperature=temperature)
+    work, batch = tiny.first_batch(engine, tiny.random_tokens(8, 30), list(range(8)))
+    (batch,) = engine.step(work, batch)
+    for _ in range(20):
+        with Waits() as waits:
+            engine.widths(work, batch)
+            (batch,) = engine.step(work, batch)
+        print(waits.count)
+"""
+
+
+@pytest.mark.slow
+def test_a_step_of_grow_waits_for_the_device_twice(here):
+    (here / "script.py").write_text(WAITS)
+    printed = on_the_second_device("script.py", PYTHONPATH=str(tiny.ROOT / "tests"))
+    assert set(printed.split()) == {"2"}

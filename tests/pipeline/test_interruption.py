@@ -188,7 +188,7 @@ def test_a_job_refuses_a_text_or_model_that_is_not_the_planned_one(model_folder,
         return ["Another text."]
 
     text.write_text(original)
-    monkeypatch.setattr("seqreach.texts.readers.read_documents", swap_and_restore)
+    monkeypatch.setattr("seqreach.texts.sources.read_documents", swap_and_restore)
     with pytest.raises(SeqreachError, match="changed while it was read"):
         work.run(draw)
     tiny.save("model", tiny.network(initializer_range=0.1))

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import tiny
@@ -29,7 +30,7 @@ def plan(**settings):
         ({"cramming": {"m": [0]}}, "cramming.m.0"),
         ({"cramming": {"lengths": ["autto"]}}, "cramming.lengths"),
         ({"cramming": 3}, "config cramming"),
-        ({"preset": "fast"}, "not one of cpu, law, paper, quick, survey, typed"),
+        ({"preset": "fast"}, "not one of cpu, decoding, law, paper, proofs, quick, survey, typed"),
         ({"epsilon": float("nan")}, "epsilon must be a finite number"),
         ({"models": ["pythia-160"]}, "did you mean 'pythia-160m'"),
         ({"models": [{"name": "a b", "path": "x"}]}, "only letters"),
@@ -193,7 +194,7 @@ def test_a_config_means_what_was_typed(here):
     assert (config.run, config.seed, config.copying.learning_rate) == ("2026-13-01", 7, 3e-4)
     assert (config.models[0].name, config.models[0].revision) == ("2.10", "0123456")
     assert (config.cluster.account, config.cluster.partition) == ("01234", "1.0")
-    assert config.cramming == plan().config.cramming
+    assert config.cramming == plan(models=[{"name": "own", "path": "org/model"}]).config.cramming
 
 
 def test_the_rules_get_what_was_typed_and_not_what_snakemake_made_of_it(here):
@@ -227,3 +228,16 @@ def test_predictions_take_the_cue_of_the_search_that_they_are_compared_with(cued
 def test_without_a_knob_the_law_stage_only_predicts():
     planned = plan(preset="law", law={"bits": [], "free": []})
     assert planned.of_kind("predict") and not planned.of_kind("confined")
+
+
+def test_only_the_presets_that_test_the_paper_measure_in_fp32():
+    def dtypes(**settings):
+        return {job.settings.setup.dtype for job in plan(**settings).of_kind("reach", "cram")}
+
+    own = [{"name": "own", "path": "org/model"}]
+    assert dtypes() == dtypes(preset="paper") == dtypes(preset="quick", models=own) == {"float32"}
+    assert dtypes(preset="survey") == dtypes(models=own) == {"auto"}
+
+
+def test_no_test_sees_the_checkouts_results():
+    assert not Path.cwd().is_relative_to(tiny.ROOT)

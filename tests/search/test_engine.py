@@ -8,7 +8,7 @@ import seqreach
 from seqreach import Grow, Paper, Tuned, Typed
 from seqreach.errors import SeqreachError
 from seqreach.lm import head as heads
-from seqreach.search import lengths, witness
+from seqreach.search import leads, lengths, witness
 from seqreach.search.finding import engine_class
 from seqreach.store.checkpoint import Checkpoint
 from seqreach.store.witnesses import Witnesses
@@ -93,7 +93,7 @@ def test_a_given_first_token_is_a_cue_and_is_not_scored():
 
 
 def test_a_nominee_that_does_not_decode_is_searched_on(monkeypatch):
-    monkeypatch.setattr(witness, "SAFE_MARGIN", 3)  # no lead is three times the largest logit
+    monkeypatch.setattr(leads, "SAFE_SHARE", 3)  # no lead is three times the largest logit
     results = tiny.run_search(tiny.language_model(), Tuned(steps=60), tiny.random_tokens(2, 1), m=2)
     assert results["accuracy"].tolist() == [1, 1]
     assert results["steps"].tolist() == [60, 60]

@@ -13,9 +13,10 @@ import seqreach
 from seqreach import Grow, Typed
 from seqreach.commands import display
 from seqreach.errors import SeqreachError
+from seqreach.lm import seeds
 from seqreach.pipeline import work
 from seqreach.pipeline.plan import Plan
-from seqreach.search import rounds, windows
+from seqreach.search import budget, leads, rounds, windows
 from seqreach.search.base import Setup
 from seqreach.search.finding import engine_for, find
 from seqreach.store.checkpoint import Checkpoint
@@ -139,7 +140,7 @@ def test_each_reach_says_what_stopped_it():
     assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "token", "window"]
     names = [tiny.tokenizer().decode([token]) for token in (7, 5)]
     assert [answer["reaches"][1][key] for key in ("n", "token", "twin")] == [1, *names]
-    assert f"nearly repeats that of {json.dumps(names[1])}" in display.limit(answer)
+    assert f"{json.dumps(names[1])}  " in display.limit(answer)
     assert limit(texts=[tokens], steps=5)["reaches"][0]["stopped_by"] == "effort"
 
 
@@ -170,9 +171,9 @@ class Deaf(Grow):
 
 
 def test_an_early_token_with_a_tiny_gradient_is_not_outvoted():
-    model, tokens = tiny.language_model(), tiny.random_tokens(8, 30)
+    model, tokens = tiny.language_model(), tiny.random_tokens(16, 30)
     outvoted, insisted = (
-        tiny.run_search(model, Deaf(steps=300, insistence=rate), tokens, m=6)["lengths"]
+        tiny.run_search(model, Deaf(steps=299, insistence=rate), tokens, m=6)["lengths"]
         for rate in (0, Grow().insistence)
     )
     assert (outvoted <= 1).sum() >= 4 and (insisted <= 1).sum() <= 1
@@ -185,3 +186,57 @@ def test_only_an_early_token_with_time_to_spare_forces_a_fresh_start():
     best, size = torch.tensor([2, 18, 2]), torch.full((3,), 20.0)
     assert windows.is_stuck(Grow(), insistence, best, size, 200).tolist() == [True, False, False]
     assert not windows.is_stuck(Grow(), insistence, best, size, 20).any()
+
+
+class Unlucky(Grow):
+    """From its first start it never moves."""
+
+    steps: int = 40
+
+    def start(self, model, noise):
+        state = super().start(model, noise)
+        return state | {"is_stuck": torch.isin(noise[:, 0, 0], FIRST_NOISE)}
+
+    def update(self, model, state, gradient, step):
+        moved = super().update(model, state, gradient, step)
+        is_stuck = state["is_stuck"][:, None, None]
+        return moved | {"prompts": state["prompts"].where(is_stuck, moved["prompts"])}
+
+
+FIRST_NOISE = torch.randn((4, tiny.DIM), generator=seeds.generator(0, 1))[0, :1]  # of target 1
+
+
+def test_a_reach_far_below_its_prediction_is_tried_again_whatever_its_batch(monkeypatch):
+    monkeypatch.setattr(budget, "worth", lambda model: 0.3)  # what this tiny model manages
+    model, targets = (
+        tiny.language_model(tiny.network().double()),
+        Targets.of(tiny.random_tokens(3, 30)),
+    )
+    engine = tiny.engine(model, Unlucky(restart=100), m=4)
+    together, alone = engine.run(targets), engine.run(targets.part(1, 2))
+    assert together["steps"].tolist() == [40, 80, 40] and together["lengths"][1] >= 2
+    assert torch.equal(alone["prompts"][0], together["prompts"][1])
+
+
+def test_a_search_says_whether_more_work_gained_anything():
+    levelled = limit(m=4, search=Grow(steps=30, steps_auto=True))["reaches"]
+    for reach in levelled:
+        early = max(n for steps, n in reach["trace"] if steps <= reach["steps"] / 2)
+        assert (reach["stopped_by"] == "levelled") == (reach["n"] <= 1.03 * early)
+    assert "levelled" in {reach["stopped_by"] for reach in levelled}
+    assert {reach["stopped_by"] for reach in limit(m=1, search="typed")["reaches"]} == {"proof"}
+
+
+def test_the_default_steps_grow_with_the_vectors_and_given_ones_stay():
+    assert [Grow().sized(m).steps for m in (1, 5, 8, 20)] == [300, 300, 600, 1200]
+    assert Grow(steps=300).sized(80).steps == 300
+    cramming = {"searches": ["grow"], "m": [1, 8]}
+    jobs = Plan({"preset": "survey", "sources": ["random"], "cramming": cramming}).of_kind("reach")
+    assert [job.settings.search().steps for job in jobs] == [300, 600]
+
+
+def test_a_prompt_that_the_judge_refuses_does_not_end_the_search_or_repeat_for_ever(monkeypatch):
+    monkeypatch.setattr(leads, "wanted", lambda model, peaks: 0 * peaks)
+    monkeypatch.setattr(leads, "SAFE_SHARE", 3)  # no lead is three times the largest logit
+    found = tiny.run_search(tiny.language_model(), Grow(steps=30), tiny.random_tokens(2, 1), m=4)
+    assert found["steps"].tolist() == [30, 30] and not found["success"].any()

@@ -74,6 +74,7 @@ def test_a_space_that_cannot_be_is_refused(model_folder, here, knob, cause):
 
 def grid(bits, stream_scale):
     model = SimpleNamespace(stream_scale=stream_scale, device="cpu", dtype=torch.float32, dim=4)
+    model.precision = model.dtype
     return Confinement(model, Setup(bits=bits))
 
 

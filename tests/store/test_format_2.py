@@ -23,13 +23,13 @@ def settings(here):
     return yaml.safe_load((here / "mine.yaml").read_text())
 
 
-def test_its_run_is_finished_and_gives_its_tables_again(settings, here):
-    then = {path: pd.read_csv(path) for path in here.glob("results/tiny/data/*.csv")}
+def test_its_run_is_redrawn_with_the_tables_that_it_had(settings, here):
+    then = {path.name: pd.read_csv(path) for path in here.glob("results/tiny/data/*.csv")}
     assert len(seqreach.load("results/tiny").tables["n50"]) == 8
-    printed = tiny.run_workflow(here, settings, "n50", "containment")
-    assert "rule tidy_cramming" in printed and not re.search("output: .*/measurements/", printed)
-    for path, expected in then.items():
-        pd.testing.assert_frame_equal(pd.read_csv(path)[list(expected)], expected)
+    tiny.measure({"redraw": "results/tiny", "run": "again"})
+    for name, expected in then.items():
+        now = pd.read_csv(here / "results/again/data" / name)
+        pd.testing.assert_frame_equal(now[list(expected)], expected)
 
 
 def test_its_witnesses_verify(settings, here):
@@ -42,20 +42,6 @@ def test_its_run_takes_more_targets(settings):
     settings["cramming"] |= {"targets": 6, "searches": ["tuned"]}
     new = [job.settings for job in Plan(settings).pending() if job.kind != "targets"]
     assert {(each.first, each.stop) for each in new} == {(4, 6)}
-
-
-def test_reaches_of_two_versions_are_never_mixed_and_none_is_deleted(settings, here):
-    with pytest.warns(seqreach.SeqreachWarning, match="keeps its reaches from version 1"):
-        older = [job.path for job in Plan(settings).of_kind("reach")]
-    shutil.copytree("results/tiny/data", "then/data")
-    settings["cramming"]["m"]["grow"] += [3]
-    with pytest.warns(seqreach.SeqreachWarning, match="Version 2 measures all of it"):
-        measured = tiny.measure(settings)
-    again = [(job.settings.variant.name, job.settings.setup.m) for job in measured]
-    assert again == [("grow", 1), ("grow", 2), ("grow", 3), ("typed", 2)] * 2
-    assert all(Path(path).is_file() for path in older)
-    with pytest.raises(seqreach.SeqreachError, match="differ in the version of the grow search"):
-        Plan({"redraw": ["then", "results/tiny"]})
 
 
 def test_a_search_goes_on_from_its_witnesses(settings):

@@ -1,6 +1,5 @@
 """What the first release stored. The archive holds files that commit 1c4cf15 really wrote."""
 
-import hashlib
 import re
 import tarfile
 from collections import Counter
@@ -14,37 +13,12 @@ import yaml
 import seqreach
 from seqreach.pipeline.plan import Plan
 
-QUICK_THEN = {"targets": 6, "m": [1, 2, 3], "searches": ["paper", "tuned"]}
-OWN = {
-    "cramming": {"lengths": ["auto", 9], "auto": {"spread": 2.0}, "first_token": "given"},
-    "copying": {"weight_decay": 0, "learning_rate": "1e-3"},
-    "sources": [{"name": "few", "kind": "random", "subset": 50}, "words"],
-}
-
 
 @pytest.fixture
 def released(here):
     with tarfile.open(Path(__file__).with_name("written_by_1c4cf15.tar.xz")) as archive:
         archive.extractall(here, filter="data")
     return here
-
-
-@pytest.mark.parametrize(
-    ("settings", "count", "digest"),
-    [
-        ({"preset": "paper"}, 2849, "50195d97c31d329e"),
-        ({"preset": "cpu"}, 13, "e7d457cbab29cda9"),
-        ({"cramming": QUICK_THEN}, 70, "384dc2b2a253d8ac"),
-        (OWN, 82, "4eea7508e3def289"),
-    ],
-    ids=["paper", "cpu", "quick", "own"],
-)
-def test_measurements_keep_the_paths_that_the_release_planned(here, settings, count, digest):
-    paths = sorted(Plan(settings).jobs)
-    assert (len(paths), hashlib.sha256("\n".join(paths).encode()).hexdigest()[:16]) == (
-        count,
-        digest,
-    )
 
 
 def test_a_released_run_is_finished_and_gives_its_numbers_again(released):

@@ -22,7 +22,11 @@ def slopes():
 
 def test_a_redraw_writes_the_same_tables(reaches, here):
     for table in here.glob("stored/data/*.csv"):
-        assert reaches.with_name(table.name).read_bytes() == table.read_bytes(), table.name
+        then, now = (
+            path.read_text().splitlines() for path in (table, reaches.with_name(table.name))
+        )
+        # Later formats add columns at the end.
+        assert [new[: len(old)] for old, new in zip(then, now, strict=True)] == then, table.name
 
 
 @pytest.mark.parametrize(

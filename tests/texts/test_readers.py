@@ -19,11 +19,10 @@ from tokenizers.processors import TemplateProcessing
 
 import seqreach
 from seqreach.errors import SeqreachError
-from seqreach.texts import files, readers, tables, targets
-from seqreach.texts.sources import Source
+from seqreach.texts import files, targets
+from seqreach.texts.sources import Source, read_documents
 
 CLEAN = "model,m,n,accessibility\ncafé,1,10,1.0\ncafé,1,20,0.75\ncafé,1,30,0.25\ncafé,1,40,0\n"
-pytestmark = pytest.mark.filterwarnings("ignore:.*is not UTF-8")
 DOCUMENTS = [path.read_text().strip() for path in tiny.PROSE[:3]]
 
 
@@ -37,8 +36,7 @@ def fit_of(folder, content):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
-        CLEAN.encode("cp1252"),
+        CLEAN + CLEAN,
         CLEAN.replace("é", "e\u0301", 1),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -67,7 +65,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, saved):
         (CLEAN.replace("40", "1.000"), "'1.000' is ambiguous"),
         (CLEAN.replace("40", "30"), "a second accessibility"),
         (CLEAN.replace("café,1,40", ",1,40"), "model is empty"),
-        (CLEAN.encode() + b"\0\0\1", "known encoding"),
+        (CLEAN.encode() + b"\0\0\1", "null characters"),
         ("m,n,accessibility\n", "no rows"),
     ],
 )
@@ -78,8 +76,8 @@ def test_an_unclear_table_is_refused_by_line_and_cause(tmp_path, saved, cause):
 
 def test_an_oversized_table_is_refused(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(tables.MAX_TABLE_BYTES + 1)
-    with pytest.raises(SeqreachError, match="limit of 16 MiB"):
+        file.truncate(files.MAX_BYTES + 1)
+    with pytest.raises(SeqreachError, match="limit of 256 MiB"):
         seqreach.fit(tmp_path / "huge.csv")
 
 
@@ -96,7 +94,7 @@ def test_any_table_body_gives_a_fit_or_a_clear_error(tmp_path_factory, body):
     try:
         assert fit_of(tmp_path_factory.getbasetemp(), "m,n,accessibility\n" + body)["curves"]
     except SeqreachError as error:
-        assert re.search(r"curve\.csv(, line \d+[:,] | has a header but no rows)", str(error))
+        assert re.search(r"curve\.csv(, line \d+[:,] | has no rows)", str(error))
 
 
 def sample(source, count=5, cache=None):
@@ -180,18 +178,17 @@ def test_a_word_list_is_downloaded_once_and_checked(tmp_path):
 RUSSIAN = "Вечером над рекой поднялся туман, и паром остался у дальнего берега."
 JAPANESE = "今日は天気がいいですね。川のそばを散歩しましょう。"
 WESTERN = ["café", "Price 5 € today", "Die Größe der Straße", "¿El niño comió mañana?"]
-WESTERN += ["A ação não é fácil", "très bien", "Ångström"]
-TOO_SHORT_TO_TELL = ["où est la crème brûlée? “cœur” — à 5°C, ½", "città più bella", "naïve £5"]
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [(RUSSIAN, "cp1251"), (JAPANESE, "shift_jis"), *((text, "cp1252") for text in WESTERN)],
 )
-def test_another_encoding_is_read_right_and_is_named(tmp_path, text, encoding):
+def test_another_encoding_is_read_only_if_it_is_named(tmp_path, text, encoding):
     (path := tmp_path / "t.txt").write_bytes(text.encode(encoding))
-    with pytest.warns(seqreach.SeqreachWarning, match="is not UTF-8 and was read as"):
-        assert files.read_text(path) == text
+    with pytest.raises(SeqreachError, match=r"line 1 is not utf-8.*--encoding"):
+        files.read_text(path)
+    assert files.read_text(path, encoding=encoding) == text
 
 
 @pytest.mark.parametrize("text", ["\x1b[31mred\x1b[0m", "a +AGEAYgBj- b", "x ~{<:Ky2;S{~} y", ""])
@@ -200,30 +197,18 @@ def test_utf8_that_looks_like_something_else_stays_as_it_is(tmp_path, text):
     assert files.read_text(path) == text
 
 
-def test_a_named_encoding_overrules_the_guess(tmp_path):
+def test_a_named_encoding_is_used(tmp_path):
     (path := tmp_path / "t.txt").write_bytes("šč".encode("iso8859-2"))
     assert files.read_text(path, encoding="iso8859-2") == "šč"
     with pytest.raises(SeqreachError, match="encoding 'latin-99' is unknown"):
         Source(name="mine", path=str(path), encoding="latin-99")
 
 
-@pytest.mark.parametrize("text", TOO_SHORT_TO_TELL)
-def test_a_guess_is_always_named_so_that_it_can_be_overruled(tmp_path, text):
-    (path := tmp_path / "t.txt").write_bytes(text.encode("cp1252"))
-    with pytest.warns(seqreach.SeqreachWarning, match="was read as") as said:
-        guessed = files.read_text(path)
-    assumed = re.search(r"read as (\S+);", str(said[0].message))[1]
-    assert guessed == files.read_text(path, encoding=assumed)
-    assert files.read_text(path, encoding="cp1252") == text
-
-
 @pytest.mark.parametrize("text", [RUSSIAN, DOCUMENTS[0] + " café"])
 def test_utf8_with_a_stray_byte_is_never_read_silently(tmp_path, text):
     (path := tmp_path / "t.txt").write_bytes(text.encode() + b"\nmore \xe9 text")
-    with pytest.warns(seqreach.SeqreachWarning, match="is not UTF-8 and was read as"):
+    with pytest.raises(SeqreachError, match="line 2 is not utf-8"):
         files.read_text(path)
-    with pytest.raises(SeqreachError, match=f"line 2: byte {len(text.encode()) + 6} is not utf-8"):
-        files.read_text(path, encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -239,13 +224,13 @@ def test_utf8_with_a_stray_byte_is_never_read_silently(tmp_path, text):
 )
 def test_each_row_is_one_document_as_it_was_written(tmp_path, name, content, documents):
     (tmp_path / name).write_text(content)
-    assert readers.read_documents(tmp_path / name, "text") == documents
+    assert read_documents(tmp_path / name, "text") == documents
 
 
 def test_a_title_that_could_be_the_header_is_named_with_the_header(tmp_path):
     (tmp_path / "a.csv").write_text("Corpus, text, 2024\nid,year,text\n1,2020,Words.\n")
     with pytest.raises(SeqreachError, match="line 1 and line 2 could each be the header"):
-        readers.read_documents(tmp_path / "a.csv", "text")
+        read_documents(tmp_path / "a.csv", "text")
 
 
 @pytest.mark.parametrize(
@@ -256,7 +241,7 @@ def test_a_title_that_could_be_the_header_is_named_with_the_header(tmp_path):
 def test_unusable_json_lines_are_refused_by_line(tmp_path, line, cause):
     (path := tmp_path / "t.jsonl").write_text('{"text": "Fine."}\n' + line)
     with pytest.raises(SeqreachError, match=f"line 2.*{cause}"):
-        readers.read_documents(path, "text")
+        read_documents(path, "text")
 
 
 def zstd(data):
@@ -272,10 +257,10 @@ def zstd(data):
 def test_compressed_files_are_read_within_the_limit_after_unpacking(tmp_path, suffix, pack):
     data = "\n".join(json.dumps({"text": text}) for text in DOCUMENTS).encode()
     (path := tmp_path / f"t.jsonl.{suffix}").write_bytes(pack(data))
-    assert readers.read_documents(path, "text") == DOCUMENTS
+    assert read_documents(path, "text") == DOCUMENTS
     path.write_bytes(pack(data)[:-20])
     with pytest.raises(SeqreachError, match="cannot read"):
-        readers.read_documents(path, "text")
+        read_documents(path, "text")
     path.write_bytes(pack(b"a" * 2**22))
     with pytest.raises(SeqreachError, match="unpacks to more than the limit of 1 MiB"):
         files.read_text(path, 2**20)

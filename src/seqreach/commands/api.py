@@ -1,183 +1,239 @@
-"""The Python functions behind the commands. Each returns what its command prints with --json."""
+"""The commands. Each signature is both the Python function's and the command line's.
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial, wraps
+torch and SciPy are imported inside the functions, so that each pays only for what it uses.
+"""
+
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
-from seqreach.bundle import CONFIG
-from seqreach.commands.answers import Answer, plain
+from seqreach.commands import options as takes
+from seqreach.commands.results import Result, plain
 from seqreach.errors import SeqreachError, require_whole
-from seqreach.libraries import DataFrame, Network, Tokenizer
 from seqreach.lm.subject import Subject
 from seqreach.settings import Json
 from seqreach.stages.frame.settings import DEFAULT_EPSILON
 
 if TYPE_CHECKING:
-    from seqreach.commands.request import Options, Request
     from seqreach.pipeline.plan import Plan
     from seqreach.report.loaded import Run
 
-# Imports of torch and SciPy are inside the functions, so that each pays only for what it uses.
 
-Model: TypeAlias = str | Path | Network
-Paths = Sequence[str | Path] | str | Path
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-Answered = TypeVar("Answered", bound=Json)
+def limit(
+    model: takes.Model,
+    tokenizer: takes.Tokenizer = None,
+    *,
+    texts: takes.Texts = None,
+    random: takes.Random = None,
+    table: takes.Table = None,
+    column: takes.Column = (),
+    end: takes.End = False,
+    collapse_whitespace: takes.CollapseWhitespace = False,
+    encoding: takes.Encoding = None,
+    before: takes.Before = "",
+    after: takes.After = "",
+    chat: takes.Chat = False,
+    prompt_first: takes.PromptFirst = False,
+    m: takes.Vectors = None,
+    search: takes.Search = "grow",
+    steps: takes.Steps = None,
+    start: takes.Start = None,
+    bits: takes.Bits = None,
+    free: takes.Free = None,
+    first_token: takes.FirstToken = None,
+    autocast: takes.Autocast = "none",
+    seed: takes.Seed = 0,
+    dtype: takes.Dtype = "auto",
+    temperature: takes.Temperature = None,
+    revision: takes.Revision = None,
+    device: takes.Device = None,
+    allow_pickle: takes.AllowPickle = False,
+    out: takes.Out = None,
+    force: takes.Force = False,
+    csv: takes.Csv = None,
+    progress: takes.Progress = True,
+) -> Result:
+    """Find how far a prompt makes the model emit each target, and the length that half reach.
 
-
-def _exactly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    @wraps(function)
-    def within(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        from seqreach.lm import devices
-
-        with devices.exact_arithmetic():
-            return function(*arguments, **options)
-
-    return within
-
-
-@_exactly
-def cram(
-    model: Model, tokenizer: Tokenizer = None, *, n: int | None = None, **options: Any
-) -> Answer:
-    """Search for m prompt vectors that make `model` emit each target, or its first n tokens.
-
-    `model` is a Hub id, a folder, or a loaded model with its `tokenizer`. The targets are `texts`
-    (a str is the text itself, a Path is a file, a list of ints is token ids), a number of
-    `random` token sequences, or the rows of a `table`. With `out`, the witnesses are stored there.
-    The other options are those of `seqreach cram --help`, and `progress`.
+    Without targets, it takes the model-written prose that comes with seqreach. In Python, the model
+    may be a loaded one with its tokenizer, and a text is a str, a Path or a list of token ids.
     """
-    from seqreach.commands import searching, shortest
-    from seqreach.commands.request import Options, Request
+    options = SimpleNamespace(**locals())
+    from seqreach.commands.request import SearchRequest
 
-    is_auto = options.get("m") == "auto"
-    options.setdefault("search", "grow" if is_auto else "tuned")
-    asked = Options(**options)
-    if _source(asked) is None:
-        raise SeqreachError("give either texts or a number of random targets, or a table")
-    if n is not None:
-        require_whole("n", n, 2 if asked.first_token == "given" else 1, 10**9)
-    elif asked.random is not None:
-        raise SeqreachError("random targets have no end of their own: give -n")
-    return (shortest if is_auto else searching).cram(Request(model, tokenizer, asked), n)
-
-
-@_exactly
-def limit(model: Model, tokenizer: Tokenizer = None, **options: Any) -> Answer:
-    """The length at which the search reaches half the targets, with its 95% interval.
-
-    The arguments are those of `cram`. Without `texts` or `random`, the targets are the
-    model-written prose that comes with seqreach. `start` names a witness file to go on from.
-    """
+    request = SearchRequest("limit", options)  # it refuses bad input before torch is imported
     from seqreach.commands import searching
-    from seqreach.commands.request import Options
 
-    return _on_targets(searching.limit, model, tokenizer, Options(**options))
+    return searching.limit(request)
+
+
+def cram(
+    model: takes.Model,
+    tokenizer: takes.Tokenizer = None,
+    *,
+    texts: takes.Texts = None,
+    random: takes.Random = None,
+    table: takes.Table = None,
+    column: takes.Column = (),
+    n: takes.Length = None,
+    end: takes.End = False,
+    collapse_whitespace: takes.CollapseWhitespace = False,
+    encoding: takes.Encoding = None,
+    before: takes.Before = "",
+    after: takes.After = "",
+    chat: takes.Chat = False,
+    prompt_first: takes.PromptFirst = False,
+    m: takes.Vectors = None,
+    search: takes.Search = None,
+    steps: takes.Steps = None,
+    start: takes.Start = None,
+    bits: takes.Bits = None,
+    free: takes.Free = None,
+    first_token: takes.FirstToken = None,
+    autocast: takes.Autocast = "none",
+    seed: takes.Seed = 0,
+    dtype: takes.Dtype = "auto",
+    temperature: takes.Temperature = None,
+    revision: takes.Revision = None,
+    device: takes.Device = None,
+    allow_pickle: takes.AllowPickle = False,
+    out: takes.Out = None,
+    force: takes.Force = False,
+    csv: takes.Csv = None,
+    progress: takes.Progress = True,
+) -> Result:
+    """Search for a prompt that makes the model emit the whole of each target.
+
+    The search is tuned, or grow where m is auto, which finds the smallest prompt.
+    """
+    options = SimpleNamespace(**locals())
+    options.search = search or ("grow" if m == "auto" else "tuned")
+    if texts is None and random is None and table is None:
+        raise SeqreachError("give the targets, with --text, --random or --table")
+    if n is not None:
+        require_whole("n", n, 2 if first_token == "given" else 1, 10**9)
+    elif random is not None:
+        raise SeqreachError("random targets have no end of their own: give -n")
+    from seqreach.commands.request import SearchRequest
+
+    request = SearchRequest("cram", options)
+    from seqreach.commands import searching, shortest
+
+    return (shortest if m == "auto" else searching).cram(request, n)
 
 
 def predict(
-    model: Model = None,
-    tokenizer: Tokenizer = None,
+    model: takes.Model = None,
+    tokenizer: takes.Tokenizer = None,
     *,
-    dim: int | None = None,
-    vocab: int | None = None,
-    html: str | Path | None = None,
-    **options: Any,
-) -> Json:
+    texts: takes.Texts = None,
+    random: takes.Random = None,
+    table: takes.Table = None,
+    column: takes.Column = (),
+    end: takes.End = False,
+    collapse_whitespace: takes.CollapseWhitespace = False,
+    encoding: takes.Encoding = None,
+    before: takes.Before = "",
+    after: takes.After = "",
+    chat: takes.Chat = False,
+    prompt_first: takes.PromptFirst = False,
+    m: takes.Vectors = None,
+    seed: takes.Seed = 0,
+    dtype: takes.Dtype = "auto",
+    temperature: takes.Temperature = None,
+    revision: takes.Revision = None,
+    device: takes.Device = None,
+    allow_pickle: takes.AllowPickle = False,
+    dim: takes.Dim = None,
+    vocab: takes.Vocab = None,
+    csv: takes.Csv = None,
+    html: takes.Html = None,
+    progress: takes.Progress = True,
+) -> Result:
     """Estimate each target's reach, and the m that all of it needs, with no search.
 
-    The targets and their context are those of `limit`. `html` names a page that shades each token
-    by its cost. With `dim` and `vocab` in place of a model, the targets are uniform.
+    With dim and vocab in place of a model, the targets are uniform.
     """
+    options = SimpleNamespace(**locals())
     if model is None:
         from seqreach.stats import cones
 
         if dim is None or vocab is None:
             raise SeqreachError("give a model, or its dim and vocab")
-        if html is not None or options.keys() - {"m"}:
+        given = {
+            name
+            for name, usual in predict.__kwdefaults__.items()
+            if vars(options)[name] is not usual
+        }  # type: ignore[union-attr]
+        if given - {"m", "dim", "vocab", "progress"}:
             raise SeqreachError("without a model the targets are uniform, and only m can be set")
-        return plain(cones.summary(dim, vocab, options.get("m", 1)))
+        return Result("predict", cones.summary(dim, vocab, 1 if m is None else m))  # type: ignore[arg-type]
     if (dim, vocab) != (None, None):
         raise SeqreachError("give a model or its constants, not both")
-
-    from seqreach.commands import predicting
-    from seqreach.commands.request import Options, Question
-
-    work = _exactly(partial(predicting.predict, html=html))
-    return _on_targets(work, model, tokenizer, Options(**vars(Question(**options))))
-
-
-def _source(asked: "Options") -> str | None:
-    kinds = {"your texts": asked.texts, "random tokens": asked.random, "your table": asked.table}
-    given = [name for name, value in kinds.items() if value is not None]
-    if len(given) > 1:
-        raise SeqreachError("give either texts or a number of random targets, or a table, not both")
-    return given[0] if given else None
-
-
-def _on_targets(
-    work: Callable[["Request", str], Answered], model: Model, tokenizer: Tokenizer, asked: "Options"
-) -> Answered:
     from seqreach.commands.request import Request
 
-    if asked.m == "auto":
-        raise SeqreachError("only cram takes auto for m")
-    if source := _source(asked):
-        return work(Request(model, tokenizer, asked), source)
-    asked = replace(asked, texts=sorted(CONFIG.glob("prose/*.txt")), collapse_whitespace=True)
-    return work(Request(model, tokenizer, asked), "model-written prose")
+    request = Request("predict", options)
+    from seqreach.commands import predicting
+
+    return predicting.predict(request)
 
 
-def export(witness: str | Path, folder: str | Path) -> Json:
-    """Write each successful target's prompt as a PEFT adapter, in `folder`/<its row>."""
-    from seqreach.commands import exporting
-
-    return plain(exporting.export(Path(witness), Path(folder)))
-
-
-@_exactly
 def verify(
-    files: Paths,
+    files: takes.WitnessFiles,
     *,
-    model: Model = None,
-    tokenizer: Tokenizer = None,
-    epsilon: float = DEFAULT_EPSILON,
-    device: str | None = None,
-    allow_pickle: bool = False,
+    model: takes.Replacement = None,
+    tokenizer: takes.Tokenizer = None,
+    epsilon: takes.Epsilon = DEFAULT_EPSILON,
+    dtype: takes.Dtype = None,
+    temperature: takes.Temperature = None,
+    device: takes.Device = None,
+    allow_pickle: takes.AllowPickle = False,
 ) -> Json:
-    """Decode every claimed success again. `model` replaces the model that the files name.
+    """Decode every claimed success again.
 
-    `verified` is false if a claim fails, if there is none, or if the model is not the file's and
-    was not asked for. `caveats` lists all that weakens the result.
+    It is not verified if a claim fails, if there is none, or if the model is not the file's and
+    was not asked for. The caveats list all that weakens the result.
     """
+    results = [Result.of(each) for each in _listed(files)]
     from seqreach.commands.verifying import Verifier
 
-    return plain(Verifier(model, tokenizer, epsilon, device, allow_pickle).check(_paths(files)))
+    verifier = Verifier(model, tokenizer, epsilon, dtype, temperature, device, allow_pickle)
+    return plain(verifier.check(results))
+
+
+def export(witness: takes.Witness, folder: takes.Folder) -> Json:
+    """Write each successful target's prompt as a PEFT adapter, in a folder named after its row."""
+    from seqreach.commands import exporting
+
+    return plain(exporting.export(Result.of(witness), Path(folder)))
+
+
+def compare(a: takes.Witness, b: takes.Witness, *, figure: takes.Figure = None) -> Json:
+    """Pair the targets of two results of limit: B against A."""
+    from seqreach.commands import comparing
+
+    return plain(comparing.compare(Result.of(a), Result.of(b), figure))
 
 
 def bound(
-    model: Model = None,
-    tokenizer: Tokenizer = None,
+    model: takes.Model = None,
+    tokenizer: takes.Tokenizer = None,
     *,
-    dim: int | None = None,
-    vocab: int | None = None,
-    radius: float | None = None,
-    angle: float | None = None,
-    epsilon: float = DEFAULT_EPSILON,
-    cells: bool = False,
-    seed: int = 0,
-    revision: str | None = None,
-    device: str | None = None,
-    allow_pickle: bool = False,
-    progress: bool = True,
+    dim: takes.Dim = None,
+    vocab: takes.Vocab = None,
+    radius: takes.Radius = None,
+    angle: takes.Angle = None,
+    epsilon: takes.Epsilon = DEFAULT_EPSILON,
+    cells: takes.Cells = False,
+    seed: takes.Seed = 0,
+    revision: takes.Revision = None,
+    device: takes.Device = None,
+    allow_pickle: takes.AllowPickle = False,
+    progress: takes.Progress = True,
 ) -> Json:
     """Upper bounds on the random tokens that each prompt vector can add.
 
-    Give a `model`, whose support is then sampled, or its constants. With `cells`, the model's
-    cell volumes are sampled too.
+    Give a model, whose support is then sampled, or its constants.
     """
     from seqreach.stats import bounds
 
@@ -189,7 +245,7 @@ def bound(
         from seqreach.commands import geometry
 
         subject = Subject.of(model, tokenizer, revision, allow_pickle)
-        return plain(_exactly(geometry.bound)(subject, device, epsilon, cells, seed, progress))
+        return plain(geometry.bound(subject, device, epsilon, cells, seed, progress))
     if cells:
         raise SeqreachError("cell volumes need a model")
     if dim is None or vocab is None or radius is None:
@@ -197,49 +253,52 @@ def bound(
     return plain(bounds.summary(dim, vocab, radius, epsilon, angle))
 
 
-def fit(table: str | Path | DataFrame, *, encoding: str | None = None) -> Json:
-    """Fit sigmoids and lines to a table of accessibilities, or with intervals to one of targets."""
+def fit(table: takes.Outcomes, *, encoding: takes.Encoding = None) -> Json:
+    """Fit sigmoids and slopes to a table of outcomes, or to the results of limit or cram."""
+    import pandas as pd
+
     from seqreach.stats import families, observations
 
-    source = Path(table) if isinstance(table, str | Path) else table
-    found = families.of_table(observations.read(source, encoding))
+    is_witness_file = isinstance(table, str | Path) and Path(table).suffix == ".safetensors"
+    if is_witness_file or isinstance(table, Result | list | tuple):
+        table = pd.concat([Result.of(each).outcomes() for each in _listed(table)])
+    found = families.of_table(observations.read(table, encoding))
     return plain({"curves": families.curve_rows(found), "slopes": families.slope_rows(found)})
 
 
-def compare(a: str | Path, b: str | Path, *, figure: str | Path | None = None) -> Json:
-    """B against A, on the targets that these two witness files of `limit` share."""
-    from seqreach.commands import comparing
+def load(path: str | Path) -> "Run | Result":
+    """The result in a witness file, or a finished run's `tables`, `figures` and tidy `data`.
 
-    return plain(comparing.compare(Path(a), Path(b), figure))
-
-
-def load(run_folder: str | Path) -> "Run":
-    """A finished run's `tables`, `figures` and tidy `data`. This never imports torch."""
+    This never imports torch.
+    """
+    if Path(path).is_file() or Path(path).suffix == ".safetensors":
+        return Result.of(path)
     from seqreach.report.loaded import Run
 
-    return Run(Path(run_folder))
+    return Run(Path(path))
 
 
-def plan(*, configfile: Paths = (), config: Json | list[str] | None = None) -> Json:
+def plan(*, configfile: takes.ConfigFile = (), config: takes.Config = None) -> Json:
     """What a run of the workflow in this folder has left to do: jobs, hours, memory and disk."""
     from seqreach.pipeline.forecast import Forecast
 
     return plain(Forecast(_planned(configfile, config)).summary())
 
 
-def status(*, configfile: Paths = (), config: Json | list[str] | None = None) -> Json:
-    """Where a run of the workflow in this folder stands. It changes nothing."""
+def status(*, configfile: takes.ConfigFile = (), config: takes.Config = None) -> Json:
+    """What a run of the workflow in this folder has done, is doing and has failed at."""
     from seqreach.pipeline.status import status
 
     return plain(status(_planned(configfile, config)))
 
 
-def _planned(configfile: Paths, config: Json | list[str] | None) -> "Plan":
+def _planned(configfile: takes.ConfigFile, config: takes.Config) -> "Plan":
     from seqreach.pipeline.config_files import from_arguments
     from seqreach.pipeline.plan import Plan
 
-    return Plan(from_arguments(_paths(configfile), config or {}))
+    given = config if isinstance(config, list) else dict(config or {})
+    return Plan(from_arguments(list(map(Path, _listed(configfile))), given))
 
 
-def _paths(paths: Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+def _listed(items: object) -> list:
+    return [items] if isinstance(items, str | Path | Result) else list(items)  # type: ignore[call-overload]

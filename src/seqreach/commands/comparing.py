@@ -1,10 +1,12 @@
 """`compare`: pair the targets of two witness files by their content."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
 from seqreach.render import style
 from seqreach.render.settings import Figures
@@ -15,57 +17,64 @@ from seqreach.store import formats
 from seqreach.store.witnesses import Witnesses
 
 
-def compare(a: Path, b: Path, figure: str | Path | None) -> Json:
+def compare(a: Result, b: Result, figure: str | Path | None) -> Json:
     if figure is not None and Path(figure).suffix.lower() not in (".pdf", ".png", ".svg"):
         raise SeqreachError(f"{figure}: the figure's name must end in .pdf, .png or .svg")
-    sides = {"a": _load(a), "b": _load(b)}
+    names = {side: str(each.path or side.upper()) for side, each in [("a", a), ("b", b)]}
+    sides = {"a": _grown(a, names["a"]), "b": _grown(b, names["b"])}
+    if {side.made_with.get("end") for side in sides.values()} == {True, False}:
+        raise SeqreachError("only one side's targets must also stop (--end), so they differ")
     if any("content" not in side.statistics for side in sides.values()):
         migrations.identify_by_openings(list(sides.values()))
     pairs, unit = pairing.paired(*map(_reaches, sides.values()))
     if pairs.empty:
         raise SeqreachError(
-            f"{a} and {b} have no target in common: give both the same texts and whitespace, "
+            f"{' and '.join(names.values())} have no target in common: give both the same texts, "
+            "context and whitespace, "
             "or --random with the same seed and tokenizer"
         )
     about = {
-        name: {"file": str(path)} | _about(sides[name]) | {"mean": pairs[name].mean()}
-        for name, path in zip(sides, (a, b), strict=True)
+        name: {"file": names[name]} | _about(sides[name]) | {"mean": pairs[name].mean()}
+        for name in sides
     }
     if figure is not None:
         with style.applied(Figures(width=3.5)), formats.atomic(Path(figure)) as scratch:
             drawn, (ax,) = style.grid(1, height=3.4)
-            pairing.draw(ax, pairs, unit, f"A: {a.stem}", f"B: {b.stem}", style.look(0))
+            titles = (each.path.stem if each.path else each.title for each in (a, b))
+            pairing.draw(ax, pairs, unit, *map("{}: {}".format, "AB", titles), style.look(0))
             drawn.savefig(scratch, format=Path(figure).suffix[1:].lower())
     return pairing.summary(pairs, unit) | about
 
 
-def _load(path: Path) -> Witnesses:
-    witnesses = Witnesses.load(path)
-    is_of_cram = "accuracy" in witnesses.statistics and "censored" not in witnesses.statistics
-    if witnesses.lengths is None or is_of_cram:
-        raise SeqreachError(f"{path} holds no reaches: make it with `seqreach limit --out`")
-    return witnesses
+def _grown(result: Result, name: str) -> Witnesses:
+    if result.command != "limit":
+        raise SeqreachError(f"{name} holds no reaches: make it with `seqreach limit`")
+    return deepcopy(result.witnesses)  # older files get what they lack
 
 
 def _reaches(witnesses: Witnesses) -> pd.DataFrame:
     known = witnesses.statistics
-    return pd.DataFrame(
+    rows = pd.DataFrame(
         {
             "reach": np.maximum(witnesses.claimed_lengths - witnesses.given, 0),
             "censored": known.get("censored", False),
-            "tokenizer": witnesses.details["tokenizer"],
+            "tokenizer": witnesses.details.get("tokenizer"),
             "document": witnesses.details.get("documents"),
         }
-        | {name: known[name] for name in ("content", "characters")}
+        | {"content": witnesses.identities(), "characters": known["characters"]}
     )
+    # A target that stands twice is one target's worth. Openings alone cannot show that.
+    return rows if known["content"].dtype == object else rows.drop_duplicates("content")
 
 
 def _about(witnesses: Witnesses) -> dict[str, object]:
     """What it is, and what all of its targets cost."""
-    made, known = witnesses.details.get("provenance", {}), witnesses.statistics
+    made, known = witnesses.details.get("provenance") or {}, witnesses.statistics
     return {
         "model": witnesses.model,
-        "search": made.get("settings", {}).get("search"),
+        "search": witnesses.made_with.get("search"),
+        "dtype": witnesses.dtype,
+        "temperature": witnesses.temperature,
         "m": witnesses.prompts.shape[1],
         "targets": len(witnesses.success),
         "steps": known["steps"].sum() if "steps" in known else None,

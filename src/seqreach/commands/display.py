@@ -4,9 +4,17 @@ import json
 import os
 import sys
 
+from seqreach.commands.results import MAIN_COLUMNS, Result, decoding, plain
 from seqreach.settings import Json
 
 SHOWN_CHARACTERS = 2000
+TEXTS = (
+    "expected",
+    "got",
+    "twin",
+    "prompt",
+    "emitted",
+)  # columns that are shown in quotation marks
 
 
 def say(text: str) -> None:
@@ -54,75 +62,59 @@ def _n50(curve: Json) -> str:
     )
 
 
-def cram(answer: Json) -> str:
-    rows = [{"target": index, **target} for index, target in enumerate(answer["targets"])]
-    if answer["m"] == "auto":
-        return _shortest(rows)
-    columns = ["target", "success", "steps", "accuracy", "norm", "reached", "n"]
-    length = answer["n"] if all(row["n"] == answer["n"] for row in rows) else f"up to {answer['n']}"
+def _targets(result: Result) -> str:
+    """The result's table, in its main columns. Those that no row fills are left out."""
+    rows = plain(result.table)
+    for row in rows:
+        if row.pop("censored", False):
+            row["reach"] = f"at least {row['reach']}"
+        row |= {name: _text(row[name]) for name in TEXTS if row.get(name) is not None}
+        if row.get("expected") and row["expected"] == row["got"]:
+            row["got"] = "it, too narrowly"
+    filled = [name for name in MAIN_COLUMNS if any(row.get(name) is not None for row in rows)]
+    return table(rows, filled)
+
+
+def cram(result: Result) -> str:
+    rows = result.rows
     solved = sum(row["success"] for row in rows)
-    summary = f"Reached {solved} of {len(rows)} targets of {length} tokens with "
-    summary += f"m = {answer['m']} in {answer['seconds']:.1f} s ({answer['search']} search)."
+    lines = [
+        f"Reached {solved} of {len(rows)} targets in {result['seconds']:.1f} s ({result.title})."
+    ]
     if solved < len(rows):
-        summary += " A failed search does not show that no prompt exists."
-    return "\n\n".join([table(rows, columns), _emitted(rows), summary])
-
-
-def _shortest(rows: list[Json]) -> str:
-    columns = ["name", "n", "m"]
-    summary = (
-        "Each m is an upper limit: the search may have missed a smaller prompt, and success is not "
-        "monotone in m. A dash for m means that none was found."
-    )
+        lines.append("A failed search does not show that no prompt exists.")
+    if result["m"] == "auto":
+        lines.append(
+            "Each m is an upper limit: the search may have missed a smaller prompt, and success is "
+            "not monotone in m."
+        )
     if "compression_ratio" in rows[0]:
-        columns += ["compression_ratio", "quotes", "control"]
-        summary += (
-            "\nA prompt that quotes its text shows copying, not memory. The control says how "
-            "often this search found prompts of m - 1 tokens that were known to exist."
+        lines.append(
+            "A prompt that quotes its text shows copying, not memory. The control says how often "
+            "this search found prompts of m - 1 tokens that were known to exist."
         )
-        for row in rows:
-            known = "every token tried" if row["m"] == 2 else None
-            row["control"] = "{found} of {of}".format(**row["control"]) if row["control"] else known
-    return "\n\n".join([_emitted(rows), table(rows, columns), summary])
+    return "\n".join([_targets(result), "", *lines])
 
 
-def predict(answer: Json) -> str:
+def predict(result: Result) -> str:
     caution = "This is an estimate, not a bound."
-    if "reaches" not in answer:
+    if "reaches" not in result:
         return (
-            f"A uniform token costs {answer['cost']:.2f} coordinates, so m = {answer['m']} reaches "
-            f"about {answer['n50']:.1f} tokens. {caution}"
+            f"A uniform token costs {result['cost']:.2f} coordinates, so m = {result['m']} reaches "
+            f"about {result['n50']:.1f} tokens. {caution}"
         )
-    rows = list(map(_with_reach, answer["reaches"]))
-    summary = f"Predicted n50: {_n50(answer)} tokens at m = {answer['m']}. {caution}"
-    if any(row["m_needed"] is None for row in rows):
+    summary = f"Predicted n50: {_n50(result)} tokens ({result.title}). {caution}"
+    if any(row["m_needed"] is None for row in result.rows):
         summary += "\nA text without m_needed is too long for the model's window."
-    return f"{table(rows, ['name', 'tokens', 'reach', 'm_needed'])}\n\n{summary}"
+    return f"{_targets(result)}\n\n{summary}"
 
 
 def export(answer: Json) -> str:
     rows = [row | {"n": len(row["emits"])} for row in answer["adapters"]]
     return (
         f"{table(rows, ['target', 'folder', 'm', 'n'])}\n\nLoad on {_cell(answer['model'])} in "
-        "float32. Its witness.json has the input_ids to give, and the tokens that it then emits."
+        f"{answer['dtype']}. Each witness.json has the input_ids to give, and what they emit."
     )
-
-
-def _with_reach(row: Json) -> Json:
-    return row | {"reach": f"at least {row['n']}" if row["censored"] else row["n"]}
-
-
-def _emitted(rows: list[Json]) -> str:
-    lines = []
-    for row in rows:
-        lines.append(f"{_cell(row['name'])}: {_text(row['text'])}")
-        if row.get("prompt") is not None:
-            lines.append(f"  prompt: {quoted(row['prompt'])}")
-        if row["wrong"]:
-            lines.append(f"  {_wrong(row['wrong'])}")
-        if row.get("twin") is not None:
-            lines.append(f"  its output row nearly repeats that of {quoted(row['twin'])}")
-    return "\n".join(lines)
 
 
 def _text(text: str | None) -> str:
@@ -144,30 +136,16 @@ def _interval(curve: Json) -> str:
     return f"{low} to {_cell(curve['n50_high'] or 'above ' + str(curve['longest']))}"
 
 
-def limit(answer: Json) -> str:
-    summary = f"n50: {_n50(answer)} tokens"
-    inside = answer["n50_low" if answer["status"] == "above" else "n50_high"]
-    if answer["targets"] == 1:
-        summary += " (one target gives no interval)"
-    elif answer["status"] == "crossed":
-        summary += f", 95% interval {_interval(answer)}"
-    elif not inside or answer["shortest"] < inside < answer["longest"]:
-        summary += f", but its 95% interval is {_interval(answer)}"
-    setting = f"m = {answer['m']}, {answer['search']} search, {answer['targets']} targets"
-    summary += f"\n{setting}: {answer['source']}"
-    if "reaches" not in answer:
-        return f"{table(answer['cells'])}\n\n{summary}"
-    rows = list(map(_with_reach, answer["reaches"]))
-    columns = ["name", "reach", "surprisal_bits", "gain_bits", "steps", "stopped_by"]
-    if whole := sum(row["stopped_by"] == "text" for row in rows):
-        summary += f"\n{whole} of {len(rows)} texts were reached to their end."
-    if error := answer["prediction"]:
-        columns.append("predicted")
-        summary += (
-            f"\nThe predictions are off by "
-            f"{error['median_error']:.0%} in the median, and {error['worst_error']:.0%} at worst."
-        )
-    return "\n\n".join([_emitted(rows), table(rows, columns), summary])
+def limit(result: Result) -> str:
+    rows = result.rows
+    lines = [f"{result.title}; {result['source']}."]
+    if whole := sum(row.get("stopped_by") == "text" for row in rows):
+        lines.append(f"{whole} of {len(rows)} texts were reached to their end.")
+    if result["distinct"] > 1 and result["status"] == "crossed":
+        lines.append(f"n50: {_n50(result)} tokens, 95% interval {_interval(result)}")
+    elif result["distinct"] > 1 and whole < len(rows):
+        lines.append(f"n50: {_n50(result)} tokens")
+    return "\n".join([_targets(result), "", *lines])
 
 
 def verify(answer: Json) -> str:
@@ -193,7 +171,7 @@ def _verified_file(file: Json) -> str:
     }
     counts = f"m = {file['m']}, {file['claimed']} claimed, {file['distinct']} different texts"
     lines = [
-        f"{_cell(file['file'])}: {counts}",
+        f"{_cell(file['file'])}: {counts}; {decoding(file)}",
         f"  loaded {_cell(file['model'])} at {_cell(file['revision'])}: "
         + match[file["model_matches"]],
     ]
@@ -211,6 +189,7 @@ def _verified_file(file: Json) -> str:
         facts += [f"m = {text['m']}"] if text["m"] != file["m"] else []
         if text["decodes"]:
             facts.append(f"smallest margin {text['margin']:.3g} logits")
+            facts.append(f"probability {10 ** text['log10_probability']:.2g}")
             if text["survives_epsilon"] is not None:
                 facts.append(f"{'survives' if text['survives_epsilon'] else 'fails'} a move by ε")
         lines += [

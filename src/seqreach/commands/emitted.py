@@ -26,11 +26,14 @@ def by_target(engine: Engine, witnesses: Witnesses, wanted: Targets) -> pd.DataF
     model, tokenizer = engine.model, engine.tokenizer
     ends = np.minimum(wanted.lengths, model.room(engine.setup.m))
     claims = witness.Claims.of(model, replace(witnesses, tokens=wanted.tokens, lengths=ends))
-    right, emitted = ends.copy(), np.full(len(ends), -1)
-    short = ~witnesses.success | (witnesses.claimed_lengths < ends)
-    if short.any():
-        decoded = witness.decode(model, claims.select(torch.tensor(short)), witness.SAFE_MARGIN)
-        right[short], emitted[short] = decoded.lengths.cpu(), decoded.emitted.cpu()
+    known = witnesses.statistics
+    if "emitted" in known:  # a growing search has already decoded each prompt to its end
+        right, emitted = witnesses.claimed_lengths, known["emitted"]
+    else:
+        right, emitted = ends.copy(), np.full(len(ends), -1)
+        if (short := ~witnesses.success | (witnesses.claimed_lengths < ends)).any():
+            decoded = witness.judge(model, claims.select(torch.tensor(short)))
+            right[short], emitted[short] = decoded.lengths.cpu(), decoded.emitted.cpu()
     rows = pd.DataFrame(
         {
             "reached": n,
@@ -39,6 +42,7 @@ def by_target(engine: Engine, witnesses: Witnesses, wanted: Targets) -> pd.DataF
         }
         for tokens, n, other in zip(wanted.tokens, right, emitted, strict=True)
     )
+    rows["log10_probability"] = np.where(witnesses.success, known["log10_probability"], np.nan)
     return rows.assign(prompt=witnesses.typed) if witnesses.typed else rows
 
 

@@ -1,25 +1,30 @@
 """`export`: each witness as a PEFT prompt-tuning adapter."""
 
 import json
+import re
+from collections import Counter
 from pathlib import Path
 
 from safetensors.numpy import save_file
 
+from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
 from seqreach.settings import Json
 from seqreach.store import formats, mixed
 from seqreach.store.witnesses import Witnesses
 
 
-def export(witness: Path, folder: Path) -> Json:
-    witnesses = Witnesses.load(witness)
+def export(result: Result, folder: Path) -> Json:
+    witnesses = result.witnesses
     claims = [
         (int(rows[at]), part, int(at))
         for rows, part in mixed.parts(witnesses)
         for at in part.success.nonzero()[0]
     ]
     if not claims:
-        raise SeqreachError(f"{witness} claims no success, so there is nothing to export")
+        raise SeqreachError(
+            f"{result.path or 'the result'} claims no success, so there is nothing to export"
+        )
     if "+" in witnesses.revision:
         raise SeqreachError(
             f"PEFT cannot put a prompt on the LoRA adapter {witnesses.model}: merge it first"
@@ -28,14 +33,35 @@ def export(witness: Path, folder: Path) -> Json:
         if part.frame.before:
             raise SeqreachError(
                 f"target {row} has text before its prompt (`before`, a chat template or BOS), "
-                "which PEFT cannot express: it always puts the prompt first"
+                "and PEFT always puts the prompt first: search with --prompt-first"
             )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SeqreachError(f"{folder} is not an empty folder, so it is kept")
     formats.check_writable(folder / "0/adapter_config.json")
     claims.sort(key=lambda claim: claim[0])
-    adapters = [{"target": row} | _write(folder / str(row), part, at) for row, part, at in claims]
-    return {"model": witnesses.model, "revision": witnesses.revision, "adapters": adapters}
+    names = _folder_names(witnesses)
+    with formats.atomic_folder(folder) as scratch:
+        adapters = [
+            {"target": row, "folder": str(folder / names[row])}
+            | _write(scratch / names[row], part, at)
+            for row, part, at in claims
+        ]
+    stated = ("model", "revision", "dtype", "temperature")
+    return {name: getattr(witnesses, name) for name in stated} | {"adapters": adapters}
+
+
+def _folder_names(witnesses: Witnesses) -> list[str]:
+    """Each row's own name, as far as a folder can have it, or else its number."""
+    numbers = list(map(str, range(len(witnesses.success))))
+    names = [
+        re.sub(r"[^\w-]+", "_", name).strip("_-")[:60]
+        for name in witnesses.details.get("labels", numbers)
+    ]
+    counts = Counter(name.casefold() for name in names)
+    return [
+        name if name and counts[name.casefold()] == 1 else f"{name or 'row'}.{number}"
+        for name, number in zip(names, numbers, strict=True)
+    ]
 
 
 def _write(folder: Path, witnesses: Witnesses, row: int) -> Json:
@@ -48,11 +74,15 @@ def _write(folder: Path, witnesses: Witnesses, row: int) -> Json:
         "token_dim": dim,
         "inference_mode": True,
     }
+    if re.fullmatch("[0-9a-f]{40}", witnesses.revision):
+        config["revision"] = witnesses.revision
     formats.write_text(folder / "adapter_config.json", json.dumps(config, indent=1))
     with formats.atomic(folder / "adapter_model.safetensors") as scratch:
         save_file({"prompt_embeddings": witnesses.prompts[row].copy()}, scratch, {"format": "pt"})
     tokens = witnesses.tokens[row, : witnesses.claimed_lengths[row]].tolist()
+    if not witnesses.frame.after:  # `generate` needs an input, so it gets the text's first token
+        given = 1
     use = {"input_ids": [*witnesses.frame.after, *tokens[:given]], "emits": tokens[given:]}
-    about = {"revision": witnesses.revision, "dtype": witnesses.dtype}
+    about = {name: getattr(witnesses, name) for name in ("revision", "dtype", "temperature")}
     formats.write_json(folder / "witness.json", about | use)
-    return {"folder": str(folder), "m": m} | use
+    return {"m": m} | use

@@ -1,5 +1,6 @@
 """`bound` on a model: the workflow's sampling, at a size that takes about a minute."""
 
+from seqreach.lm.devices import exact_arithmetic
 from seqreach.lm.subject import Subject
 from seqreach.settings import Json
 from seqreach.stages.cells import Cells, SampleCells
@@ -15,6 +16,7 @@ PROMPTS = [
 ]
 
 
+@exact_arithmetic()
 def bound(
     subject: Subject,
     device: str | None,

@@ -7,18 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from seqreach.commands import outputs
-from seqreach.commands.answers import plain
 from seqreach.commands.request import Request
-from seqreach.errors import warn
+from seqreach.commands.results import Result
 from seqreach.libraries import Tokenizer
+from seqreach.lm.devices import exact_arithmetic
 from seqreach.progress import bar
 from seqreach.search import budget
-from seqreach.settings import Json
 from seqreach.stats.curves import Reaches
 from seqreach.stats.prediction import reach_within
 from seqreach.store import formats
-from seqreach.texts import doubts, targets
+from seqreach.texts import targets
 
 DARKEST = 15  # coordinates, about what a uniform token costs
 PAGE = """<!doctype html>
@@ -34,17 +32,15 @@ which is an estimate and not a bound.</p>
 """
 
 
-def predict(request: Request, source: str, html: str | Path | None) -> Json:
-    if html is not None:
-        outputs.check_file(Path(html), ".html", "page")
+@exact_arithmetic()
+def predict(request: Request) -> Result:
+    html = request.options.html
     pieces, tokenizer, m = request.pieces(1), request.subject.tokenizer, request.setup.m
     reaches, shaded, coordinates = [], [], m * request.model.dim
     total = sum(len(piece.names) for piece in pieces)
     with bar("predicting", request.options.progress, total=total, unit="target") as shown:
         for names, wanted, context in pieces:
             model = request.model.within(request.frame(context))
-            for doubt in doubts.about_context(tokenizer, context, model.frame):
-                warn(doubt)
             for name, tokens, length in zip(names, wanted.tokens, wanted.lengths, strict=True):
                 # No m gives the whole of a text that does not fit, so its end is not needed.
                 fits = length < targets.MAX_TOKENS and length <= model.room(1)
@@ -67,12 +63,13 @@ def predict(request: Request, source: str, html: str | Path | None) -> Json:
     if html is not None:
         title = escape(f"{model.name}, m = {m}")
         formats.write_text(Path(html), PAGE.format(title=title, texts="\n".join(shaded)))
-    if request.options.csv is not None:
-        outputs.write_csv(Path(request.options.csv), rows)
     curve = Reaches.of(rows.assign(target=rows.index, reach=rows["n"])).columns()
-    heading = {"model": model.name, "revision": model.revision, "m": m, "source": source}
+    heading = {"model": model.name, "revision": model.revision, "m": m, "source": request.source}
+    heading |= {"dtype": model.dtype_name, "temperature": model.temperature}
     summary = {name: curve[name] for name in ("n50", "status", "shortest", "longest")}
-    return plain(heading | summary | {"reaches": rows})
+    result = Result("predict", heading | summary | {"reaches": rows})
+    request.write_csv(result)
+    return result
 
 
 def _needed(costs: np.ndarray, dim: int) -> int:

@@ -1,68 +1,37 @@
-"""What `cram` and `limit` are asked: their options, checked, and their targets."""
+"""What a command is asked: its options, checked, and its targets. Making one imports no torch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import groupby, islice
-from numbers import Integral
+from itertools import groupby
 from pathlib import Path
-from typing import Literal, NamedTuple
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, NamedTuple
 
-from seqreach.commands import outputs
+from seqreach.bundle import CONFIG
+from seqreach.commands import onward, outputs
+from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError, require_whole, warn
-from seqreach.libraries import Network, Tokenizer
-from seqreach.lm.model import LanguageModel
 from seqreach.lm.subject import Subject
-from seqreach.search import catalogue, finding
-from seqreach.search.base import Effort, Search, Setup
-from seqreach.search.engine import Engine
-from seqreach.stages.cramming.settings import MAX_TARGETS
-from seqreach.store.witnesses import Frame, Witnesses
-from seqreach.texts import doubts, readers, rows, targets
+from seqreach.search import catalogue
+from seqreach.search.base import Setup
+from seqreach.settings import Json
+from seqreach.store.formats import short_hash
+from seqreach.store.witnesses import Frame
+from seqreach.texts import rows, spelling, targets
 from seqreach.texts.context import Context
 from seqreach.texts.rows import Row
-from seqreach.texts.targets import MAX_TOKENS, Targets
+from seqreach.texts.targets import MAX_TARGETS, MAX_TOKENS, Targets
 
-SETUP_KEYS = ("seed", "first_token", "autocast", "bits", "free")
-ROWS_A_PIECE = 16  # of a table, whose results are stored piece by piece
+if TYPE_CHECKING:
+    from seqreach.lm.model import LanguageModel
 
-
-@dataclass(frozen=True, kw_only=True)
-class Question:
-    """The keywords of `predict`, which `cram` and `limit` share."""
-
-    texts: str | Path | Iterable[object] | None = None
-    random: int | None = None
-    table: str | Path | None = None
-    column: rows.Columns = ()
-    end: bool = False
-    m: int | Literal["auto"] | None = None  # 1, or that of `start`
-    seed: int = 0
-    before: str = ""
-    after: str = ""
-    chat: bool | str = False
-    collapse_whitespace: bool = False
-    encoding: str | None = None
-    csv: str | Path | None = None
-    revision: str | None = None
-    device: str | None = None
-    allow_pickle: bool = False
-    progress: bool = True
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options(Question):
-    """The keywords of `cram` and `limit`."""
-
-    search: str | Search | type[Search] = "grow"
-    steps: Effort | None = None
-    start: str | Path | None = None
-    bits: int | None = None
-    free: int | None = None
-    first_token: str = "predicted"
-    autocast: str = "none"
-    out: str | Path | None = None
+OUTPUTS = {
+    "out": (".safetensors", "witness file"),
+    "csv": (".csv", "table"),
+    "html": (".html", "page"),
+}
 
 
 class Piece(NamedTuple):
@@ -72,36 +41,47 @@ class Piece(NamedTuple):
     wanted: Targets
     context: Context
 
+    def split(self, size: int) -> Iterator["Piece"]:
+        for at in range(0, len(self.names), size):
+            wanted = self.wanted.part(at, at + size)
+            yield Piece(self.names[at : at + size], wanted.cut(wanted.lengths.max()), self.context)
+
 
 class Request:
-    def __init__(self, model: str | Path | Network, tokenizer: Tokenizer, options: Options) -> None:
-        self.options, self.search = options, catalogue.chosen(options.search, options.steps)
-        self.start = None if options.start is None else Witnesses.load(Path(options.start))
-        usual_m = self.start.prompts.shape[1] if self.start else 1
-        chat = options.chat == "" or options.chat or False
-        self.setup = Setup(
-            m=usual_m if options.m in (None, "auto") else options.m,
-            context={"before": options.before, "after": options.after, "chat": chat},
-            **{name: getattr(options, name) for name in SETUP_KEYS},
-        )
-        if self.start and not self.search.grows:
-            raise SeqreachError(
-                f"only grow and typed go on from witnesses, not {self.search.title()}"
-            )
-        if options.column and options.table is None:
-            raise SeqreachError("columns are those of a table, and none was given")
-        outputs.check(options.out, options.csv, options.table)
-        self.subject = Subject.of(model, tokenizer, options.revision, options.allow_pickle)
+    """`options` holds the arguments of the command's function in api.py."""
+
+    types = False  # whether its prompts are tokens
+
+    def __init__(self, command: str, options: SimpleNamespace) -> None:
+        self.command, self.options = command, options
+        if options.m == "auto" and command != "cram":
+            raise SeqreachError("only cram takes auto for m")
+        self.inputs: list[Path] = []  # the files that it reads
+        self.source, self.rows = self._read_targets()
+        self.setup = Setup(**self._asked())
+        for name, (suffix, what) in OUTPUTS.items():
+            if (path := getattr(options, name, None)) is not None:
+                outputs.check_file(Path(path), suffix, what, self.inputs)
         self._frames: dict[Context, Frame] = {}
+
+    @cached_property
+    def subject(self) -> Subject:
+        asked = self.options
+        return Subject.of(asked.model, asked.tokenizer, asked.revision, asked.allow_pickle)
+
+    @cached_property
+    def model(self) -> "LanguageModel":
+        return self.subject.load(self.options.device, self.setup.dtype).at(self.setup.temperature)
 
     def pieces(self, shortest: int, longest: int | None = None, whole: bool = False) -> list[Piece]:
         """Every target, checked, and cut to `longest` tokens. A `whole` one must fit the window."""
-        subject, found, pieces = self.subject, [], []
-        self._check_fits(shortest, self.setup.context)
+        subject, shared, found = self.subject, self.setup.context, []
+        self._check_fits(shortest, shared)
         cue = targets.opening(subject.tokenizer) if self.setup.given else []
-        for row in self._rows():
-            sides = {"before": self.options.before + row.before}
-            context = self.setup.context.changed(**sides, after=row.after + self.options.after)
+        for row in self.rows or self._drawn():
+            context = shared.changed(
+                before=shared.before + row.before, after=row.after + shared.after
+            )
             with _naming(row.place):
                 tokens = cue + self._tokens(row, context)
             targets.check_long_enough(row.place, len(tokens), shortest)
@@ -111,77 +91,111 @@ class Request:
             too_long = f"the whole of {row.place} is too long, so give -n"
             with _naming(too_long if whole and not longest else row.place):
                 self._check_fits(len(tokens) if whole else shortest, context)
-            found.append((context, row.name, tokens[:MAX_TOKENS]))
-
-        is_table = self.options.table is not None
-        if not is_table and (twins := targets.twins([tokens for *_, tokens in found])):
+            found.append((context, row.name, tokens))
+        if cut := [name for _, name, tokens in found if len(tokens) > MAX_TOKENS and self.rows]:
+            others = f" and {len(cut) - 1} more" if cut[1:] else ""
+            warn(f"only the first {MAX_TOKENS} tokens are used of {cut[0]}{others}")
+        if self.options.table is None and (twins := targets.twins([each[2] for each in found])):
             warn(f"{found[twins[0]][1]} and {found[twins[1]][1]} begin with the same text")
-        # A sweep over fixed lengths needs all its targets at once.
-        size, done = ROWS_A_PIECE if is_table and (self.search.grows or whole) else MAX_TARGETS, 0
+
+        pieces, done = [], 0
         for context, group in groupby(found, key=lambda each: each[0]):
-            while some := list(islice(group, size)):
-                _, names, tokens_by_row = zip(*some, strict=True)
-                wanted = replace(Targets.of(tokens_by_row), first=done)
-                pieces.append(Piece(list(names), wanted, context))
-                done += len(some)
+            _, names, tokens_by_row = zip(*group, strict=True)
+            wanted = replace(Targets.of(tokens_by_row), first=done).cut(MAX_TOKENS)
+            pieces.append(Piece(list(names), wanted, context))
+            done += len(names)
         return pieces
-
-    @cached_property
-    def model(self) -> LanguageModel:
-        model = self.subject.load(self.options.device)
-        for difference in model.differences:
-            warn(difference)
-        return model
-
-    def engine(self, context: Context, m: int | None = None) -> Engine:
-        setup, options = self.setup.changed(context=context, m=m or self.setup.m), self.options
-        progress = options.progress and options.table is None and options.m != "auto"
-        tokenizer = self.subject.tokenizer
-        return finding.engine_for(self.model, tokenizer, self.search, setup, progress=progress)
 
     def frame(self, context: Context) -> Frame:
         if context not in self._frames:
-            subject, types = self.subject, self.search.types
-            frame = context.frame(subject.tokenizer, subject.vocab, subject.name, types)
-            self._frames[context] = frame
+            subject = self.subject
+            self._frames[context] = spelling.checked_frame(
+                context, subject.tokenizer, subject.vocab, subject.name, self.types
+            )
         return self._frames[context]
+
+    def write_csv(self, result: Result) -> None:
+        if self.options.csv is not None:
+            theirs = [row.cells for row in self.rows] if self.options.table is not None else []
+            outputs.write_csv(Path(self.options.csv), result.table, theirs)
+
+    def _asked(self) -> Json:
+        """The keys of its setup that were given."""
+        given = {name: value for name, value in vars(self.options).items() if value is not None}
+        context = {name: given.get(name) for name in Context.model_fields}
+        context["chat"] = context["chat"] == "" or context["chat"]
+        own = {
+            name: given[name] for name in Setup.model_fields if given.get(name, "auto") != "auto"
+        }
+        return own | {"context": {name: value for name, value in context.items() if value}}
+
+    def _read_targets(self) -> tuple[str, list[Row]]:
+        """Random targets need the tokenizer, and are drawn later."""
+        options = self.options
+        if sum(each is not None for each in (options.texts, options.random, options.table)) > 1:
+            raise SeqreachError("give only one of --text, --random and --table, not both")
+        if options.column and options.table is None:
+            raise SeqreachError("columns are those of a table, and none was given")
+        if options.random is not None:
+            require_whole("the number of random targets", options.random, 1, MAX_TARGETS)
+            return "random tokens", []
+        if options.table is not None:
+            self.inputs += [Path(options.table)] if isinstance(options.table, str | Path) else []
+            return "your table", rows.of_table(options.table, options.column, options.encoding)
+        source = "your texts"
+        if options.texts is None:
+            source, options.collapse_whitespace = "model-written prose", True
+            options.texts = sorted(CONFIG.glob("prose/*.txt"))
+        texts = rows.listed(options.texts)
+        require_whole("the number of texts", len(texts), 1, MAX_TARGETS)
+        self.inputs += [text for text in texts if isinstance(text, Path)]
+        return source, rows.of_texts(texts, options.encoding)
+
+    def _drawn(self) -> list[Row]:
+        pool = targets.ordinary_tokens(self.subject.tokenizer, self.subject.vocab)
+        drawn = enumerate(targets.random(pool, self.options.random, self.setup.seed), 1)
+        return [Row(f"random {i}", f"random {i}", tokens) for i, tokens in drawn]
 
     def _check_fits(self, n: int, context: Context) -> None:
         targets.check_fits(self.setup.m, n, self.subject.window, len(self.frame(context)))
 
-    def _rows(self) -> list[Row]:
-        options = self.options
-        if options.random is not None:
-            require_whole("the number of random targets", options.random, 1, MAX_TARGETS)
-            pool = targets.ordinary_tokens(self.subject.tokenizer, self.subject.vocab)
-            drawn = enumerate(targets.random(pool, options.random, self.setup.seed), 1)
-            return [Row(f"random {i}", f"random {i}", tokens) for i, tokens in drawn]
-        if options.table is not None:
-            found = rows.read(Path(options.table), options.column, options.encoding)
-        else:
-            texts = _listed(options.texts)
-            names = [str(t) if isinstance(t, Path) else f"text {i}" for i, t in enumerate(texts, 1)]
-            found = list(map(Row, names, names, texts))
-        require_whole("the number of texts", len(found), 1, MAX_TARGETS)
-        return found
-
     def _tokens(self, row: Row, context: Context) -> list[int]:
         """A text that is too long has one token more than the limit."""
-        text, tokenizer, frame = row.text, self.subject.tokenizer, self.frame(context)
-        if isinstance(text, Path):
-            text = readers.read_plain(text, self.options.encoding)
-        if isinstance(text, str):
-            text = readers.check_unicode(text, row.place)
-            text = targets.clean(text) if self.options.collapse_whitespace else text
-            tokens = targets.encode(tokenizer, text, MAX_TOKENS + 1)
-            for doubt in doubts.about_target(tokenizer, text, tokens, frame):
-                warn(f"{row.place} {doubt}")
-        elif isinstance(text, list | tuple | range) and all(isinstance(t, Integral) for t in text):
-            tokens = list(text[: MAX_TOKENS + 1])
+        tokenizer, frame = self.subject.tokenizer, self.frame(context)
+        if isinstance(row.text, str):
+            text = targets.clean(row.text) if self.options.collapse_whitespace else row.text
+            tokens = spelling.spelt(tokenizer, text, frame, MAX_TOKENS + 1)
         else:
-            raise SeqreachError(f"{row.place} must be a str, a Path or a list of token ids")
+            tokens = row.text[: MAX_TOKENS + 1]
         targets.check_known(tokenizer, tokens, self.subject.vocab, row.place)
         return tokens
+
+
+class SearchRequest(Request):
+    def __init__(self, command: str, options: SimpleNamespace) -> None:
+        self.search = catalogue.chosen(options.search, options.steps)
+        self.types = self.search.types
+        if options.start is not None and not self.search.grows:
+            raise SeqreachError(
+                f"only grow and typed go on from witnesses, not {self.search.title()}"
+            )
+        self.start = None if options.start is None else Result.of(options.start).witnesses
+        super().__init__(command, options)
+
+    def question(self, pieces: list[Piece]) -> str:
+        """A hash of all that decides the result."""
+        asked = [self.command, self.options.m == "auto", self.subject.identity, self.setup.plain()]
+        asked += [catalogue.Recipe.of(self.search.sized(self.setup.m)).plain()]
+        asked += [self.start and [self.start.details.get("question"), self.start.prompts.tolist()]]
+        for names, wanted, context in pieces:
+            asked.append(short_hash([names, wanted.tokens.tolist(), vars(self.frame(context))]))
+        return short_hash(asked)
+
+    def _asked(self) -> Json:
+        if isinstance(self.options.start, str | Path):
+            self.inputs.append(Path(self.options.start))
+        asked = super()._asked()
+        return asked if self.start is None else onward.inherited(asked, self.start)
 
 
 @contextmanager
@@ -190,13 +204,3 @@ def _naming(place: str) -> Iterator[None]:
         yield
     except SeqreachError as error:
         raise SeqreachError(error if place in str(error) else f"{place}: {error}") from None
-
-
-def _listed(texts: object) -> list[object]:
-    """One entry a target. Arrays and tensors of token ids become lists."""
-    if isinstance(texts, str | Path):
-        return [texts]
-    if not isinstance(texts, Iterable):
-        raise SeqreachError("texts must be strings, paths or lists of token ids")
-    items = [item.tolist() if hasattr(item, "tolist") else item for item in texts]
-    return [items] if items and all(isinstance(item, Integral) for item in items) else items

@@ -7,39 +7,42 @@ import numpy as np
 import pandas as pd
 
 from seqreach.commands import emitted
-from seqreach.commands.answers import Answer
-from seqreach.commands.collecting import Collector, Found
-from seqreach.commands.request import Piece, Request
+from seqreach.commands.keeping import Found, Keeper
+from seqreach.commands.request import Piece, SearchRequest
+from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
+from seqreach.lm.devices import exact_arithmetic
 from seqreach.search import budget, lengths, starts
 from seqreach.search.engine import Engine
-from seqreach.search.finding import find, identify
+from seqreach.search.finding import identify
 from seqreach.settings import Json
 from seqreach.stats import prediction
 from seqreach.store import mixed
 from seqreach.store.witnesses import Frame, Witnesses
 from seqreach.texts import targets
-from seqreach.texts.targets import Targets
+from seqreach.texts.targets import MAX_TARGETS, Targets
 
 
-def cram(request: Request, n: int | None) -> Answer:
+@exact_arithmetic()
+def cram(request: SearchRequest, n: int | None) -> Result:
     pieces = request.pieces(n or 1 + request.setup.given, n, whole=True)
-    collector, begun = Collector(request), _starts(request, pieces)
+    keeper, begun = Keeper(request, pieces), _starts(request, pieces)
 
     def search(piece: Piece) -> Found:
-        engine = request.engine(piece.context)
-        return crammed(engine, piece.wanted, begun.get(engine.model.frame))
+        engine = keeper.engine(piece.context)
+        return crammed(keeper, engine, piece.wanted, begun.get(engine.model.frame))
 
-    found = collector.collect(pieces, search)
-    return collector.answer(found, n=found.rows["n"].max(), targets=found.rows)
+    return keeper.result(search, lambda found: {"n": found.rows["n"].max(), "targets": found.rows})
 
 
-def crammed(engine: Engine, wanted: Targets, start: Witnesses | None = None) -> Found:
+def crammed(
+    keeper: Keeper, engine: Engine, wanted: Targets, start: Witnesses | None = None
+) -> Found:
     model = engine.model
     targets.check_fits(engine.setup.m, wanted.lengths.max(), model.window, len(model.frame))
-    witnesses = find(engine, wanted, start=start)
+    witnesses = keeper.find(engine, wanted, start, whole=True)
     rows = emitted.by_target(engine, witnesses, wanted).assign(
-        success=witnesses.success & (witnesses.claimed_lengths == wanted.lengths),
+        success=witnesses.success,
         steps=witnesses.statistics["steps"],
         accuracy=witnesses.statistics["accuracy"],
         norm=abs(witnesses.prompts).max((1, 2)),
@@ -48,43 +51,50 @@ def crammed(engine: Engine, wanted: Targets, start: Witnesses | None = None) -> 
     return Found(witnesses, rows)
 
 
-def limit(request: Request, source: str) -> Answer:
+@exact_arithmetic()
+def limit(request: SearchRequest) -> Result:
     from seqreach.stats.curves import Curve, FixedLengths, Reaches  # `cram` needs no SciPy
 
-    collector, given, values = Collector(request), request.setup.given, dict[str, object]()
+    given, outcomes = request.setup.given, list[pd.DataFrame]()
+
+    def summary(found: Found) -> Json:
+        rows, values = found.rows, dict[str, object]()
+        # A target that stands twice is one target's worth of evidence.
+        distinct = rows.index[~pd.Series(found.witnesses.identities()).duplicated()]
+        if request.search.grows:
+            reaches = rows.assign(target=rows.index, reach=rows["n"]).loc[distinct]
+            curve: Curve = Reaches.of(reaches, given)
+            values["prediction"] = _predict(request, rows)
+        else:
+            tried = pd.concat(outcomes)
+            curve = FixedLengths.of(tried[tried["target"].isin(distinct)])
+        cells = pd.DataFrame({"n": curve.lengths, "accessibility": curve.rates})
+        counts = {"targets": len(rows), "distinct": len(distinct), "cells": cells, "reaches": rows}
+        return {"source": request.source, **curve.columns(), **counts, **values}
+
     if request.search.grows:
         pieces = request.pieces(1 + given)
-        found = collector.collect(pieces, partial(_reaches, request, _starts(request, pieces)))
-        rows = found.rows
-        curve: Curve = Reaches.of(rows.assign(target=rows.index, reach=rows["n"]), given)
-        values = {"prediction": _predict(request, rows), "reaches": rows}
-    else:
-        pieces, outcomes = request.pieces(lengths.SWEEP_POINTS + 1), list[pd.DataFrame]()
-        if len(pieces) > 1:
-            raise SeqreachError("targets with contexts of their own need the search grow or typed")
-        found = collector.collect(pieces, partial(_sweep, request, outcomes))
-        curve = FixedLengths.of(pd.concat(outcomes))
-    cells = pd.DataFrame({"n": curve.lengths, "accessibility": curve.rates})
-    summary = {"source": source, **curve.columns(), "targets": len(found.rows), "cells": cells}
-    return collector.answer(found, **summary, **values)
+        keeper = Keeper(request, pieces)
+        return keeper.result(partial(_reaches, keeper, _starts(request, pieces)), summary)
+    pieces = request.pieces(lengths.SWEEP_POINTS + 1)
+    if len(pieces) > 1:
+        raise SeqreachError("targets with contexts of their own need the search grow or typed")
+    keeper = Keeper(request, pieces)
+    return keeper.result(partial(_sweep, keeper, outcomes), summary, MAX_TARGETS)
 
 
-def _starts(request: Request, pieces: list[Piece]) -> dict[Frame, Witnesses]:
+def _starts(request: SearchRequest, pieces: list[Piece]) -> dict[Frame, Witnesses]:
     """What the targets in each context go on from."""
-    if (earlier := request.start) is None:
+    if request.start is None:
         return {}
-    if earlier.vectors is not None:
-        raise SeqreachError("the witnesses to start from differ in m")
-    rows = [t[:n] for p in pieces for t, n in zip(p.wanted.tokens, p.wanted.lengths, strict=True)]
-    starts.check_shared(earlier, Targets.of(rows))
-    if earlier.frames is None:
-        return {request.frame(piece.context): earlier for piece in pieces}
-    return {part.frame: part for _, part in mixed.parts(earlier)}
+    begun = {part.frame: part for _, part in mixed.parts(request.start)}
+    starts.check_shared([(begun.get(request.frame(p.context)), p.wanted) for p in pieces])
+    return begun
 
 
-def _reaches(request: Request, begun: dict[Frame, Witnesses], piece: Piece) -> Found:
-    engine, wanted = request.engine(piece.context), piece.wanted
-    witnesses = find(engine, wanted, start=begun.get(engine.model.frame))
+def _reaches(keeper: Keeper, begun: dict[Frame, Witnesses], piece: Piece) -> Found:
+    engine, wanted = keeper.engine(piece.context), piece.wanted
+    witnesses = keeper.find(engine, wanted, begun.get(engine.model.frame))
     known, columns = witnesses.statistics, ("censored", "surprisal_bits", "gain_bits", "steps")
     rows = emitted.by_target(engine, witnesses, wanted).assign(n=witnesses.lengths)
     rows = rows.assign(**{name: known[name] for name in columns}, tokens_passed=known["passed"])
@@ -98,21 +108,34 @@ def _reaches(request: Request, begun: dict[Frame, Witnesses], piece: Piece) -> F
     return Found(witnesses, rows)
 
 
-def _sweep(request: Request, outcomes: list[pd.DataFrame], piece: Piece) -> Found:
+def _sweep(keeper: Keeper, outcomes: list[pd.DataFrame], piece: Piece) -> Found:
     """Each target's witness at the longest length that it was solved at."""
-    engine, wanted = request.engine(piece.context), piece.wanted
-    points = [find(engine, wanted.cut(n)) for n in lengths.sweep_lengths(engine, wanted)]
+    engine, wanted = keeper.engine(piece.context), piece.wanted
+    with keeper.finished.checkpoint("pilot") as checkpoint:
+        tried = lengths.sweep_lengths(engine, wanted, checkpoint)
+    points = [keeper.find(engine, wanted.cut(n)) for n in tried]
     prompts, reached = points[0].prompts.copy(), np.zeros(len(wanted), dtype=np.int64)
+    known = {"log10_probability": np.zeros(len(wanted))}
     for point in points:
         n, solved = point.tokens.shape[1], point.success
         prompts[solved], reached[solved] = point.prompts[solved], n
+        known["log10_probability"][solved] = point.statistics["log10_probability"][solved]
         outcomes.append(pd.DataFrame({"target": range(len(wanted)), "n": n, "success": solved}))
-    best = replace(points[-1], prompts=prompts, success=reached > 0, lengths=reached, statistics={})
+    best = replace(
+        points[-1], prompts=prompts, success=reached > 0, lengths=reached, statistics=known
+    )
     identify(engine.tokenizer, best, wanted)
-    return Found(best, emitted.by_target(engine, best, wanted))
+    texts = [
+        targets.decode(engine.tokenizer, t[:n]) for t, n in zip(wanted.tokens, reached, strict=True)
+    ]
+    rows = pd.DataFrame({"n": reached, "censored": reached == tried[-1], "text": texts})
+    return Found(
+        best,
+        rows.assign(log10_probability=np.where(best.success, known["log10_probability"], np.nan)),
+    )
 
 
-def _predict(request: Request, rows: pd.DataFrame) -> Json | None:
+def _predict(request: SearchRequest, rows: pd.DataFrame) -> Json | None:
     """Add each predicted reach, and measure how far off those are."""
     costs, known, setup = rows.pop("costs"), rows.index[~rows["censored"]], request.setup
     reaches = rows["n"][known].to_numpy()

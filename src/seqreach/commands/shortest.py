@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from difflib import SequenceMatcher
 
-from seqreach.commands.answers import Answer
-from seqreach.commands.collecting import Collector, Found
-from seqreach.commands.request import Piece, Request
+from seqreach.commands.keeping import Found, Keeper
+from seqreach.commands.request import Piece, SearchRequest
+from seqreach.commands.results import Result
 from seqreach.commands.searching import crammed
 from seqreach.errors import SeqreachError
+from seqreach.lm.devices import exact_arithmetic
 from seqreach.search import budget, planted
+from seqreach.settings import Json
 from seqreach.texts import targets
 
 MOST_M = 256
@@ -17,17 +19,16 @@ QUOTED_SHARE = 0.5  # a prompt quotes its target if this much of it stands there
 CONTROLS = 4
 
 
-def cram(request: Request, n: int | None) -> Answer:
+@exact_arithmetic()
+def cram(request: SearchRequest, n: int | None) -> Result:
     if request.start or request.setup.free:
         raise SeqreachError("m cannot be auto with free, or with witnesses to start from")
-    pieces = [
-        Piece([name], piece.wanted.part(at, at + 1).cut(piece.wanted.lengths[at]), piece.context)
-        for piece in request.pieces(n or 1 + request.setup.given, n, whole=True)
-        for at, name in enumerate(piece.names)
-    ]
-    collector = Collector(request)
-    found = collector.collect(pieces, Shortener(request).shortest)
-    return collector.answer(found, m="auto", n=found.rows["n"].max(), targets=found.rows)
+    keeper = Keeper(request, request.pieces(n or 1 + request.setup.given, n, whole=True))
+
+    def summary(found: Found) -> Json:
+        return {"m": "auto", "n": found.rows["n"].max(), "targets": found.rows}
+
+    return keeper.result(Shortener(keeper).shortest, summary, size=1)
 
 
 def smallest(works: Callable[[int], bool], first: int, most: int) -> int | None:
@@ -50,16 +51,16 @@ def quotes(prompt: str, text: str) -> bool:
 
 
 class Shortener:
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, keeper: Keeper) -> None:
+        self.keeper, self.request = keeper, keeper.request
         self._controls: dict[int, int] = {}  # by m
 
     def shortest(self, piece: Piece) -> Found:
         request, (tokens,), tried = self.request, piece.wanted.tokens, dict[int, Found]()
-        model, tokenizer = request.engine(piece.context).model, request.subject.tokenizer
+        model, tokenizer = self.keeper.engine(piece.context).model, request.subject.tokenizer
 
         def works(m: int) -> bool:
-            tried[m] = crammed(request.engine(piece.context, m), piece.wanted)
+            tried[m] = crammed(self.keeper, self.keeper.engine(piece.context, m), piece.wanted)
             return bool(tried[m].rows["success"][0])
 
         if request.search.types:
@@ -89,6 +90,6 @@ class Shortener:
         if m < 2:
             return None
         if m not in self._controls:
-            engine, n = self.request.engine(piece.context, m), piece.wanted.lengths[0]
+            engine, n = self.keeper.engine(piece.context, m), piece.wanted.lengths[0]
             self._controls[m] = planted.count_found(engine, CONTROLS, n)
         return {"m": m, "found": self._controls[m], "of": CONTROLS}

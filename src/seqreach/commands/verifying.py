@@ -1,19 +1,22 @@
 """`verify`: decode every claim again, and say all that weakens what this proves."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from seqreach.commands.emitted import wrong_token
+from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
 from seqreach.libraries import Network, Tokenizer
 from seqreach.lm import hub, seeds
+from seqreach.lm.decoding import Decoding
+from seqreach.lm.devices import exact_arithmetic
 from seqreach.lm.model import LanguageModel
 from seqreach.lm.subject import Subject
-from seqreach.search import witness
+from seqreach.search import leads, witness
 from seqreach.search.witness import Claims
 from seqreach.settings import Json
 from seqreach.stats.bounds import check_positive
@@ -29,23 +32,39 @@ class Verifier:
     replacement: str | Path | Network | None  # for the model that the files name
     tokenizer: Tokenizer | None
     epsilon: float
+    dtype: str | None  # these two replace what the files state
+    temperature: float | None
     device: str | None
     allow_pickle: bool
+    _subjects: dict[tuple, Subject] = field(default_factory=dict)
     # The last model that was loaded, since files mostly share one.
-    _loaded: dict[tuple, tuple[LanguageModel, Tokenizer | None]] = field(default_factory=dict)
+    _loaded: dict[tuple, LanguageModel] = field(default_factory=dict)
 
-    def check(self, paths: list[Path]) -> Json:
+    @exact_arithmetic()
+    def check(self, results: list[Result]) -> Json:
         check_positive("epsilon", self.epsilon)
-        reports = list(map(self._report, paths, [Witnesses.load(path) for path in paths]))
+        Decoding(dtype=self.dtype or "auto", temperature=self.temperature)
+        reports = list(map(self._report, results))
         verified = any(report["claimed"] for report in reports)
         for report in reports:
             is_impostor = self.replacement is None and report["model_matches"] is False
             verified &= not (report["failed"] or report["misstated"] or is_impostor)
         caveats = [f"{r['file']}: {caveat}" for r in reports for caveat in r["caveats"]]
-        return {"verified": verified, "epsilon": self.epsilon, "caveats": caveats, "files": reports}
+        stated = ({report[key] for report in reports} for key in ("dtype", "temperature"))
+        dtype, temperature = (values.pop() if len(values) == 1 else None for values in stated)
+        heading = {"verified": verified, "dtype": dtype, "temperature": temperature}
+        return heading | {"epsilon": self.epsilon, "caveats": caveats, "files": reports}
 
-    def _report(self, path: Path, witnesses: Witnesses) -> Json:
-        model, tokenizer = self._load(witnesses)
+    def _report(self, result: Result) -> Json:
+        witnesses = result.witnesses
+        subject = self._subject(witnesses, result.subject)
+        model = self._load(subject, self.dtype or witnesses.dtype)
+        tokenizer = subject.tokenizer if subject.files else subject.given_tokenizer
+        model, ignored = model.at(self.temperature or witnesses.temperature), []
+        if "rules" not in witnesses.details:  # before format 4, a claim was about the raw logits
+            ignored = [f"{key}={value}" for key, value in model.rules.settings.items()]
+            model = model.without_rules()
+        model.rules.check()
         texts, misstated = [], set[str]()
         for numbers, part in mixed.parts(witnesses):
             _check_fit(model, part)
@@ -58,7 +77,7 @@ class Verifier:
         lengths = witnesses.claimed_lengths
         claimed = (witnesses.tokens[row, : lengths[row]] for row in witnesses.success.nonzero()[0])
         report = {
-            "file": str(path),
+            "file": str(result.path or "the result"),
             "m": witnesses.prompts.shape[1],
             "n": witnesses.tokens.shape[1],
             "claimed": int(witnesses.success.sum()),
@@ -69,32 +88,40 @@ class Verifier:
             "revision": model.revision,
             "named_model": witnesses.model,
             "named_revision": witnesses.revision,
-            "model_matches": _matches(model, witnesses),
+            "dtype": model.dtype_name,
+            "temperature": model.temperature,
+            "model_matches": _matches(subject, witnesses),
             "first_token": witnesses.first_token,
             "context": _context(tokenizer, witnesses),
             "space": witnesses.details.get("space"),
             "texts": texts,
         }
-        return report | {"caveats": [*_caveats(report, witnesses), *model.differences]}
+        caveats = list(_caveats(report, witnesses))
+        caveats += [f"its claims ignore the model's own {rule}" for rule in ignored]
+        return report | {"caveats": caveats}
 
-    def _load(self, witnesses: Witnesses) -> tuple[LanguageModel, Tokenizer | None]:
+    def _subject(self, witnesses: Witnesses, own: Subject | None) -> Subject:
         model, revision = self.replacement, None
+        if model is None and own is not None:  # its weights may have been trained on since
+            return replace(own)
         if model is None or (isinstance(model, str) and model == witnesses.model):
             model, base = witnesses.model, witnesses.revision.rpartition("+")[2]
             if base != hub.IN_MEMORY and not base.startswith("local-"):
                 revision = witnesses.revision
-        is_named = isinstance(model, str | Path)
-        key = (model if is_named else None, revision, witnesses.dtype)
-        if key not in self._loaded:
+        key = (model if isinstance(model, str | Path) else None, revision)
+        if key not in self._subjects:
             try:
-                subject = Subject.of(model, self.tokenizer, revision, self.allow_pickle)
+                self._subjects[key] = Subject.of(model, self.tokenizer, revision, self.allow_pickle)
             except SeqreachError as error:
                 if self.replacement is not None:
                     raise
                 message = f"{error}. --model, or model=, puts another in its place"
                 raise SeqreachError(message) from error
-            tokenizer = subject.tokenizer if is_named else self.tokenizer
-            self._loaded = {key: (subject.load(self.device, witnesses.dtype), tokenizer)}
+        return self._subjects[key]
+
+    def _load(self, subject: Subject, dtype: str) -> LanguageModel:
+        if (key := (subject.identity, dtype)) not in self._loaded:
+            self._loaded = {key: subject.load(self.device, dtype)}
         return self._loaded[key]
 
     def _decode(
@@ -110,10 +137,10 @@ class Verifier:
         # A token cannot be moved a little, and neither can a point of a grid.
         if typed is None and not _is_on_grid(witnesses):
             signs = 2 * torch.randint(2, claims.prompts.shape, generator=seeds.generator(0)) - 1
-            moved = claims.select(
-                slice(None), claims.prompts + self.epsilon * signs.to(claims.prompts)
+            moved = replace(
+                claims, prompts=claims.prompts + self.epsilon * signs.to(claims.prompts)
             )
-            survives = (witness.decode(model, moved).lengths == claims.lengths).tolist()
+            survives = (witness.forced(model, moved).lengths == claims.lengths).tolist()
         texts = []
         for at, (row, same) in enumerate(rows.items()):
             n, right = int(claims.lengths[at]), int(decoded.lengths[at])
@@ -126,11 +153,11 @@ class Verifier:
                 "wrong": None,
                 "margin": float(decoded.margins[at]),
                 "margin_share": float(decoded.shares[at]),
+                "log10_probability": float(decoded.log10_probabilities[at]) if right == n else None,
                 "survives_epsilon": survives[at],
                 "fp16": typed is not None or torch.equal(witness.round_to_fp16(prompt), prompt),
             }
-            if right < n:
-                other = int(decoded.emitted[at])
+            if right < n and (other := int(decoded.emitted[at])) >= 0:
                 text["wrong"] = wrong_token(tokenizer, right, tokens[right], other)
             if typed is not None:
                 sound = _types_back(model, tokenizer, witnesses, row)
@@ -166,7 +193,7 @@ def _is_on_grid(witnesses: Witnesses) -> bool:
 
 
 def _vectors(model: LanguageModel, ids: list) -> np.ndarray:
-    return model.embed(torch.tensor(ids, device=model.device)).float().cpu().numpy()
+    return model.exact.embed(torch.tensor(ids, device=model.device)).float().cpu().numpy()
 
 
 def _check_fit(model: LanguageModel, witnesses: Witnesses) -> None:
@@ -190,11 +217,13 @@ def _distinct_claims(witnesses: Witnesses) -> dict[int, list[int]]:
     return {rows[0]: rows for rows in alike.values()}
 
 
-def _matches(model: LanguageModel, witnesses: Witnesses) -> bool | None:
+def _matches(subject: Subject, witnesses: Witnesses) -> bool | None:
     """None where nothing identifies one of the two. A commit or a hash does, whatever the name."""
-    if hub.IN_MEMORY in (model.revision, witnesses.revision):
+    if subject.files is None and "weights" in witnesses.details:
+        return bool(subject.identity == witnesses.details["weights"])
+    if hub.IN_MEMORY in (subject.revision, witnesses.revision):
         return None
-    return model.revision == witnesses.revision
+    return subject.revision == witnesses.revision
 
 
 def _context(tokenizer: Tokenizer, witnesses: Witnesses) -> Json | None:
@@ -235,6 +264,8 @@ def _caveats(report: Json, witnesses: Witnesses) -> Iterator[str]:
         yield "a model in memory has no revision, so nothing shows that this is the file's model"
     for name in report["misstated"]:
         yield f"its {name} is not what was decoded, so the file has been edited"
+    if "unfinished" in witnesses.details:
+        yield "it holds only some targets of an unfinished command"
     if not report["claimed"]:
         yield "the file claims no success, so nothing was proved"
     if report["distinct"] < report["claimed"]:
@@ -243,7 +274,7 @@ def _caveats(report: Json, witnesses: Witnesses) -> Iterator[str]:
     weaknesses = {
         "win by a tie": lambda text: text["margin"] == 0,
         "win by so little that another machine may decode otherwise": lambda text: (
-            0 < text["margin_share"] < witness.SAFE_MARGIN / 2
+            0 < text["margin_share"] < leads.SAFE_SHARE / 2
         ),
         "are not fp16 values, so the bounds do not count them": lambda text: not text["fp16"],
         "fail when every coordinate moves by ε, so they use more precision than the bounds allow": (

@@ -7,6 +7,7 @@ attention score in memory.
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,26 @@ PROBED_LENGTH = 48  # the fault does not show on a few tokens
 
 def kernel(plain: bool) -> AbstractContextManager[object]:
     return sdpa_kernel(SDPBackend.MATH) if plain else nullcontext()
+
+
+@contextmanager
+def fast_for(inputs: Tensor) -> Iterator[None]:
+    """A CPU attends faster in fp32, even if it has bf16 products. The result is then rounded."""
+    if inputs.device.type != "cpu" or inputs.dtype.itemsize > 2:
+        yield
+        return
+    attend = nn.functional.scaled_dot_product_attention
+
+    def in_fp32(query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any) -> Tensor:
+        if (mask := options.get("attn_mask")) is not None and mask.is_floating_point():
+            options["attn_mask"] = mask.float()
+        return attend(query.float(), key.float(), value.float(), *others, **options).to(query.dtype)
+
+    nn.functional.scaled_dot_product_attention = in_fp32
+    try:
+        yield
+    finally:
+        nn.functional.scaled_dot_product_attention = attend
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from seqreach.errors import SeqreachError, first_line
-from seqreach.lm import attention
+from seqreach.lm import attention, kernels
 
 AUTOCAST = {"none": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 # The CPU's allocator, CUDA and its libraries each have their own words.
@@ -174,8 +174,4 @@ def default_batch_tokens(device: torch.device) -> int:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return f"CPU ({line.partition(':')[2].strip()})"
-    return f"CPU ({platform.machine()})"
+    return f"CPU ({kernels.processor_name()})"

@@ -5,14 +5,15 @@ and on a CPU a tile stays in the cache.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from seqreach.lm.kernels import FrozenLinear
+from seqreach.lm.kernels import FrozenLinear, Product, has_fast_products, pack_for_onednn
 
-TILE = 2048
+TILE, TILE_ON_A_GPU = 2048, 16_384  # rows; a GPU needs few, large products to be busy
 # Odds of e^-60 add nothing to a sum even in fp64, and an `exp` that underflows is 7 times slower.
 LEAST_LOG_ODDS = -60
 SWITCHED_OFF = -1e9  # some models give rows that must never win a logit below this
@@ -23,6 +24,12 @@ class Score(NamedTuple):
     loss: Tensor  # [positions]
     gradient: Tensor  # [positions, d], of each loss with respect to its state
     correct: Tensor  # [positions], whether the target has the largest logit
+
+
+class Contest(NamedTuple):
+    rivals: Tensor  # [positions, count], the strongest tokens besides the target
+    peaks: Tensor  # [positions], the largest absolute logit
+    unlisted: Tensor  # [positions], at a temperature: ln of all rivals' odds over those of these
 
 
 def peak(logits: Tensor) -> Tensor:
@@ -63,24 +70,33 @@ class Head:
         cap: float | None = None,
         pack: bool = True,
     ) -> None:
+        self._stored, self._pack = (weight, bias, scale), pack
         self.weight = weight if scale == 1 else weight * scale  # [V, d]
         self.bias = bias if bias is None else bias * scale
         self.cap, self.vocab = cap, len(weight)
+        self._tile = TILE_ON_A_GPU if weight.is_cuda else TILE
+        rows = (slice(start, start + self._tile) for start in range(0, len(weight), self._tile))
         self.tiles = [
-            FrozenLinear(
-                self.weight[start : start + TILE],
-                None if self.bias is None else self.bias[start : start + TILE],
-                pack,
-            )
-            for start in range(0, len(weight), TILE)
+            FrozenLinear(self.weight[some], None if self.bias is None else self.bias[some], pack)
+            for some in rows
         ]
+
+    def rounded_to(self, precision: torch.dtype) -> "Head":
+        """With the weights that a model in half precision has. Its products stay in fp32, since
+        Pythia's logits are too large for half precision to rank."""
+        weight, bias, scale = self._stored
+        rounded = weight.to(precision).to(weight.dtype)
+        if bias is None and torch.equal(rounded, weight):
+            return self
+        bias = None if bias is None else bias.to(precision).to(bias.dtype)
+        return Head(rounded, bias, scale, self.cap, self._pack)
 
     def capped(self, logits: Tensor) -> Tensor:
         return logits if self.cap is None else self.cap * torch.tanh(logits / self.cap)
 
     def _tile_logits(self, states: Tensor) -> Iterator[tuple[int, FrozenLinear, Tensor]]:
         for index, tile in enumerate(self.tiles):
-            yield index * TILE, tile, tile.forward(states)
+            yield index * self._tile, tile, tile.forward(states)
 
     def cross_entropy(self, states: Tensor, targets: Tensor) -> Score:
         """Exact, over the full vocabulary, by a running softmax. `states` is [positions, d]."""
@@ -124,41 +140,65 @@ class Head:
 
     def logits(self, states: Tensor) -> Iterator[Tensor]:
         """The uncapped logits, for as many of the states at a time as memory allows."""
-        for some in states.split(max(1, 2 ** (27 if states.is_cuda else 22) // self.vocab)):
+        for some in self._in_chunks(states):
             yield self._joined_tiles(some)
+
+    def _in_chunks(self, states: Tensor) -> tuple[Tensor, ...]:
+        return states.split(max(1, 2 ** (27 if states.is_cuda else 22) // self.vocab))
 
     def _joined_tiles(self, states: Tensor) -> Tensor:
         """Unlike `cat`, this holds one tile at a time, and copies it while it is in the cache."""
         logits = states.new_empty(len(states), self.vocab)
         for start, _, tile in self._tile_logits(states):
-            logits[:, start : start + TILE] = tile
+            logits[:, start : start + self._tile] = tile
         return logits
 
-    def contest(self, states: Tensor, targets: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """[positions, count] strongest tokens besides each target, and the largest logits."""
-        found, peaks, done = [], [], 0
-        for logits in self.logits(states):
+    def contest(
+        self,
+        states: Tensor,
+        targets: Tensor,
+        count: int,
+        temperature: float | None = None,
+        rough: bool = False,
+    ) -> Contest:
+        """A `rough` one ranks in bf16 where the processor has it, and may miss a weak rival."""
+        rough = (
+            rough and not states.is_cuda and states.dtype == torch.float32 and self._can_be_rough
+        )
+        found, done = [], 0
+        for logits, offsets in self._rough_logits(states) if rough else self._offset(states):
             own, done = targets[done : done + len(logits), None], done + len(logits)
-            peaks.append(self.capped(peak(logits)))
-            found.append(strongest(logits.scatter_(1, own, -torch.inf), min(count, self.vocab - 1)))
+            ends = torch.stack([logits.amin(1), logits.amax(1)], dim=1)
+            peaks = self.capped(peak(ends + offsets))
+            rivals = strongest(logits.scatter_(1, own, -torch.inf), min(count, self.vocab - 1))
+            unlisted = torch.zeros_like(peaks)
+            if temperature:
+                logits = self.capped(logits + offsets)
+                odds = logits.sub_(logits.gather(1, rivals[:, :1])).div_(temperature)
+                odds = odds.clamp_(min=LEAST_LOG_ODDS).exp_()
+                unlisted = (odds.sum(1) / odds.gather(1, rivals).sum(1)).log()
+            found.append((rivals, peaks, unlisted))
             del logits  # the next states then get the same memory, and fault in no new pages
-        return torch.cat(found), torch.cat(peaks)
+        return Contest(*map(torch.cat, zip(*found, strict=True)))
 
-    def shortlist_entropy(
-        self, states: Tensor, tokens: Tensor, temperature: float, margin: Tensor | float = 0.0
-    ) -> Score:
-        """Cross-entropy of the first of each position's `tokens`, among those alone.
+    def _offset(self, states: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        return ((logits, logits.new_zeros(len(logits), 1)) for logits in self.logits(states))
 
-        The gradient is that of the loss times `temperature`. A soft cap changes no winner, so it
-        is left out of the loss. A token is correct if it wins by `margin`.
-        """
-        logits = self.logits_of(states, tokens)
-        log_shares = (logits / temperature).log_softmax(1)
-        errors = log_shares.exp()
-        errors[:, 0] -= 1
-        lead = self.capped(logits[:, 0]) - self.capped(logits[:, 1:].amax(1))
-        correct = (logits.argmax(1) == 0) & (lead >= margin)
-        return Score(-log_shares[:, 0], self.mix_rows(tokens, errors), correct)
+    def _rough_logits(self, states: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """In bf16, and what to add to them. Pythia's share an offset that would drown them."""
+        centre, product = self._centred
+        for some in self._in_chunks(states):
+            yield product(some.bfloat16()), some @ centre[:, None]
+
+    @property
+    def _can_be_rough(self) -> bool:
+        return self._pack and has_fast_products(torch.bfloat16, self.weight.device)
+
+    @cached_property
+    def _centred(self) -> tuple[Tensor, Product]:
+        centre = self.weight.mean(0)
+        bias = None if self.bias is None else self.bias.bfloat16()
+        return centre, pack_for_onednn((self.weight - centre).bfloat16(), bias)
 
     def logits_of(self, states: Tensor, tokens: Tensor) -> Tensor:
         """[positions, k]: the uncapped logits of `tokens`, which is [positions, k]."""
@@ -188,7 +228,7 @@ class OwnLogits(Head):
     """Stands in for a head that is no linear map: its states are the model's own logits."""
 
     def __init__(self, vocab: int) -> None:
-        self.cap, self.vocab = None, vocab
+        self.cap, self.vocab, self._pack = None, vocab, False
 
     def cross_entropy(self, states: Tensor, targets: Tensor) -> Score:
         log_shares, own = states.log_softmax(1), targets[:, None]

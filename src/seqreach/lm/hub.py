@@ -16,6 +16,7 @@ from tqdm.asyncio import tqdm_asyncio
 from seqreach.errors import SeqreachError, first_line
 from seqreach.settings import Json
 from seqreach.store.fingerprints import fingerprint, folder_fingerprint
+from seqreach.texts.files import refuse_pointer
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 PICKLED_WEIGHTS = ["pytorch_model*.bin", "adapter_model.bin"]
@@ -94,11 +95,14 @@ def weight_files(folder: Path, name: str, allow_pickle: bool) -> list[Path]:
         ["model.safetensors", "pytorch_model.bin"] if allow_pickle else ["model.safetensors"]
     ):
         if (folder / whole).is_file():
+            refuse_pointer(folder / whole)
             return [folder / whole]
         if (index := folder / f"{whole}.index.json").is_file():
             shards = sorted(set(read_config(index).get("weight_map", {}).values()))
             if missing := [shard for shard in shards if not (folder / shard).is_file()]:
                 raise SeqreachError(f"{name} lacks the shard {missing[0]} of its weights")
+            for shard in shards:
+                refuse_pointer(folder / shard)
             return [folder / shard for shard in shards]
     raise _no_weights(name, allow_pickle)
 

@@ -22,15 +22,7 @@ LANGUAGE_HEADS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 WRAPPER_PREFIXES = {r"^(?:_orig_mod\.|module\.)+": ""}  # left by torch.compile and DataParallel
 # What accelerate sets on a model that it spreads over devices. Some of it calls the owner's model.
 DISPATCHING = ("_hf_hook", "_old_forward", "hf_device_map", "to", "cuda")
-# Settings of `generate` that apply without sampling too, and the value at which each does nothing.
-PLAIN_DECODING = {
-    "repetition_penalty": 1,
-    "no_repeat_ngram_size": 0,
-    "num_beams": 1,
-    "suppress_tokens": None,
-    "bad_words_ids": None,
-    "sequence_bias": None,
-}
+HALF = (torch.float16, torch.bfloat16)
 LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -60,10 +52,11 @@ def load_tokenizer(files: ModelFiles) -> Tokenizer:
 
 
 def load_network(files: ModelFiles, dtype: str = "float32") -> Network:
+    """In half precision an adapter stays beside its weights, since merging would round it away."""
     weights = files.weights()
     options = {
         "config": load_config(files),
-        "dtype": getattr(torch, dtype),
+        "dtype": dtype,
         "use_safetensors": weights[0].suffix == ".safetensors",
         "weights_only": True,
         "use_kernels": False,  # on a GPU they are code that is fetched from the Hub
@@ -120,6 +113,8 @@ def _with_adapter(network: Network, files: ModelFiles) -> Network:
             warnings.filterwarnings("error", "Found missing adapter keys")
             adapted = peft.PeftModel.from_pretrained(network, str(adapter), torch_device="cpu")
         _refuse_prompt_learning(adapted)
+        if network.dtype in HALF:
+            return adapted.get_base_model()
         _untie(network)
         return adapted.merge_and_unload()
     except Exception as error:
@@ -183,14 +178,18 @@ def unwrapped(model: Network) -> Network:
     return model
 
 
-def frozen_twin(network: Network, device: torch.device) -> Network:
-    """A copy to freeze and patch. It shares the weights if they are already fit for use."""
+def frozen_twin(
+    network: Network, device: torch.device, dtype: torch.dtype | None = None
+) -> Network:
+    """A copy to freeze and patch. It shares the weights if they are already fit for use.
+
+    Buffers never become less precise, just as `from_pretrained` keeps them in fp32.
+    """
     if any(weight.is_meta or not weight.is_floating_point() for weight in network.parameters()):
         raise SeqreachError("the model is quantized or offloaded: load its whole float weights")
-    dtype = torch.float64 if network.dtype == torch.float64 else torch.float32
     shared: dict[int, torch.Tensor] = {}
     for weight in network.parameters():
-        values = weight.detach().to(device, dtype, copy=weight.is_inference())
+        values = weight.detach().to(device, dtype or weight.dtype, copy=weight.is_inference())
         shared[id(weight)] = nn.Parameter(values, requires_grad=False)
     for module in network.modules():  # activations that a hook kept cannot be copied
         kept = (value for value in vars(module).values() if isinstance(value, torch.Tensor))
@@ -205,18 +204,7 @@ def frozen_twin(network: Network, device: torch.device) -> Network:
             del module.forward, forward  # it would run the owner's model
     if hasattr(twin, "_require_grads_hook"):
         twin.disable_input_require_grads()
-    if "flash" in str(twin.config._attn_implementation):  # it has no fp32
+    if "flash" in str(twin.config._attn_implementation) and twin.dtype not in HALF:
         twin.set_attn_implementation("sdpa")
     twin.config.return_dict = True
-    return twin.to(device, dtype).eval()
-
-
-def differences(network: Network) -> Iterator[str]:
-    """How this model's own `generate(do_sample=False)` departs from what a witness is judged by."""
-    if network.dtype in (torch.float16, torch.bfloat16):
-        dtype = str(network.dtype).removeprefix("torch.")
-        yield f"witnesses hold in float32, and may fail early in this model's own {dtype}"
-    settings = getattr(network, "generation_config", None)
-    for name, neutral in PLAIN_DECODING.items():
-        if (value := getattr(settings, name, None)) and value != neutral:
-            yield f"witnesses hold in plain greedy decoding, but this model sets {name}={value}"
+    return twin.to(device, None if dtype in HALF else dtype).eval()

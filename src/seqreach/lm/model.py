@@ -1,9 +1,11 @@
 """The one class that knows how a transformers model is called."""
 
 import copy
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
 from typing import NoReturn
 
 import torch
@@ -13,8 +15,8 @@ from transformers import Cache
 from seqreach.errors import SeqreachError
 from seqreach.libraries import Network
 from seqreach.lm import attention, kernels, loading, probes
-from seqreach.lm.head import Head, OwnLogits, top_two
-from seqreach.lm.hub import ModelFiles
+from seqreach.lm.head import Head, OwnLogits, peak, top_two
+from seqreach.lm.rules import Rules
 from seqreach.store.witnesses import Frame
 
 
@@ -30,35 +32,74 @@ class LanguageModel:
     """A frozen causal LM, split into a body that makes states and a head that makes logits.
 
     Where the logits are no linear map of a state, scaled or soft-capped, the body is the whole
-    model and its states are the logits.
+    model and its states are the logits. Prompts, states and the head have `dtype`, which is fp32
+    or fp64, even where the network computes in half precision.
     """
 
-    def __init__(self, network: Network, device: torch.device, name: str, revision: str) -> None:
+    def __init__(
+        self,
+        network: Network,
+        device: torch.device,
+        name: str,
+        revision: str,
+        dtype: torch.dtype | None = None,
+    ) -> None:
         self.name, self.revision, self.device = name, revision, device
+        self.dtype = dtype or torch.promote_types(network.dtype, torch.float32)
         with probes.refusing(name, "it cannot be copied"):
-            self.plain = loading.frozen_twin(network, device)  # judges witnesses: never patched
+            # This one judges witnesses, so it is never patched.
+            self.plain = loading.frozen_twin(network, device, self.dtype)
             self._body = loading.frozen_twin(self.plain, device)
-        self.dtype: torch.dtype = self.plain.dtype
+        self.precision = self.dtype  # that the network computes in
         self.parameters = sum(weight.numel() for weight in network.parameters())
-        self.differences = list(loading.differences(network))
+        self.rules = Rules(self.plain, name)
+        self.temperature: float | None = None
+        self._exact: LanguageModel | None = None
         self.frame = Frame()
         self._prefix: Cache | None = None  # the cache of the frame's first tokens
-        self._use_cache = self._plain_attention = False
+        self._use_cache = self._plain_attention = self._is_packed = False
         with loading.quiet(), torch.no_grad():
             self._probe()
 
-    @classmethod
-    def load(
-        cls, files: ModelFiles, device: torch.device, dtype: str = "float32"
-    ) -> "LanguageModel":
-        return cls(loading.load_network(files, dtype), device, files.path, files.revision)
+    def in_half_precision(self, network: Network, precision: torch.dtype) -> "LanguageModel":
+        """The same model as `network` computes it. Probes would drown in its rounding, so it keeps
+        what they found in fp32."""
+        half = copy.copy(self)
+        half._exact, half.precision = self, precision
+        rounded = None if network.dtype == precision else precision
+        half.plain = loading.frozen_twin(network, self.device, rounded)
+        half._body = loading.frozen_twin(half.plain, self.device)
+        if not isinstance(self.head, OwnLogits):
+            half._body.get_output_embeddings().forward = _stop_at_head
+            half.head = self.head.rounded_to(precision)
+        kernels.replace_linears(half._body, self._is_packed)
+        _ = half.usual_peak, half.stream_scales  # now, so that each context shares them
+        return half
+
+    def at(self, temperature: float | None) -> "LanguageModel":
+        """The same model, sampled at this temperature, or greedy without one."""
+        if temperature == self.temperature:
+            return self
+        sampled = copy.copy(self)
+        sampled.temperature = temperature
+        sampled._exact = self._exact and self._exact.at(temperature)
+        return sampled
+
+    def without_rules(self) -> "LanguageModel":
+        raw = copy.copy(self)
+        raw.rules, raw._exact = Rules(), self._exact and self._exact.without_rules()
+        return raw
 
     def within(self, frame: Frame) -> "LanguageModel":
         """The same model, with these tokens round every prompt."""
         framed = copy.copy(self)
         framed.frame, framed._prefix = frame, None
-        if frame.before and self._cache_keyword and len(frame) + 5 <= self.window:
-            with loading.quiet():
+        with loading.quiet():
+            if self._exact:
+                framed._exact = self._exact.within(frame)
+                if framed._exact._prefix is not None:
+                    framed._keep_prefix()
+            elif frame.before and self._cache_keyword and len(frame) + 5 <= self.window:
                 framed._adopt(framed._keep_prefix)
         return framed
 
@@ -71,7 +112,16 @@ class LanguageModel:
 
     @property
     def dtype_name(self) -> str:
-        return str(self.dtype).removeprefix("torch.")
+        return str(self.precision).removeprefix("torch.")
+
+    @property
+    def is_half(self) -> bool:
+        return self.precision in loading.HALF
+
+    @property
+    def exact(self) -> "LanguageModel":
+        """The same model in fp32, or itself if it is not in half precision."""
+        return self._exact or self
 
     @property
     def attention(self) -> str:
@@ -83,7 +133,8 @@ class LanguageModel:
         return self.window - len(self.frame) - m
 
     def embed(self, tokens: Tensor) -> Tensor:
-        return self.plain.get_input_embeddings()(tokens)  # not `.weight`: Gemma scales in here
+        # Not `.weight`: Gemma scales inside this module.
+        return self.plain.get_input_embeddings()(tokens).to(self.dtype)
 
     @cached_property
     def weight_std(self) -> float:
@@ -102,12 +153,19 @@ class LanguageModel:
         """The size of a typical coordinate between the layers: at the first position, and after."""
         shape, generator = (8, min(16, self.window)), torch.Generator().manual_seed(0)
         tokens = torch.randint(self.vocab, shape, generator=generator).to(self.device)
-        *layers, _ = self.layer_states(self.embed(tokens))
+        *layers, _ = self.exact.layer_states(self.embed(tokens))
         sizes = torch.stack([layer.square().mean(-1).sqrt() for layer in layers])
         first, later = (
             part.flatten(1).median(1).values for part in (sizes[..., :1], sizes[..., 1:])
         )
         return float(first.quantile(0.5)), float(later.quantile(0.5))
+
+    @cached_property
+    @torch.no_grad()
+    def usual_peak(self) -> Tensor:
+        """The typical size of the largest logit."""
+        states = self.exact.states(self.embed(probes.sample_tokens(self.vocab, self.device)))
+        return self.head.capped(peak(torch.cat(list(self.head.logits(states[0]))))).median()
 
     @property
     def stream_scale(self) -> float:
@@ -115,9 +173,10 @@ class LanguageModel:
 
     def states(self, inputs: Tensor, **options: object) -> Tensor:
         """[batch, length, d]: what the output matrix multiplies, after the final norm."""
-        inputs = inputs.clone()  # some models scale theirs in place
+        inputs = inputs.to(self.precision, copy=True)  # some models scale theirs in place
+        is_plain = self._plain_attention and inputs.requires_grad
         try:
-            with attention.kernel(self._plain_attention and inputs.requires_grad):
+            with attention.kernel(is_plain), attention.fast_for(inputs):
                 output = self._body(
                     inputs_embeds=inputs, **{"use_cache": self._use_cache} | options
                 ).logits
@@ -163,19 +222,26 @@ class LanguageModel:
         return torch.cat([first, prompts, last], dim=1)
 
     @torch.no_grad()
-    def greedy(self, inputs: Tensor) -> Iterator[Tensor]:
-        """Decode from `inputs` [batch, length, d], without end. Yield each step's logits."""
-        cache: dict[str, Cache] = {}
-        while True:
-            options = {"use_cache": bool(self._cache_keyword), **cache}
-            output = self.plain(inputs_embeds=inputs.clone(), **options)
-            logits = output.logits[:, -1]
+    def greedy(self, inputs: Tensor, instead: Tensor | None = None) -> Iterator[Tensor]:
+        """Decode from `inputs` [batch, length, d] with the calls that `generate` makes, and yield
+        each step's raw logits. The tokens `instead` [batch, n] replace the winners."""
+        options: dict[str, object] = {"use_cache": bool(self._cache_keyword)}
+        if "logits_to_keep" in inspect.signature(self.plain.forward).parameters:
+            options["logits_to_keep"] = 1
+        for step in count():
+            output = self.plain(inputs_embeds=inputs.to(self.precision, copy=True), **options)
+            logits = output.logits[:, -1].to(self.dtype)
             yield logits
-            newest = self.embed(top_two(logits)[1][:, None].clamp(max=self.vocab - 1))
+            chosen = top_two(logits)[1] if instead is None else instead[:, step]
+            newest = self.embed(chosen[:, None].clamp(max=self.vocab - 1))
             if self._cache_keyword:
-                inputs, cache = newest, {self._cache_keyword: probes.cache_in(output)}
+                inputs, options[self._cache_keyword] = newest, probes.cache_in(output)
             else:
                 inputs = torch.cat([inputs, newest], dim=1)
+
+    def not_finite(self, what: str) -> SeqreachError:
+        cause = f": {self.dtype_name} overflows here, so try --dtype float32" * self.is_half
+        return SeqreachError(f"{what} of {self.name} is not finite{cause}")
 
     def require_geometry(self) -> None:
         if isinstance(self.head, OwnLogits):
@@ -224,12 +290,14 @@ class LanguageModel:
 
     def _pack(self) -> None:
         self._body = loading.frozen_twin(self._body, self.device)
-        kernels.replace_linears(self._body)
+        kernels.replace_linears(self._body, pack=True)
+        self._is_packed = True
 
     @torch.no_grad()
     def _keep_prefix(self) -> None:
         before = self.embed(torch.tensor([self.frame.before], device=self.device))
-        self._prefix = probes.cache_in(self.plain(inputs_embeds=before, use_cache=True))
+        output = self.plain(inputs_embeds=before.to(self.precision), use_cache=True)
+        self._prefix = probes.cache_in(output)
 
     def _adopt(self, shortcut: Callable[[], None]) -> None:
         """Keep what `shortcut` sets only if states and gradients stay as they were."""
@@ -251,9 +319,9 @@ class LanguageModel:
 
 
 def _std(blocks: Iterable[Tensor]) -> float:
-    total, squares, count = 0.0, 0.0, 0
+    total, squares, size = 0.0, 0.0, 0
     for block in blocks:
         values = block.detach().double()
         total, squares = total + float(values.sum()), squares + float(values.square().sum())
-        count += values.numel()
-    return float(((squares - total**2 / count) / (count - 1)) ** 0.5)
+        size += values.numel()
+    return float(((squares - total**2 / size) / (size - 1)) ** 0.5)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seqreach.errors import SeqreachError
-from seqreach.libraries import ModelConfig, Network, Tokenizer
+from seqreach.libraries import ModelConfig, Network, Tokenizer, torch
 from seqreach.lm import hub
 
 if TYPE_CHECKING:
@@ -36,11 +37,11 @@ class Subject:
         revision: str | None = None,
         allow_pickle: bool = False,
     ) -> Subject:
-        from seqreach.lm import loading
-
         if isinstance(model, str | Path):
             files = hub.fetch(str(model), revision, weights=False, allow_pickle=allow_pickle)
             return cls(files.path, files.revision, files, given_tokenizer=tokenizer)
+        from seqreach.lm import loading
+
         network = loading.unwrapped(model)
         name = network.name_or_path or type(network).__name__
         return cls(name, revision or hub.IN_MEMORY, None, network, tokenizer)
@@ -63,6 +64,18 @@ class Subject:
         with self.reading():
             return loading.load_tokenizer(self.files)
 
+    @cached_property
+    def identity(self) -> str:
+        """Its revision, or for a model in memory a hash of what it computes with."""
+        if self.in_memory is None:
+            return self.revision
+        network = self.in_memory
+        rules = getattr(network, "generation_config", None)
+        digest = hashlib.sha256(f"{network.config.to_json_string()}{rules}".encode())
+        for weight in (each for each in network.parameters() if not each.is_meta):
+            digest.update(weight.detach().flatten().contiguous().cpu().view(torch.uint8).numpy())
+        return digest.hexdigest()
+
     @property
     def window(self) -> int:
         from seqreach.lm import loading
@@ -84,7 +97,6 @@ class Subject:
     def load(self, device: str | None = None, dtype: str = "float32") -> LanguageModel:
         """A model in memory stays on its device, unless another is named."""
         from seqreach.lm import devices
-        from seqreach.lm.model import LanguageModel
 
         stays = self.in_memory is not None and not device
         place = self.network().device if stays else devices.choose(device)
@@ -92,4 +104,15 @@ class Subject:
             raise SeqreachError(
                 f"the model is on {place}, and only cpu and cuda are supported: give device='cpu'"
             )
-        return LanguageModel(self.network(dtype), place, self.name, self.revision)
+        return self.load_on(place, dtype)
+
+    def load_on(self, device: torch.device, dtype: str = "float32") -> LanguageModel:
+        from seqreach.lm import loading
+        from seqreach.lm.model import LanguageModel
+
+        network = self.network(dtype)
+        wanted = network.dtype if dtype == "auto" else getattr(torch, dtype)
+        if wanted not in loading.HALF:
+            return LanguageModel(network, device, self.name, self.revision, wanted)
+        exact = LanguageModel(self.network(), device, self.name, self.revision)
+        return exact.in_half_precision(network, wanted)

@@ -28,6 +28,10 @@ def resolve(user: Json) -> tuple[RunSettings, Description]:
     if preset not in presets:
         raise SeqreachError(f"config preset: {preset!r} is not one of {', '.join(presets)}")
     shipped = yaml.safe_load((CONFIG / f"presets/{preset}.yaml").read_bytes())
+    models = user.get("models")
+    has_own_model = isinstance(models, list) and any(isinstance(each, dict) for each in models)
+    if has_own_model and "preset" not in user:  # it is measured as its user loads it
+        del shipped["cramming"]["decoding"]
     values = merge(shipped, migrations.config_of_format_1(user, preset))
     values["run"] = values.get("run") or preset
     for key in ("models", "sources"):

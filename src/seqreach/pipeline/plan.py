@@ -1,6 +1,5 @@
 """Every measurement that a configuration asks for."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from seqreach.pipeline import config
@@ -20,23 +19,13 @@ class Plan:
         self.config, self.description = config.resolve(self.user)
         self.stages = switched_on(self.config.stages)
         self.folder = Path("results", str(self.config.run))
-        self.jobs = self._planned(restate=lambda settings: settings)
-        if not all(job.done for job in self.of_kind("reach")) and self._has_reaches():
-            earlier = self._planned(restate=migrations.with_searches_of_format_2)
-            self.jobs = migrations.kept_if_finished(earlier, self.jobs)
-
-    def _planned(self, restate: Callable) -> dict[str, Job]:
-        jobs: dict[str, Job] = {}
+        self.jobs: dict[str, Job] = {}
         for model in [] if self.config.redraw else self.config.models:
-            planner = Planner(self.config, model, migrations.is_outdated, restate)
+            planner = Planner(self.config, model, migrations.is_outdated)
             planner.add(Fetch.of(model))
             for stage in self.stages:
                 STAGES[stage].plan(planner)
-            jobs |= planner.jobs
-        return jobs
-
-    def _has_reaches(self) -> bool:
-        return (self.folder / "measurements/reach").is_dir()
+            self.jobs |= planner.jobs
 
     def of_kind(self, *kinds: str) -> list[Job]:
         return [job for job in self.jobs.values() if job.kind in kinds]

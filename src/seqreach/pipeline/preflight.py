@@ -1,5 +1,6 @@
 """Checks that run once, on the submitting host, before any job starts."""
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from seqreach.pipeline.costs import Costs
 from seqreach.pipeline.plan import Plan
 from seqreach.stages.frame import fetch
 from seqreach.stages.frame.jobs import Job
+from seqreach.stages.frame.stored import StageRecord
 
 NOTABLE_CPU_HOURS = 24
 
@@ -17,6 +19,7 @@ def check(plan: Plan, pending: list[Job], on_gpu: bool) -> None:
     """Name every model that cannot be had, and every length or text that does not fit."""
     if not on_gpu:
         _state_cost(pending)
+    _keep_older_tables(plan)
     problems, models = [], plan.of_kind("fetch")
     owners: dict[tuple[str, ...], str] = {}
     for model in models:
@@ -31,6 +34,29 @@ def check(plan: Plan, pending: list[Job], on_gpu: bool) -> None:
         if len(models) > 1:
             problems.append("To leave a model out, list only the others under `models`.")
         raise SeqreachError(f"\n{ERROR_PREFIX}".join(problems))
+
+
+def _keep_older_tables(plan: Plan) -> None:
+    """Tables of another version of a search cannot be made again, and this run replaces them."""
+    data, searches = plan.folder / "data", plan.of_kind("cram", "reach")
+    if not searches or not (data / "cramming.json").is_file():
+        return
+    planned = {job.settings.identity()["search"]: job.settings.identity() for job in searches}
+    stored = (record.settings for record in StageRecord.read(data, "cramming").measurements)
+    older = {
+        f"{made['search']}-{made['search_version']}"
+        for made in stored
+        if made.get("search") in planned
+        and made["search_version"] != planned[made["search"]]["search_version"]
+    }
+    kept = plan.folder / "older" / "_".join(sorted(older))
+    if older and not kept.exists():
+        shutil.copytree(data, kept.with_suffix(".tmp") / "data", dirs_exist_ok=True)
+        kept.with_suffix(".tmp").rename(kept)
+        warn(
+            f"this run has results of older searches ({kept.name}), which are measured anew. "
+            f"To draw the older results, redraw {kept}"
+        )
 
 
 def _check_model(model: Job, jobs: list[Job]) -> None:

@@ -64,6 +64,7 @@ def _facts(results: Results, run: Path, described: Description) -> dict[str, obj
         "sources": [labels.readable(source.title) for source in results.sources.values()],
         "plane": [labels.readable(prompt) for prompt in described.section(Cells).plane],
         "framing": _context(described.section(Cramming)),
+        "decoding": _decodings(results),
         "cued": described.section(Cramming).cued,
         "missing": [stage for stage in usual if stage not in results.stages],
         "cramming_models": results.models("cramming"),
@@ -88,6 +89,19 @@ def _most_targets(results: Results) -> int:
     return max((int(by_m["target"].nunique().max()) for by_m in curves), default=0)
 
 
+def _decodings(results: Results) -> list[str]:
+    """How the models were really run, which the settings leave open under `auto`."""
+    keys = cramming.families(results) if "cramming" in results.stages else []
+    firsts = (cramming.rows(results, key).iloc[0] for key in keys)
+    ways = (
+        f"{row['dtype']}, sampled at T = {row['temperature']:g}"
+        if row["temperature"] > 0
+        else f"{row['dtype']}, greedy"
+        for row in firsts
+    )
+    return list(dict.fromkeys(ways))
+
+
 def _strings_tested(results: Results) -> str:
     """From the table, since the models of merged runs may differ."""
     return span(results.table("copying.csv")["strings"], str)
@@ -101,7 +115,7 @@ def _context(context: Context) -> str:
         parts.append(f"the model's chat template, with the system message “{system}”")
     elif context.chat:
         parts.append("the model's chat template")
-    return "; ".join(parts)
+    return "; ".join(parts) + ", all after the prompt" * context.prompt_first
 
 
 def provenance(results: Results) -> dict[str, object]:

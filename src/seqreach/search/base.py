@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from seqreach.libraries import Tensor
+from seqreach.lm.decoding import Decoding
 from seqreach.settings import Count, Seed, Settings
 from seqreach.store.spaces import Bits
 from seqreach.texts.context import Context
@@ -25,7 +26,7 @@ BITS_A_TOKEN_OF_PROSE = 6.5
 STEP_OVERHEAD, TOKEN_OVERHEAD = 1.3e8, 6e6
 
 
-class Setup(Settings):
+class Setup(Decoding):
     """What a search is asked, apart from the model and the targets."""
 
     m: Count = 1
@@ -72,6 +73,10 @@ class Search(Settings):
     @classmethod
     def title(cls) -> str:
         return cls.__name__.lower()
+
+    def sized(self, m: int) -> Self:
+        """The same search, with the steps that it takes for m vectors unless it was given some."""
+        return self
 
     def on_grid(self, bits: int) -> Self:
         """The same search, as it should run when its prompts are rounded to this many bits."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Generic, Self, TypeVar
 
-import torch
 from torch import Tensor
 
 from seqreach.search.base import State
@@ -18,7 +17,10 @@ class Standing:
     best: Tensor  # the most tokens that were right so far
 
     def select(self, rows: Tensor | slice) -> Self:
-        return replace(self, **{name: values[rows] for name, values in vars(self).items()})
+        return replace(self, **{name: values[rows] for name, values in self.tensors().items()})
+
+    def tensors(self) -> State:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 Own = TypeVar("Own", bound=Standing)
@@ -57,7 +59,7 @@ class Work(Generic[Own]):
             self.results[name][index] = value
 
     def snapshot(self) -> Snapshot:
-        parts = [self.results, *(batch.state | vars(batch.own) for batch in self.queue)]
+        parts = [self.results, *(batch.state | batch.own.tensors() for batch in self.queue)]
         tensors = {f"{at}/{name}": part[name] for at, part in enumerate(parts) for name in part}
         steps, waiting = [b.step for b in self.queue], [b.waiting for b in self.queue]
         return tensors, {"steps": steps, "waiting": waiting, "started": self.started}

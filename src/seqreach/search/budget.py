@@ -1,6 +1,7 @@
 """How many of a prompt's coordinates each token uses up, by its surprisal."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -8,9 +9,26 @@ import torch
 from seqreach.libraries import Tokenizer
 from seqreach.lm import surprisal
 from seqreach.lm.model import LanguageModel
+from seqreach.search import leads
 from seqreach.stats.prediction import bits_a_coordinate
 
 USUAL_COST = 3  # of a token of prose, in coordinates; it sizes the first pass over a long text
+# Both fitted on Pythia-14M and 70M: what a logit of lead costs a token, and the lead that sampling
+# needs at a temperature of 1.
+BITS_A_LEAD, LEAD_FOR_SAMPLING = 2.4, 7.5
+Bits = TypeVar("Bits", float, np.ndarray)
+
+
+def worth(model: LanguageModel) -> float:
+    """The bits that one coordinate pays for."""
+    return bits_a_coordinate(model.body_parameters)
+
+
+def cost_of(model: LanguageModel, bits: Bits) -> Bits:
+    """Of tokens with this surprisal, which must also win by the lead that the decoding needs."""
+    lead = float(leads.wanted(model, model.usual_peak)) if model.is_half else 0
+    lead = max(lead, LEAD_FOR_SAMPLING * (model.temperature or 0))
+    return (bits + BITS_A_LEAD * lead) / worth(model)
 
 
 def costs(
@@ -22,10 +40,9 @@ def costs(
 ) -> np.ndarray:
     """In coordinates. They may end early, once their sum has passed `until`."""
     length = len(tokens) if until is None else math.ceil(until / USUAL_COST)
-    worth = bits_a_coordinate(model.body_parameters)
     while True:
         start = torch.tensor(tokens[:length], device=model.device)
-        found = surprisal.unprompted(model, tokenizer, start) / worth
+        found = cost_of(model, surprisal.unprompted(model.exact, tokenizer, start))
         found[:given] = 0
         if until is None or length >= len(tokens) or found.sum() > until:
             return found

@@ -1,6 +1,7 @@
 """The searches that can be named: those in recipes/, their variants, and users' own classes."""
 
 import inspect
+import marshal
 import pkgutil
 import sys
 from importlib import import_module
@@ -96,14 +97,19 @@ def checked(kind: type[Search]) -> type[Search]:
 def chosen(search: str | Search | type[Search], steps: Effort | None) -> Search:
     """A search as a command names it."""
     if isinstance(search, Search):
-        kind, settings = type(search), dict(search)
+        kind = type(search)
+        settings = {name: getattr(search, name) for name in search.model_fields_set}
     elif isinstance(search, type) and issubclass(search, Search):
         kind, settings = search, {}
     elif isinstance(search, str) and search in SEARCHES:
         kind, settings = SEARCHES[search], {}
+    elif isinstance(search, str) and ":" in search:
+        kind, settings = _import(search), {}
     else:
         hint = suggestion(str(search), SEARCHES)
-        raise SeqreachError(f"search must be one of {', '.join(SEARCHES)}, not {search!r}{hint}")
+        raise SeqreachError(
+            f"search must be one of {', '.join(SEARCHES)}, or module:Class, not {search!r}{hint}"
+        )
     return checked(kind)(
         **settings | ({} if steps is None else {"steps": steps, "steps_auto": False})
     )
@@ -132,4 +138,8 @@ def _source_hash(kind: type[Search]) -> str:
     parents = (parent for parent in kind.__mro__ if issubclass(parent, Search))
     paths = (getattr(sys.modules[parent.__module__], "__file__", None) for parent in parents)
     files = [Path(path) for path in paths if path and Path(path).is_file()]
-    return short_hash([file_hash(file) for file in files if not file.is_relative_to(PACKAGE)])
+    hashes = [file_hash(file) for file in files if not file.is_relative_to(PACKAGE)]
+    if not hashes:  # a notebook's class has no file, but its methods have their code
+        methods = (each for parent in kind.__mro__ for each in vars(parent).values())
+        hashes = [marshal.dumps(m.__code__, 2).hex() for m in methods if inspect.isfunction(m)]
+    return short_hash(hashes)

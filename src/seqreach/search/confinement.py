@@ -25,7 +25,7 @@ def check(setup: Setup, dim: int, types: bool) -> None:
 
 class Confinement:
     def __init__(self, model: LanguageModel, setup: Setup) -> None:
-        self.space = Space(bits=setup.bits, free=setup.free)
+        self.space, self._precision = Space(bits=setup.bits, free=setup.free), model.precision
         if setup.bits:
             width = min(WIDTHS[min(setup.bits, max(WIDTHS))] * model.stream_scale, WIDEST)
             # Two digits, so that every machine gets the same grid.
@@ -34,10 +34,13 @@ class Confinement:
         self._is_free = torch.tensor(self.space.is_free(setup.m, model.dim), device=model.device)
 
     def snapped(self, prompts: Tensor) -> Tensor:
-        """The nearest prompts in the space. These are fp16 values."""
+        """The nearest prompts in the space. They hold fp16 values, which off a grid the
+        model's own dtype holds too."""
         if self.space.bits:
             shares = (prompts / self.space.width + 1) / 2
             prompts = self._levels[(shares.clamp(0, 1) * (len(self._levels) - 1)).round().long()]
+        else:
+            prompts = prompts.clamp(-WIDEST, WIDEST).to(self._precision).to(prompts.dtype)
         return self.held(round_to_fp16(prompts), self.space.rest)
 
     def held(self, values: Tensor, rest: float = 0) -> Tensor:

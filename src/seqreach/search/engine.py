@@ -24,6 +24,7 @@ from seqreach.texts.targets import Targets
 
 # A target's optimiser state takes memory even when the target is short.
 MAX_BATCH_TARGETS = 32
+PULL_IN_FP16 = 1  # the largest gradient of a state, so that fp16 has room above and below it
 
 Save = Callable[[Callable[[], Snapshot]], None]
 
@@ -39,9 +40,23 @@ class Engine(ABC, Generic[Own]):
     batch_tokens: int | None = None
     progress: bool = False
 
+    def __post_init__(self) -> None:
+        self.model = self.model.at(self.setup.temperature)
+        self.search = self.search.sized(self.setup.m)
+
     @property
     def coordinates(self) -> int:
         return self.setup.free or self.setup.m * self.model.dim
+
+    @cached_property
+    def usual_steps(self) -> int:
+        """Those that the search takes unless it is given others."""
+        default = type(self.search).model_construct()
+        return default.sized(self.setup.m).steps
+
+    @property
+    def tries_every_prompt(self) -> bool:
+        return False
 
     @cached_property
     def confinement(self) -> Confinement:
@@ -108,6 +123,7 @@ class Engine(ABC, Generic[Own]):
                 "lengths": torch.zeros(count, dtype=torch.long),
                 "steps": torch.zeros(count, dtype=torch.long),
                 "accuracy": torch.zeros(count),
+                "log10_probability": torch.zeros(count),
             }
         tokens, lengths = (
             torch.tensor(a, device=device) for a in (targets.tokens, targets.lengths)
@@ -123,13 +139,19 @@ class Engine(ABC, Generic[Own]):
         return self.search.start(self.model, noise.to(self.model.device, self.model.dtype))
 
     def forced_states(self, prompts: Tensor, tokens: Tensor) -> Tensor:
-        """[batch, n, d], for the scored tokens. The head stays in fp32: Pythia's logits are too
-        large for half precision to rank."""
+        """[batch, n, d], for the scored tokens."""
         with (
             torch.set_grad_enabled(prompts.requires_grad),
             devices.autocast(self.model.device, self.setup.autocast),
         ):
             return self.model.forced_states(prompts, tokens)[:, self.setup.given :]
+
+    def gradient(self, states: Tensor, prompts: Tensor, pull: Tensor) -> Tensor:
+        """Of the prompts, where `pull` is that of the states."""
+        if self.model.precision != torch.float16:
+            return torch.autograd.grad(states, prompts, pull)[0]
+        scale = pull.abs().amax((1, 2), keepdim=True).clamp(min=1e-20) / PULL_IN_FP16
+        return torch.autograd.grad(states, prompts, pull / scale)[0] * scale
 
     @torch.no_grad()
     def check_precision(self) -> None:
@@ -156,9 +178,8 @@ class Engine(ABC, Generic[Own]):
             )
 
     def not_finite(self, step: int) -> SeqreachError:
-        autocast = self.setup.autocast
-        hint = "" if autocast == "none" else f": try without {autocast} autocast"
-        return SeqreachError(f"the loss of {self.model.name} is not finite at step {step}{hint}")
+        error, autocast = self.model.not_finite(f"at step {step} the loss"), self.setup.autocast
+        return error if autocast == "none" else SeqreachError(f"{error}: try without autocast")
 
     def _take(self, work: Work, budget: int, most: int) -> list[Batch]:
         """One batch that fits the budget, or else the batches to confirm together."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqreach.errors import warn
+from seqreach.errors import SeqreachError
 from seqreach.libraries import Tokenizer
 from seqreach.lm import surprisal
 from seqreach.lm.model import LanguageModel
@@ -15,7 +15,7 @@ from seqreach.search.stops import stops
 from seqreach.search.swapping import SwappingEngine
 from seqreach.store.checkpoint import Checkpoint
 from seqreach.store.witnesses import Witnesses
-from seqreach.texts import doubts, targets
+from seqreach.texts import spelling, targets
 from seqreach.texts.targets import Targets
 
 
@@ -33,11 +33,12 @@ def engine_for(
     batch_tokens: int | None = None,
     progress: bool = False,
 ) -> Engine:
-    frame = setup.context.frame(tokenizer, model.vocab, model.name, search.types)
+    model.rules.check()
+    if model.is_half and setup.autocast != "none":
+        raise SeqreachError(f"autocast is for float32, not {model.dtype_name}: add --dtype float32")
+    frame = spelling.checked_frame(setup.context, tokenizer, model.vocab, model.name, search.types)
     targets.check_fits(setup.m, 1 + setup.given, model.window, len(frame))
     confinement.check(setup, model.dim, search.types)
-    for doubt in doubts.about_context(tokenizer, setup.context, frame):
-        warn(doubt)
     kind = engine_class(search)
     engine = kind(model.within(frame), tokenizer, search, setup, batch_tokens, progress)
     engine.check_precision()
@@ -68,11 +69,13 @@ def find(
         engine.setup.first_token,
         claimed if search.grows or np.ptp(claimed) else None,
         model.frame,
+        temperature=model.temperature,
         statistics=found,
         details={
             "recipe": search.plain() | {"steps": search.effort},
             "search_version": search.version,
             "attention": model.attention,
+            "rules": model.rules.settings,
         },
     )
     if search.types:
@@ -110,7 +113,9 @@ def _bits(engine: Engine, witnesses: Witnesses) -> np.ndarray:
     """[2, targets]: each reach's surprisal, and by how much its prompt lowers that."""
     claims, given, bits = witness.Claims.of(engine.model, witnesses), engine.setup.given, []
     for prompt, tokens, n in zip(claims.prompts, claims.tokens, claims.lengths, strict=True):
-        before = surprisal.unprompted(engine.model, engine.tokenizer, tokens[:n])[given:].sum()
-        after = surprisal.prompted(engine.model, prompt, tokens[:n])[given:].sum()
+        before = surprisal.unprompted(engine.model.exact, engine.tokenizer, tokens[:n])[
+            given:
+        ].sum()
+        after = surprisal.prompted(engine.model.exact, prompt, tokens[:n])[given:].sum()
         bits.append((before, before - after))
     return np.transpose(bits).astype(np.float64)

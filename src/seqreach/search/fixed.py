@@ -46,7 +46,7 @@ class FixedEngine(Engine[Attempt]):
         states = self.forced_states(prompts, tokens)
         score, learned = search.score(model, states.detach(), targets, batch.state, step)
         # Summed first and averaged last, so that fp16 gradients do not underflow.
-        (gradient,) = torch.autograd.grad(states, prompts, score.gradient.view_as(states))
+        gradient = self.gradient(states, prompts, score.gradient.view_as(states))
         gradient = confinement.held(gradient) / targets.shape[1]
 
         correct = score.correct.view_as(targets).sum(1)
@@ -67,7 +67,9 @@ class FixedEngine(Engine[Attempt]):
         rounded, ending = confinement.snapped(state["prompts"]), nominated | spent
         if nominated.any():
             claims = rounded[nominated], tokens[nominated], self.setup.given
-            nominated = nominated.masked_scatter(nominated, witness.forced_match(model, *claims))
+            nominated = nominated.masked_scatter(
+                nominated, witness.forced_match(model, *claims, model)
+            )
         # What is recorded here stands if the target ends; otherwise its end replaces it.
         work.record(
             own.index[ending],
@@ -81,8 +83,9 @@ class FixedEngine(Engine[Attempt]):
         index = torch.cat([batch.own.index for batch in waiting])
         prompts, lengths = work.results["prompts"][index].to(self.model.dtype), work.lengths[index]
         claims = witness.Claims(prompts, work.tokens[index], lengths, self.setup.given)
-        solved = witness.decode(self.model, claims, witness.SAFE_MARGIN).lengths == lengths
-        work.record(index, success=solved)
+        decoded = witness.judge(self.model, claims)
+        solved, probability = decoded.lengths == lengths, decoded.log10_probabilities.float()
+        work.record(index, success=solved, log10_probability=probability)
         success = work.results["success"]
         return [batch.select(~success[batch.own.index] & ~batch.own.spent) for batch in waiting]
 

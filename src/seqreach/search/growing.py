@@ -1,36 +1,77 @@
 """The engine of `grow`: each target has a window of scored tokens, which follows what is learnt."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from seqreach.lm import kernels, surprisal
-from seqreach.search import windows
+from seqreach.lm import kernels
+from seqreach.search import budget, windows
 from seqreach.search.batches import Batch, Standing, Work
 from seqreach.search.recipes.grow import Grow
 from seqreach.search.rounds import Rounds
 from seqreach.search.shortlist import widened
+from seqreach.search.stops import twin_of
+from seqreach.stats.prediction import reach_within
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 NOT_STUCK = -1
+KEPT_BESTS = 4
+FAR_SHORT = 0.5  # of the predicted reach
+
+
+class Glance(NamedTuple):
+    size: Tensor
+    known: Tensor
+    ended: Tensor
+    is_finite: Tensor
+    length: Tensor
+    is_warm: Tensor
 
 
 @dataclass(frozen=True)
 class Growth(Standing):
     """One attempt: a run of the search's schedule, from large steps to small ones."""
 
-    best_prompts: Tensor  # those of the `best` prefix
+    # The last few best prefixes, newest first. The judge may cut the very best short.
+    best_prompts: Tensor  # [targets, KEPT_BESTS, m, d]
+    best_lengths: Tensor  # [targets, KEPT_BESTS]
     room: Tensor  # the tokens that there are to score
     size: Tensor  # the window, before it is rounded down
     first_size: Tensor
     insistence: Tensor  # [targets, window]: the log of each token's extra weight
+    known: Tensor  # the last step's window, whose rivals are known
+    ended: Tensor
+    is_finite: Tensor  # the last step's gradient
     # These are the same for a whole batch.
     begun: Tensor  # the target's steps before this attempt
     length: Tensor  # the attempt's steps
     is_warm: Tensor  # whether it goes on from the best prompt, and not from noise
+
+    def with_prefix(self, prefix: Tensor, prompts: Tensor) -> Self:
+        is_best = prefix > self.best
+
+        def pushed(newest: Tensor, kept: Tensor) -> Tensor:
+            shifted = torch.cat([newest[:, None], kept[:, :-1]], dim=1)
+            return shifted.where(is_best.view(-1, *[1] * newest.ndim), kept)
+
+        return replace(
+            self,
+            best=self.best.maximum(prefix),
+            best_prompts=pushed(prompts, self.best_prompts),
+            best_lengths=pushed(prefix, self.best_lengths),
+        )
+
+    @cached_property
+    def on_host(self) -> Glance:
+        """All that the next step is planned from, in one wait for the device."""
+        values = (getattr(self, name).long() for name in Glance._fields)
+        return Glance(*torch.stack(list(values)).cpu())
 
 
 class GrowingEngine(Rounds[Growth]):
@@ -46,20 +87,21 @@ class GrowingEngine(Rounds[Growth]):
         return self._attempt(work, index, work.results["_end"][index])
 
     def widths(self, work: Work, batch: Batch[Growth]) -> Tensor:
-        return self.setup.m + batch.own.size.long().cpu()
+        return self.setup.m + batch.own.on_host.size
 
     def step(self, work: Work, batch: Batch[Growth]) -> list[Batch[Growth]]:
         model, own, step, given = self.model, batch.own, batch.step, self.setup.given
-        search = self._search_in_space.for_attempt(int(own.length[0]), bool(own.is_warm[0]))
-        window = own.size.long()
-        tokens = work.tokens[own.index, : given + int(window.max())]
+        host, window = own.on_host, own.size.long()
+        search = self.search.on_grid(self.setup.bits) if self.setup.bits else self.search
+        search = search.for_attempt(int(host.length[0]), bool(host.is_warm[0]))
+        tokens = work.tokens[own.index, : given + int(host.size.max())]
         targets = tokens[:, given:]
         at = torch.arange(targets.shape[1], device=model.device)
         inside = at < window[:, None]
         # The rounded prompt is scored, since that is the one that must decode.
         prompts = self.confinement.snapped(batch.state["prompts"]).requires_grad_()
         states = self.forced_states(prompts, tokens)
-        lent = batch.state | {"window": window, "best": own.best}
+        lent = batch.state | {"window": host.size, "known": host.known, "best": own.best}
         score, learned = search.score(model, states.detach(), targets, lent, step)
 
         wrong, progress = ~score.correct.view_as(targets) & inside, step / search.steps
@@ -69,37 +111,49 @@ class GrowingEngine(Rounds[Growth]):
         weights = (insistence + windows.HEAD_START * was_stuck).exp()
         pull = (score.gradient.view_as(states) * weights[:, :, None]).where(inside[:, :, None], 0)
         with kernels.rough_gradients(search.rough_gradients):
-            (gradient,) = torch.autograd.grad(states, prompts, pull)
-        if not gradient.isfinite().all():
-            raise self.not_finite(step)
+            gradient = self.gradient(states, prompts, pull)
+        is_finite = gradient.isfinite().flatten(1).all(1)
         state = batch.state | learned
         gradient = self.confinement.held(gradient) / window[:, None, None]
         state |= search.update(model, state, gradient, step)
         state["prompts"] = self.confinement.clipped(state["prompts"])
 
         prefix = (~wrong & inside).cumprod(1).sum(1)
-        best_prompts = prompts.detach().where((prefix > own.best)[:, None, None], own.best_prompts)
-        best = own.best.maximum(prefix)
+        # A start that the judge has refused would otherwise end its attempt at once, for ever.
+        own = own.with_prefix(prefix * (step > 0), prompts.detach())
+        best = own.best
         size = windows.resized(
             search, own.size, own.first_size, best, wrong.sum(1) / window, progress
         )
         size = size.maximum(best + 1).minimum(own.room)
-        own = replace(own, best=best, best_prompts=best_prompts, size=size, insistence=insistence)
-        moved = Batch(own, state, step + 1)
-
         is_stuck = windows.is_stuck(self.search, insistence, best, size, search.steps - step)
+        ended = is_stuck | (best == own.room) | (step >= search.steps)
+        own = replace(own, size=size, insistence=insistence)
+        own = replace(own, known=window, ended=ended, is_finite=is_finite)
+        if not own.on_host.is_finite.all():
+            raise self.not_finite(step)
+
+        moved = Batch(own, state, step + 1)
         self.note(
             work, own.index, best, len(model.frame.after) + self.setup.m + window, own.begun + step
         )
-        ended = is_stuck | (best == own.room) | (step >= search.steps)
-        if not ended.any():
+        if not own.on_host.ended.any():
             return [moved]
         work.record(own.index[is_stuck], stuck_at=best[is_stuck])
         return [moved.select(~ended), Batch(own.select(ended), {}, step, waiting=True)]
 
     def confirm(self, work: Work, waiting: list[Batch[Growth]]) -> list[Batch[Growth]]:
         index = torch.cat([batch.own.index for batch in waiting])
-        self.keep_better(work, index, torch.cat([batch.own.best_prompts for batch in waiting]))
+        prompts = torch.cat([batch.own.best_prompts for batch in waiting])
+        lengths = torch.cat([batch.own.best_lengths for batch in waiting]) + self.setup.given
+        self.keep_better(work, index, prompts[:, 0])
+        for older in range(1, KEPT_BESTS):
+            if (
+                may_gain := lengths[:, older]
+                > work.results["lengths"][index].clamp(min=self.setup.given)
+            ).any():
+                self.keep_better(work, index[may_gain], prompts[may_gain, older])
+        self._retry_far_short(work, index)
         ends, attempts = self.next_ends(work, index), []
         going = (ends > work.results["steps"][index]).nonzero()[:, 0]
         while len(going):
@@ -108,12 +162,21 @@ class GrowingEngine(Rounds[Growth]):
         self.commit(work, index, ends)
         return attempts
 
-    @cached_property
-    def _search_in_space(self) -> Grow:
-        """A coarse grid, or few free coordinates, holds fewer tokens."""
-        search = self.search.on_grid(self.setup.bits) if self.setup.bits else self.search
-        free_share = self.coordinates / (self.setup.m * self.model.dim)
-        return search.changed(first_bits=search.first_bits * free_share)
+    def _retry_far_short(self, work: Work, index: Tensor) -> None:
+        """A first round that ends far below its target's prediction is made once more."""
+        steps, given, results = self.search.steps, self.setup.given, work.results
+        if steps < self.usual_steps or self.setup.bits:  # nothing predicts those reaches
+            return
+        has_ended = (results["steps"][index] == steps) & (results["emitted"][index] >= 0)
+        for row in index[has_ended].tolist():
+            reach, most = int(results["lengths"][row]), self.coordinates
+            costs = budget.costs(
+                self.model, self.tokenizer, self._tokens_of(work, row), most, given
+            )
+            predicted = reach_within(costs, most)
+            has_twin = twin_of(self.model.head, int(work.tokens[row, reach])) is not None
+            if reach < FAR_SHORT * predicted and not has_twin:
+                work.record(index.new_tensor(row), _end=2 * steps, stuck_at=reach - given)
 
     def _attempt(self, work: Work, index: Tensor, ends: Tensor) -> Batch[Growth]:
         """For as many of the first targets as have the same steps to go, from the same start."""
@@ -135,11 +198,15 @@ class GrowingEngine(Rounds[Growth]):
         own = Growth(
             index=index,
             best=best,
-            best_prompts=best_prompts,
+            best_prompts=best_prompts[:, None].repeat(1, KEPT_BESTS, 1, 1),
+            best_lengths=best.new_zeros(count, KEPT_BESTS),
             room=room,
             size=size,
             first_size=size,
             insistence=known.new_zeros(count, 0),
+            known=torch.zeros_like(best),
+            ended=torch.zeros_like(is_warm),
+            is_finite=torch.ones_like(is_warm),
             begun=begun,
             length=ends[:count] - begun,
             is_warm=is_warm,
@@ -147,10 +214,14 @@ class GrowingEngine(Rounds[Growth]):
         return Batch(own, state)
 
     def _first_windows(self, work: Work, index: Tensor) -> Tensor:
-        model, m, given, sizes = self.model, self.setup.m, self.setup.given, []
-        search = self._search_in_space
-        for tokens, length in zip(work.tokens[index], work.lengths[index].tolist(), strict=True):
-            n = min(length, given + search.longest_first_window(model.dim, m))
-            bits = surprisal.unprompted(model, self.tokenizer, tokens[:n])[given:]
-            sizes.append(search.first_window(model, m, bits))
+        model, given, sizes = self.model, self.setup.given, []
+        most = self.search.first_budget(self.setup, model.dim, budget.worth(model))
+        for row in index.tolist():
+            costs = budget.costs(model, self.tokenizer, self._tokens_of(work, row), 2 * most, given)
+            # A token that is unlikelier than a uniform one is no harder to reach.
+            costs = costs[given:].clip(max=budget.cost_of(model, math.log2(model.vocab)))
+            sizes.append(max(1, reach_within(costs, most)))
         return torch.tensor(sizes, device=index.device, dtype=torch.float64)
+
+    def _tokens_of(self, work: Work, row: int) -> np.ndarray:
+        return work.tokens[row, : int(work.lengths[row])].cpu().numpy()

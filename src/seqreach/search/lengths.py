@@ -93,8 +93,9 @@ def _first_length(engine: Engine, targets: Targets) -> int:
     return length
 
 
-def sweep_lengths(engine: Engine, targets: Targets) -> list[int]:
+def sweep_lengths(engine: Engine, targets: Targets, checkpoint: Checkpoint) -> list[int]:
     """The lengths that `seqreach limit` tries with a fixed-length search."""
     scouts = targets.cut(targets.lengths.min()).part(0, SWEEP_PILOT_TARGETS)
-    centre, _ = pilot(engine, scouts, Checkpoint())
+    centre, _ = pilot(engine, scouts, checkpoint)
+    checkpoint.save()
     return place(centre, SWEEP_POINTS, SWEEP_SPREAD, *limits(engine, targets))

@@ -27,8 +27,13 @@ SLOTS_A_DOUBLING, SLOTS = 4, 100
 class Rounds(Engine[Own]):
     def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:
         work = super().prepare(targets)
+        is_end = torch.isin(work.tokens, work.tokens.new_tensor(self.model.rules.ends)).long()
+        is_end[:, : self.setup.given] = 0
+        work.lengths = work.lengths.minimum((is_end.cumsum(1) == is_end).sum(1))  # `generate` stops
         zeros = torch.zeros_like(work.lengths)
-        work.results |= {name: zeros.clone() for name in ("passed", "_rounds", "_before")}
+        work.results |= {
+            name: zeros.clone() for name in ("passed", "emitted", "_rounds", "_before")
+        }
         work.results["trace"] = zeros.new_zeros(len(zeros), SLOTS, 3)  # steps, tokens passed, reach
         if start is not None:
             self._take_over(work, start)
@@ -48,17 +53,22 @@ class Rounds(Engine[Own]):
         point = torch.stack([steps, passed, best + self.setup.given], dim=1)
         work.results["trace"][index, _slot(steps)] = point
 
-    def keep_better(self, work: Work, index: Tensor, prompts: Tensor) -> Tensor:
+    def keep_better(
+        self, work: Work, index: Tensor, prompts: Tensor, typed: Tensor | None = None
+    ) -> Tensor:
         """Record the prompts that decode at least as far as the recorded ones, and say which."""
         given, room = self.setup.given, work.lengths[index]
-        claims = witness.Claims(prompts, work.tokens[index], room, given)
-        reaches = witness.decode(self.model, claims, witness.SAFE_MARGIN).lengths
+        claims = witness.Claims(prompts, work.tokens[index], room, given, typed)
+        decoded = witness.judge(self.model, claims)
+        reaches = decoded.lengths
         better = reaches >= work.results["lengths"][index]
         work.record(
             index[better],
             prompts=prompts[better].float(),
             lengths=reaches[better],
             success=reaches[better] > given,
+            emitted=decoded.emitted[better],
+            log10_probability=decoded.log10_probabilities[better].float(),
             accuracy=((reaches - given) / (room - given))[better],
         )
         slots = _slot(work.results["steps"][index])
@@ -91,7 +101,12 @@ class Rounds(Engine[Own]):
                     work.results["trace"][row, _slot(known[0])] = known
                     work.record(work.lengths.new_tensor(row), steps=known[0], passed=known[1])
         if len(index):
-            self.keep_better(work, index, prompts.to(self.model.dtype))
+            typed = (
+                index.new_tensor(start.statistics["prompt_tokens"])[index]
+                if self.search.types
+                else None
+            )
+            self.keep_better(work, index, prompts.to(self.model.dtype), typed)
 
 
 def _slot(steps: Tensor) -> Tensor:

@@ -38,18 +38,26 @@ def aligned(engine: Engine, earlier: Witnesses, wanted: Targets) -> Witnesses:
     if not engine.search.types:
         exact = torch.tensor(prompts, device=engine.model.device, dtype=engine.model.dtype)
         prompts = engine.confinement.snapped(exact).float().cpu().numpy()
-    success = start.success & (rows >= 0)
+    # A prompt that fell short of a whole text is no success, but a search can go on from it.
+    has_reach = start.success | ("trace" in start.statistics) & (
+        start.claimed_lengths > start.given
+    )
+    success = has_reach & (rows >= 0)
     return replace(
         start, prompts=prompts, success=success, statistics=start.statistics | {"trace": trace}
     )
 
 
-def check_shared(earlier: Witnesses, wanted: Targets) -> None:
-    missing = int((_rows_of(earlier, wanted) < 0).sum())
-    if missing == len(wanted):
-        raise SeqreachError("the witnesses to start from hold none of these targets: give the same")
+def check_shared(groups: list[tuple[Witnesses | None, Targets]]) -> None:
+    """For each context: the earlier witnesses in it, if any, and the targets in it."""
+    total = sum(len(wanted) for _, wanted in groups)
+    missing = total - sum(int((_rows_of(*each) >= 0).sum()) for each in groups if each[0])  # type: ignore[arg-type]
+    if missing == total:
+        raise SeqreachError(
+            "the witnesses to start from hold none of these targets in these contexts"
+        )
     if missing:
-        warn(f"{missing} of {len(wanted)} targets are not among the witnesses, and start afresh")
+        warn(f"{missing} of {total} targets are not among the witnesses, and start afresh")
 
 
 def _rows_of(earlier: Witnesses, wanted: Targets) -> np.ndarray:

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from seqreach.lm import devices, seeds
 from seqreach.lm import head as heads
+from seqreach.search import witness
 from seqreach.search.batches import Batch, Standing, Work
-from seqreach.search.recipes.grow import MARGIN
 from seqreach.search.recipes.typed import Typed
 from seqreach.search.rounds import Rounds
+from seqreach.search.shortlist import Shortlist
 from seqreach.search.typable import Typable
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
@@ -67,25 +68,24 @@ class SwappingEngine(Rounds[Spelling]):
         at = torch.arange(tokens.shape[1] - given, device=self.model.device)
         inside = at < window[:, None]
         prompts = self.model.embed(own.ids).requires_grad_()
-        states, wanted = self.forced_states(prompts, tokens), tokens[:, given:].flatten()
-        flat = states.detach().flatten(0, 1)
-        rivals, peaks = self.model.head.contest(flat, wanted, self.search.rivals)
-        listed = torch.cat([wanted[:, None], rivals], dim=1)  # [batch · n, 1 + rivals]
-        score = self.model.head.shortlist_entropy(
-            flat, listed, self.search.temperature, MARGIN * peaks
+        states = self.forced_states(prompts, tokens)
+        shortlist = Shortlist(
+            self.model, states.detach(), tokens[:, given:], {}, self.search.rivals
         )
+        shortlist.refresh()
+        score = shortlist.score(self.search.temperature, with_lead=True, inside=inside)
         prefix = (score.correct.view_as(inside) & inside).cumprod(1).sum(1)
         best_ids = own.ids.where((prefix > own.best)[:, None], own.best_ids)
         own = replace(own, best=own.best.maximum(prefix), best_ids=best_ids)
 
         weights = inside * torch.where(at > own.best[:, None], self.search.lookahead_weight, 1)
         pull = score.gradient.view_as(states) * weights[:, :, None]
-        (gradient,) = torch.autograd.grad(states, prompts, pull)
+        gradient = self.gradient(states, prompts, pull)
         if not gradient.isfinite().all():
             raise self.not_finite(step)
         numbers = (work.first + own.index).tolist()
         swaps = [self._swaps(*each, step) for each in zip(own.ids, gradient, numbers, strict=True)]
-        ids = self._choose(torch.stack(swaps), tokens, listed, weights, inside, own.best)
+        ids = self._choose(torch.stack(swaps), tokens, shortlist, weights, inside, own.best)
 
         passed = (self.search.swaps + 1) * (len(self.model.frame.after) + self.setup.m + window)
         self.note(work, own.index, own.best, passed, torch.full_like(own.index, step))
@@ -97,7 +97,7 @@ class SwappingEngine(Rounds[Spelling]):
     def confirm(self, work: Work, waiting: list[Batch[Spelling]]) -> list[Batch[Spelling]]:
         index = torch.cat([batch.own.index for batch in waiting])
         ids = torch.cat([batch.own.best_ids for batch in waiting])
-        better = self.keep_better(work, index, self.model.embed(ids))
+        better = self.keep_better(work, index, self.model.exact.embed(ids), ids)
         work.record(index[better], prompt_tokens=ids[better])
         if self.setup.m == 1:
             return []
@@ -109,6 +109,11 @@ class SwappingEngine(Rounds[Spelling]):
             for b, rows in zip(waiting, goes_on.split(list(map(len, waiting))), strict=True)
         ]
 
+    @property
+    def tries_every_prompt(self) -> bool:
+        """Its first pass takes the raw logits, and a model's rules could let other tokens win."""
+        return self.setup.m == 1 and not self.model.rules.settings
+
     def _windows(self, own: Spelling) -> Tensor:
         return (own.best + 1 + self.search.lookahead).minimum(own.room)
 
@@ -117,7 +122,7 @@ class SwappingEngine(Rounds[Spelling]):
         self,
         swaps: Tensor,
         tokens: Tensor,
-        listed: Tensor,
+        shortlist: Shortlist,
         weights: Tensor,
         inside: Tensor,
         best: Tensor,
@@ -128,7 +133,9 @@ class SwappingEngine(Rounds[Spelling]):
             self.model.embed(swaps.flatten(0, 1)), tokens.repeat_interleave(count, dim=0)
         )
         by_position = states.unflatten(0, (batch, count)).transpose(1, 2).flatten(0, 1)
-        logits = self.model.head.shared_logits(by_position, listed).unflatten(0, (batch, -1))
+        logits = self.model.head.shared_logits(by_position, shortlist.tokens)
+        logits[..., 0] -= shortlist.lead[:, None]
+        logits = logits.unflatten(0, (batch, -1))
         losses = -(logits / self.search.temperature).log_softmax(3)[..., 0]  # [batch, n, count]
         right = (logits[..., 0] > logits[..., 1:].amax(3)) & inside[:, :, None]
         prefix = right.cumprod(1).sum(1).maximum(best[:, None])
@@ -177,19 +184,33 @@ class SwappingEngine(Rounds[Spelling]):
         return starts[best], prefix[best]
 
     def _best_token(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """Try every token: keep those that get one more token right, until none does."""
+        """Try every token. Only those that could reach further than the best so far are judged."""
         given, best, furthest = self.setup.given, self._single_tokens[0], self.setup.given
         is_right = self._first_tokens(tokens[: given + 1]) == tokens[given]
         # Thousands may lead to one common output, and the first group then ends the search.
-        for left in self._single_tokens[is_right].split(CANDIDATES_AT_ONCE):
-            n = given + 1
-            while len(left):
-                if n > furthest:
-                    best, furthest = left[0], n
-                if n == len(tokens):
-                    return best, tokens.new_tensor(n - given)
-                left, n = left[self._next_tokens(left, tokens[: n + 1]) == tokens[n]], n + 1
+        for group in self._single_tokens[is_right].split(CANDIDATES_AT_ONCE):
+            limits, order = self._winning_lengths(group, tokens).sort(descending=True, stable=True)
+            for limit, ids in zip(limits.tolist(), group[order, None], strict=True):
+                if limit <= furthest:
+                    break
+                prompt, length = self.model.exact.embed(ids), tokens.new_tensor([limit])
+                claim = witness.Claims(prompt, tokens[None], length, given, ids)
+                if (reach := int(witness.judge(self.model, claim).lengths)) > furthest:
+                    best, furthest = ids[0], reach
+            if furthest == len(tokens):
+                break
         return best, tokens.new_tensor(furthest - given)
+
+    def _winning_lengths(self, prompts: Tensor, tokens: Tensor) -> Tensor:
+        """How far each prompt makes `tokens` win by any lead. It gets the first one right."""
+        lengths = tokens.new_full((len(prompts),), self.setup.given + 1)
+        left = torch.arange(len(prompts), device=prompts.device)
+        for n in range(self.setup.given + 1, len(tokens)):
+            if not len(left):
+                break
+            left = left[self._next_tokens(prompts[left], tokens[: n + 1]) == tokens[n]]
+            lengths[left] += 1
+        return lengths
 
     def _first_tokens(self, tokens: Tensor) -> Tensor:
         """Targets share this pass over all tokens, which is most of the work."""

@@ -1,6 +1,7 @@
 """A user's table of outcomes, checked and made ready for `families.of_table`."""
 
 import math
+import re
 import unicodedata
 from pathlib import Path
 
@@ -21,15 +22,19 @@ TRUTH = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "1,0", "wahr", "vrai
 TRUTH |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "0,0", "falsch", "faux"], False)
 
 
-def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFrame:
-    if isinstance(source, pd.DataFrame):
-        name, unit = "the table", "row"
-        text = source.rename(columns=lambda column: str(column).strip().lower())
-        text = text.astype(object).where(text.notna(), "").map(str)
-    else:
-        optional = (*FAMILY, "n", "target", "censored", "document", *LAYOUTS)
-        name, unit = str(source), "line"
-        text = tables.read_table(source, ["m"], optional, encoding=encoding).map(str.strip)
+def read(source: str | Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFrame:
+    known = ("m", "n", *FAMILY, "target", "censored", "document", *LAYOUTS)
+    table = tables.read(source, ["m"], known, encoding)
+    name, headers = table.name, {column: table.column(column) for column in known}
+    text = pd.DataFrame(
+        {
+            column: [_text(cells.get(header)) for _, cells in table.rows]
+            for column, header in headers.items()
+            if header
+        },
+        index=[place for place, _ in table.rows],
+    )
+    text = text[text["m"].str.lower() != "m"]  # tables that were joined repeat their header
     kind = next((kind for kind in LAYOUTS if kind in text), None)
     if kind is None:
         raise SeqreachError(f"{name} has no column named accessibility, success or reach")
@@ -46,7 +51,7 @@ def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFra
         outcomes = [*outcomes, "document"]
     rows: dict[tuple, tuple] = {}
     for line, row in zip(text.index, text.to_dict("records"), strict=True):
-        where = f"{name}, {unit} {line}"
+        where = f"{name}, {line}"
         if blank := [column for column in named if not row[column]]:
             raise SeqreachError(f"{where}: {blank[0]} is empty here, but not in other rows")
         key, outcome = (tuple(_value(row[c], c, where) for c in part) for part in (keys, outcomes))
@@ -61,6 +66,20 @@ def read(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFra
     if not 0 < len({key[: len(FAMILY) + 1] for key in rows}) <= MAX_CURVES:
         raise SeqreachError(f"a table must hold from 1 to {MAX_CURVES} curves")
     return pd.DataFrame([(*k, *v) for k, v in rows.items()], columns=[*FAMILY, *keys, *outcomes])
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell).strip()
+
+
+def _number(text: str, where: str, whole: bool = False) -> float:
+    """A number with a decimal point or comma. A share may be a percentage."""
+    if whole and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        raise SeqreachError(f"{where}: {text!r} is ambiguous; write it without a separator")
+    match = re.fullmatch(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)", text)
+    if not match or (whole and match[2]):
+        raise SeqreachError(f"{where}: {text[:40]!r} is not a number")
+    return float(match[1].replace(",", ".")) / (100 if match[2] else 1)
 
 
 def _warn_of_lookalikes(names: list[str], where: str) -> None:
@@ -83,7 +102,7 @@ def _value(text: str, column: str, where: str) -> object:
         if text.lower() not in TRUTH:
             raise SeqreachError(f"{where}, {column}: {text[:40]!r} is neither true nor false")
         return TRUTH[text.lower()]
-    number = tables.parse_number(text, f"{where}, {column}", whole=column != "accessibility")
+    number = _number(text, f"{where}, {column}", whole=column != "accessibility")
     if column == "accessibility":
         if not 0 <= number <= 1:
             raise SeqreachError(f"{where}: accessibility {number:g} is not a share from 0 to 1")

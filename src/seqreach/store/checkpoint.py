@@ -5,8 +5,10 @@ import json
 import os
 import signal
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from seqreach.store import formats
 from seqreach.store.formats import Arrays
 
 Snapshot = tuple[dict[str, Tensor], Json]
+STOPS = (signal.SIGTERM, signal.SIGINT)
 WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time, however large the state
 
 
@@ -32,6 +35,7 @@ class Checkpoint:
         self._save_seconds = 0.0
         self._stop_signal: signal.Signals | None = None
         self._unsaved: Callable[[], Snapshot] | None = None
+        self._is_lent = False
 
     @property
     def seconds(self) -> float:
@@ -42,7 +46,7 @@ class Checkpoint:
         """The saved progress, if it can be trusted. From here on a signal to stop saves first."""
         if self.path is None:
             return None
-        for stop in (signal.SIGTERM, signal.SIGINT):
+        for stop in _stops():
             signal.signal(stop, self._request_stop)
         formats.sweep(self.path)
         if not self.path.exists():
@@ -57,6 +61,22 @@ class Checkpoint:
         self._earlier_seconds = details["seconds"]
         print(f"Resuming after {self._earlier_seconds:.0f} s of saved work", file=sys.stderr)
         return {name: torch.tensor(array) for name, array in arrays.items()}, details["state"]
+
+    @contextmanager
+    def lent_signals(self) -> Iterator[None]:
+        """For a command: the caller gets its handlers back, and Ctrl-C is a KeyboardInterrupt."""
+        before, self._is_lent = {stop: signal.getsignal(stop) for stop in _stops()}, True
+        try:
+            yield
+            if self._stop_signal:  # it came after the last step
+                raise SystemExit(128 + self._stop_signal)
+        except SystemExit:
+            if self._stop_signal == signal.SIGINT:
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            for stop, handler in before.items():
+                signal.signal(stop, handler or signal.SIG_DFL)
 
     def offer(self, snapshot: Callable[[], Snapshot]) -> None:
         """Call this wherever the work could resume from. It saves when a save is due."""
@@ -88,7 +108,14 @@ class Checkpoint:
             formats.sweep(self.path)
 
     def _request_stop(self, number: int, _: object) -> None:
+        if self._is_lent and self._stop_signal:  # a second Ctrl-C does not wait for the step
+            raise SystemExit(128 + number)
         self._stop_signal = signal.Signals(number)
+
+
+def _stops() -> tuple[signal.Signals, ...]:
+    """Only the main thread may handle signals."""
+    return STOPS if threading.current_thread() is threading.main_thread() else ()
 
 
 def _checksum(arrays: Arrays, details: Json, key: str) -> str:

@@ -18,8 +18,7 @@ from safetensors.numpy import save_file
 from seqreach.errors import SeqreachError, first_line
 from seqreach.settings import Json
 
-# A file carries the lowest version whose readers understand it.
-FORMAT_VERSIONS = ("1", "2", "3")
+FORMAT_VERSION = 4  # of every file that is written. All earlier ones are read too.
 SCRATCH_NAME = 50  # characters of a file's name in that of its scratch folder
 
 Arrays = dict[str, np.ndarray]
@@ -59,6 +58,22 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
 
 
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """The same for a folder that is absent or empty."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".tmp", f".{path.name[-SCRATCH_NAME:]}.", path.parent) as top:
+        scratch = Path(top, "scratch")
+        scratch.mkdir()
+        yield scratch
+        if not path.exists():
+            scratch.rename(path)
+            return
+        for part in scratch.iterdir():  # the folder itself stays, since it may be someone's cwd
+            part.rename(path / part.name)
+
+
 def sweep(path: Path) -> None:
     """Remove what killed writes of `path` left behind."""
     for leftover in path.parent.glob(f".{escape(path.name[-SCRATCH_NAME:])}.*.tmp"):
@@ -68,13 +83,13 @@ def sweep(path: Path) -> None:
             leftover.unlink()
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, size: int = 4096) -> None:
     """Try the write in a scratch folder, so that a long search does not end in a failed one."""
     path = path.absolute()
     folder = next(parent for parent in path.parents if os.path.lexists(parent))
     try:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            write_text(scratch / path.relative_to(folder), "")
+            write_text(scratch / path.relative_to(folder), " " * size)
     except OSError as error:
         raise SeqreachError(f"cannot write {path} under {folder}: {error.strerror}") from error
 
@@ -84,8 +99,8 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_json(path: Path, content: Json, version: int = 1) -> None:
-    versioned = {"format_version": version, **content}
+def write_json(path: Path, content: Json) -> None:
+    versioned = {"format_version": FORMAT_VERSION, **content}
     write_text(path, json.dumps(versioned, indent=1, allow_nan=False) + "\n")
 
 
@@ -98,11 +113,9 @@ def read_json(path: Path) -> Json:
     return content
 
 
-def write_arrays(
-    path: Path, arrays: Arrays, details: Json, version: int = 1, /, **metadata: str
-) -> None:
+def write_arrays(path: Path, arrays: Arrays, details: Json, /, **metadata: str) -> None:
     """Store arrays with `details` as JSON, beside any plain-text `metadata`."""
-    header = {"format_version": str(version), "details": json.dumps(details), **metadata}
+    header = {"format_version": str(FORMAT_VERSION), "details": json.dumps(details), **metadata}
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
     with atomic(path) as scratch:
         try:
@@ -138,5 +151,5 @@ def _opened(path: Path) -> Iterator[safe_open]:
 def _check_version(path: Path, version: object) -> None:
     if version is None:
         raise SeqreachError(f"{path} has no format version, so seqreach did not write it")
-    if str(version) not in FORMAT_VERSIONS:
+    if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise SeqreachError(f"{path} has format version {version!r}: upgrade seqreach to read it")

@@ -9,7 +9,7 @@ from seqreach.store.witnesses import BY_TARGET, Frame, Witnesses
 
 
 def joined(pieces: list[Witnesses]) -> Witnesses:
-    """Of one model and search. What all pieces share is stored once, as older readers expect."""
+    """Of one model and search. What all pieces share is stored once."""
     first = pieces[0]
     if len(pieces) == 1:
         return first

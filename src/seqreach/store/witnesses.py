@@ -3,17 +3,26 @@
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from seqreach.errors import SeqreachError
 from seqreach.settings import Json
-from seqreach.store.formats import Arrays, read_arrays, write_arrays
+from seqreach.store.formats import Arrays, read_arrays, short_hash, write_arrays
 
 MAX_BYTES = 2**30
 REQUIRED_ARRAYS = ("prompts", "tokens", "success")
-BY_TARGET = ("documents", "offsets", "stops", "names", "contexts")  # details with an entry a target
+BY_TARGET = (
+    "documents",
+    "offsets",
+    "stops",
+    "names",
+    "labels",
+    "contexts",
+)  # details with an entry a target
+DTYPES = ("float16", "bfloat16", "float32", "float64")
 METADATA = ("model", "revision", "dtype", "first_token")
 
 
@@ -31,6 +40,28 @@ class Frame:
 
 
 FRAMES = TypeAdapter(list[Frame])
+TEMPERATURE: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(gt=0, allow_inf_nan=False)])
+
+
+class StoredResult(BaseModel, defer_build=True):
+    command: Literal["limit", "cram"]
+    values: Json
+
+
+class Provenance(BaseModel, defer_build=True):
+    settings: Json = {}
+
+
+class Details(BaseModel, defer_build=True):
+    """The shapes of the details that are read again."""
+
+    names: list[str] = []
+    labels: list[str] = []
+    stops: list[Json] = []
+    context: Json = {}
+    contexts: list[Json] = []
+    provenance: Provenance | None = None
+    result: StoredResult | None = None
 
 
 @dataclass
@@ -52,6 +83,7 @@ class Witnesses:
     # Where the targets differ in these. `mixed.parts` gives files in which they do not.
     frames: list[Frame] | None = None
     vectors: np.ndarray | None = None  # each target's m; zeros pad its prompt
+    temperature: float | None = None  # at which each claim is sampled at least half the time
 
     @property
     def claimed_lengths(self) -> np.ndarray:
@@ -61,6 +93,19 @@ class Witnesses:
     @property
     def given(self) -> int:
         return int(self.first_token == "given")
+
+    @property
+    def made_with(self) -> Json:
+        """The settings of the command or job that found them."""
+        return (self.details.get("provenance") or {}).get("settings", {})
+
+    def identities(self) -> list[str]:
+        """Equal for targets that have the same text, and the same text round their prompts."""
+        count = len(self.tokens)
+        texts = self.statistics.get("content", self.tokens)
+        contexts = self.details.get("contexts") or [self.details.get("context", {})] * count
+        sides = ([each.get("before", ""), each.get("after", "")] for each in contexts)
+        return [short_hash([text, side]) for text, side in zip(texts.tolist(), sides, strict=True)]
 
     def traces(self) -> list[np.ndarray]:
         """Each target's rows of steps, the tokens passed through the model and reach."""
@@ -90,13 +135,13 @@ class Witnesses:
                 metadata[f"{side}_text"] = getattr(self.frame, f"{side}_text")
         if self.typed is not None:
             metadata["typed"] = json.dumps(self.typed)
-        plain = self.lengths is None and not self.frame and self.typed is None
-        version = 1 if plain else 2
+        if self.temperature is not None:
+            metadata["temperature"] = repr(self.temperature)
         if self.frames is not None:
-            version, metadata["frames"] = 3, FRAMES.dump_json(self.frames).decode()
+            metadata["frames"] = FRAMES.dump_json(self.frames).decode()
         if self.vectors is not None:
-            version, arrays["vectors"] = 3, self.vectors
-        write_arrays(path, arrays, self.details, version, **metadata)
+            arrays["vectors"] = self.vectors
+        write_arrays(path, arrays, self.details, **metadata)
 
     @classmethod
     def load(cls, path: Path) -> "Witnesses":
@@ -121,9 +166,17 @@ class Witnesses:
             typed=_strings(details.pop("typed", None)),
             frames=_frames(details.pop("frames", None)),
             vectors=arrays.pop("vectors", None),
+            temperature=_temperature(details.pop("temperature", None)),
             statistics=arrays,
             details=details,
         )
+
+
+def _temperature(text: object) -> float | None:
+    try:
+        return TEMPERATURE.validate_python(text)
+    except ValueError:
+        return None
 
 
 def _frames(text: object) -> list[Frame] | None:
@@ -157,8 +210,10 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
         return "its tokens are not integers, or its successes not true or false"
     if metadata["first_token"] not in ("predicted", "given"):
         return "its first_token is neither predicted nor given"
-    if metadata["dtype"] not in ("float32", "float64"):
-        return "its dtype is neither float32 nor float64"
+    if metadata["dtype"] not in DTYPES:
+        return f"its dtype is not one of {', '.join(DTYPES)}"
+    if "temperature" in metadata and _temperature(metadata["temperature"]) is None:
+        return "its temperature is not a positive number"
     if prompts.size == 0 or tokens.shape[1] <= (metadata["first_token"] == "given"):
         return "it holds nothing to decode"
     for name in arrays.keys() & {"lengths", "before", "after", "vectors"}:
@@ -182,4 +237,23 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
             return f"its {name} are not one a target"
     if "typed" in metadata and len(_strings(metadata["typed"]) or []) != count:
         return "its typed prompts are not one string a target"
+    return _fault_of_statistics(arrays, count) or _fault_of_details(metadata)
+
+
+def _fault_of_statistics(arrays: Arrays, count: int) -> str | None:
+    for name in sorted(arrays.keys() - {*REQUIRED_ARRAYS, "before", "after"}):
+        shape = arrays[name].shape
+        each = {"trace": (*shape[1:2], 3), "prompt_tokens": arrays["prompts"].shape[1:2]}
+        if shape != (count, *each.get(name, ())):
+            return f"its {name} is not one a target"
+    if ("content" in arrays) != ("characters" in arrays):
+        return "it has only one of content and characters"
+    return None
+
+
+def _fault_of_details(details: Json) -> str | None:
+    try:
+        Details.model_validate(details)
+    except ValidationError as error:
+        return f"its {error.errors()[0]['loc'][0]} is not as seqreach writes it"
     return None

@@ -6,9 +6,15 @@ from seqreach.errors import SeqreachError, first_line
 from seqreach.libraries import Tokenizer
 from seqreach.settings import Settings
 from seqreach.store.witnesses import Frame
-from seqreach.texts import readers, targets
+from seqreach.texts import files, targets
 
 SLOT = "\ue000"  # a private character that marks the prompt's place in the template's output
+MAX_CHARACTERS = 1_000_000  # tokenizing far more than any window holds would only use up memory
+
+
+def check_size(text: str, what: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise SeqreachError(f"{what} is longer than the limit of {MAX_CHARACTERS:,} characters")
 
 
 class Context(Settings):
@@ -18,18 +24,28 @@ class Context(Settings):
         False,
         description="Put all three in a user's turn of the chat template; text is a system message",
     )
+    prompt_first: bool = Field(
+        False,
+        description="Put the prompt before all of that, where PEFT has it",
+        exclude_if=lambda first: not first,
+    )
 
     def __bool__(self) -> bool:
-        return bool(self.before or self.after) or self.chat is not False
+        return bool(self.before or self.after) or self.chat is not False or self.prompt_first
 
     def frame(self, tokenizer: Tokenizer, vocab: int, model: str, typed: bool = False) -> Frame:
         """The tokens round the prompt. Text that is typed starts as the tokenizer starts it."""
-        before, after = (readers.check_unicode(t, "the context") for t in (self.before, self.after))
+        before, after = (files.check_unicode(t, "the context") for t in (self.before, self.after))
+        check_size(before + after, "the context")
+        if self.prompt_first and typed:
+            raise SeqreachError("prompt_first is for prompts of vectors, and typed has tokens")
         start: list[int] = []
         if self.chat is not False:
             before, _, after = self.in_template(tokenizer, SLOT, model).partition(SLOT)
         elif before or typed:
             start = targets.opening(tokenizer)
+        if self.prompt_first:
+            start, before, after = [], "", targets.decode(tokenizer, start) + before + after
         first, last = tokens_round(tokenizer, before, after)
         targets.check_known(tokenizer, [*first, *last], vocab, "the context")
         return Frame((*start, *first), last, before, after)

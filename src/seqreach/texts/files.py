@@ -1,7 +1,6 @@
-"""From a file to its text: unpacked, within a size limit, and in its own encoding."""
+"""From a file to its text: unpacked, within a size limit, and decoded."""
 
 import bz2
-import codecs
 import gzip
 import lzma
 import unicodedata
@@ -10,15 +9,12 @@ from collections.abc import Callable
 from io import BufferedIOBase
 from pathlib import Path
 
-import chardet
+import webencodings
 
-from seqreach.errors import SeqreachError, first_line, warn
+from seqreach.errors import SeqreachError, first_line
 
-MAX_TEXT_BYTES = 2**26
-# What people's editors save. Rarer encodings would only draw wrong guesses on short texts.
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r"]
-ENCODINGS += ["cp932", "euc-jp", "cp949", "gb18030", "big5"]
+MAX_BYTES = 2**28
+LFS_POINTER = b"version https://git-lfs."
 
 
 def _open_zstd(path: Path) -> BufferedIOBase:
@@ -41,15 +37,22 @@ def kind_of(path: Path) -> str:
     return inner.suffix.lower()
 
 
-def check_size(path: Path, limit: int) -> None:
+def check_size(path: Path, limit: int = MAX_BYTES) -> None:
     if not path.is_file():
         raise SeqreachError(f"{path}: no such file")
     if path.stat().st_size > limit:
         raise SeqreachError(f"{path} is larger than the limit of {limit >> 20} MiB")
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def refuse_pointer(path: Path) -> None:
+    with path.open("rb") as file:
+        if file.read(len(LFS_POINTER)) == LFS_POINTER:
+            raise SeqreachError(f"{path} is only a Git LFS pointer: run `git lfs pull` to get it")
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     check_size(path, limit)
+    refuse_pointer(path)
     opener = COMPRESSED.get(path.suffix.lower(), lambda plain: plain.open("rb"))
     try:
         with opener(path) as file:
@@ -61,11 +64,6 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def guess_encoding(data: bytes) -> str:
-    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)
-    return codecs.lookup(guess["encoding"] or "utf-8").name
-
-
 def check_encoding(name: str) -> str:
     try:
         "".encode(name)
@@ -74,19 +72,32 @@ def check_encoding(name: str) -> str:
     return name
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES, encoding: str | None = None) -> str:
-    """The text with composed accents. Its encoding is guessed unless it is given."""
-    data = read_bytes(path, limit)
-    used = check_encoding(encoding) if encoding else guess_encoding(data)
+def read_text(path: Path, limit: int = MAX_BYTES, encoding: str | None = None) -> str:
+    return decoded(read_bytes(path, limit), path, encoding)
+
+
+def decoded(data: bytes, path: Path, encoding: str | None = None) -> str:
+    """With composed accents. Without `encoding` it must be UTF-8, or UTF-16 with its mark."""
+    advice = "save it as UTF-8, or name its encoding with --encoding, or `encoding` in a config"
     try:
-        text = data.decode(used)
+        if encoding:
+            text = data.decode(check_encoding(encoding))
+        else:
+            text, _ = webencodings.decode(data, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SeqreachError(
-            f"{path}, line {line}: byte {error.start} is not {used}; mend it, or name the encoding"
-        ) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SeqreachError(f"{path}, line {line} is not {error.encoding}: {advice}") from None
     if "\0" in text:
-        raise SeqreachError(f"{path} is not text in a known encoding: save it as UTF-8")
-    if not encoding and used not in ("ascii", "utf-8", "utf-8-sig"):
-        warn(f"{path} is not UTF-8 and was read as {used}; name the encoding if that is wrong")
+        raise SeqreachError(f"{path} holds null characters, so it is not such text: {advice}")
     return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+
+
+def check_unicode(text: str, where: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        code = f"U+{ord(text[error.start]):04X}"
+        raise SeqreachError(
+            f"{where} holds a lone surrogate, {code}, at character {error.start + 1}"
+        ) from None
+    return text

@@ -1,48 +1,93 @@
-"""A user's table of targets: one a row, each with its own name and context."""
+"""Targets as their user gave them: texts, files, or the rows of a table with names and contexts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
 from seqreach.errors import SeqreachError
+from seqreach.libraries import DataFrame
 from seqreach.settings import suggestion
-from seqreach.texts import files, readers, tables
+from seqreach.texts import files, records, tables
+from seqreach.texts.context import check_size
+from seqreach.texts.targets import MAX_TARGETS
 
 ROLES = ("text", "name", "before", "after")
+NOT_TEXT = (".rtf", ".doc", ".docx", ".odt", ".xls", ".pdf", ".zip", ".tar", ".tgz")
 Columns = Mapping[str, str] | Sequence[str] | str  # from a role to its header, or as ROLE=NAME
 
 
 class Row(NamedTuple):
     place: str  # where it stands, for messages
     name: str
-    text: object  # a str, a Path or token ids
+    text: str | list[int]
     before: str = ""
     after: str = ""
+    label: str = ""  # the name that a table gave it, if any
+    cells: Mapping[str, object] = {}  # the whole row of a table
 
 
-def read(path: Path, columns: Columns = (), encoding: str | None = None) -> list[Row]:
-    named, kind = _named(columns), files.kind_of(path)
-    headers = {role: role for role in ROLES if role not in named.values()} | named
-    required = list(dict.fromkeys([headers.get("text", "text"), *named.values()]))
-    if kind in (".csv", ".tsv"):
-        optional = tuple(name for name in headers.values() if name not in required)
-        table = tables.read_table(path, required, optional, encoding=encoding)
-        records = {f"line {line}": cells for line, cells in table.to_dict("index").items()}
-    elif kind in (".jsonl", ".ndjson"):
-        records = {f"line {at}": record for at, record in readers.json_lines(path, encoding)}
-    elif kind == ".parquet":
-        table = readers.read_parquet(path).astype(object)
-        cells = table.where(table.notna(), None).to_dict("records")
-        records = {f"row {number}": record for number, record in enumerate(cells, 1)}
-    else:
-        documents = (
-            readers.read_documents(f, "text", encoding) for f in readers.corpus_files(path)
+def of_table(
+    source: str | Path | DataFrame, columns: Columns = (), encoding: str | None = None
+) -> list[Row]:
+    named = _named(columns)
+    taken = [name.lower() for name in named.values()]
+    headers = {role: role for role in ROLES if role not in taken} | named
+    if "text" not in headers:
+        raise SeqreachError("the column named text has another role, so give text=NAME too")
+    required = list(dict.fromkeys([headers["text"], *named.values()]))
+    table = tables.read(source, required, list(headers.values()), encoding, MAX_TARGETS)
+    texts = {role: table.texts(name) for role, name in headers.items() if table.column(name)}
+    found = []
+    for at, (line, cells) in enumerate(table.rows):
+        place, own = f"{table.name}, {line}", {role: texts[role][at] or "" for role in texts}
+        if not own["text"].strip():
+            raise SeqreachError(f"{place}: its {headers['text']} is empty")
+        check_size(own.get("before", "") + own.get("after", ""), f"{place}: its context")
+        label = own.pop("name", "").strip()
+        found.append(Row(place, label or line, **own, label=label, cells=cells))
+    return found
+
+
+def of_texts(texts: list[object], encoding: str | None = None) -> list[Row]:
+    found = []
+    for number, text in enumerate(texts, 1):
+        name = str(text) if isinstance(text, Path) else f"text {number}"
+        if isinstance(text, Path):
+            text = read_plain(text, encoding)
+        if isinstance(text, list | tuple | range) and all(isinstance(t, Integral) for t in text):
+            found.append(Row(name, name, list(text)))
+        elif isinstance(text, str):
+            found.append(Row(name, name, files.check_unicode(text, name)))
+        else:
+            raise SeqreachError(f"{name} must be a str, a Path or a list of token ids")
+    return found
+
+
+def read_plain(path: Path, encoding: str | None = None) -> str:
+    """A file that is one document."""
+    if files.kind_of(path) in tables.SUFFIXES or records.is_saved_dataset(path):
+        raise SeqreachError(
+            f"{path} is a table, and --text takes each file as one target: use --table, or "
+            "rename it to .txt if all of it is the target"
         )
-        records = {f"text {at}": {"text": text} for at, (text,) in enumerate(documents, 1)}
-    known = {str(name).lower() for record in records.values() for name in record}
-    if missing := [name for name in required if name.lower() not in known]:
-        raise SeqreachError(f"{path} has no column named {missing[0]}")
-    return [_row(f"{path}, {at}", at, record, headers) for at, record in records.items()]
+    if path.is_dir():
+        raise SeqreachError(f"{path} is a folder: name its files, as in --text {path / '*.txt'}")
+    if files.kind_of(path) in NOT_TEXT:
+        raise SeqreachError(f"{path} is not plain text: save it as .txt")
+    return files.read_text(path, encoding=encoding)
+
+
+def listed(texts: object) -> list[object]:
+    """One entry a target. Arrays and tensors of token ids become lists."""
+    if isinstance(texts, str | Path):
+        return [texts]
+    if hasattr(texts, "columns"):
+        raise SeqreachError("texts is a table: give it as table=")
+    if not isinstance(texts, Iterable):
+        raise SeqreachError("texts must be strings, paths or lists of token ids")
+    items = [item.tolist() if hasattr(item, "tolist") else item for item in texts]
+    return [items] if items and all(isinstance(item, Integral) for item in items) else items
 
 
 def _named(columns: Columns) -> dict[str, str]:
@@ -58,17 +103,3 @@ def _named(columns: Columns) -> dict[str, str]:
                 f"not {role!r}{suggestion(role, set(ROLES) - {role})}"
             )
     return dict(columns)
-
-
-def _row(place: str, at: str, record: Mapping, headers: dict[str, str]) -> Row:
-    cells, texts = {str(name).lower(): value for name, value in record.items()}, {}
-    for role, header in headers.items():
-        value = cells.get(header.lower())
-        if type(value) is int:  # an id, or the answer to a sum
-            value = str(value)
-        if not isinstance(value, str | None):
-            raise SeqreachError(f"{place}: its {header} is not text")
-        texts[role] = readers.check_unicode(value or "", place)
-    if not texts.get("text", "").strip():
-        raise SeqreachError(f"{place}: its {headers.get('text', 'text')} is empty")
-    return Row(place, **texts | {"name": texts.get("name", "").strip() or at})

@@ -15,7 +15,7 @@ from seqreach.libraries import DataFrame, Tokenizer
 from seqreach.settings import Count, Distinct, Name, Settings, Text
 from seqreach.store import formats
 from seqreach.store.fingerprints import fingerprint
-from seqreach.texts import files, readers, targets
+from seqreach.texts import files, records, rows, tables, targets
 from seqreach.texts.targets import Tokens
 
 MAX_DATASET_ROWS = 10_000
@@ -56,7 +56,7 @@ class Source(SourceName):
     column: Text | None = Field(
         None, description="The column that holds the text; `text` if absent"
     )
-    encoding: Encoding | None = Field(None, description="The files' encoding, in place of a guess")
+    encoding: Encoding | None = Field(None, description="Of files that are not Unicode")
     whitespace: Literal["collapse", "keep"] = Field(
         "collapse", description="Whether runs of whitespace become one space"
     )
@@ -83,8 +83,11 @@ class Source(SourceName):
         return self
 
     def local_files(self) -> list[Path]:
+        return [file for path in self._places() for file in _files_behind(path)]
+
+    def _places(self) -> list[Path]:
         paths = [self.path] if isinstance(self.path, str) else self.path or []
-        return [file for path in paths for file in readers.corpus_files(Path(path).expanduser())]
+        return [Path(path).expanduser() for path in paths]
 
     def identity(self) -> dict[str, object]:
         """What decides the targets: the source's content, not its name or its place."""
@@ -124,18 +127,20 @@ class Source(SourceName):
         """Each one's name and text."""
         column = self.column or "text"
         if self.dataset is not None:
-            texts = readers.text_column(self._first_rows(cache), column, self.dataset)
+            texts = _texts_in(self._first_rows(cache), column)
             return [(f"row {number}", text) for number, text in enumerate(texts, 1)]
         documents: list[tuple[str, str]] = []
-        room, paths = readers.MAX_CORPUS_BYTES, self.local_files()
+        room, paths = files.MAX_BYTES, list[Path]()
+        for place in self._places():
+            paths += [place] if records.is_saved_dataset(place) else _files_behind(place)
         shared = os.path.commonpath([path.absolute().parent for path in paths])
         for file in paths:
-            texts = readers.read_documents(file, column, self.encoding)
+            texts = read_documents(file, self.column, self.encoding)
             name = f"./{file.absolute().relative_to(shared)}"  # never a formula to a spreadsheet
-            rows = [f"{name} row {number}" for number in range(1, len(texts) + 1)]
-            documents += zip(rows if len(texts) != 1 else [name], texts, strict=True)
+            names = [f"{name} row {number}" for number in range(1, len(texts) + 1)]
+            documents += zip(names if len(texts) != 1 else [name], texts, strict=True)
             if (room := room - sum(map(len, texts))) < 0:
-                limit = readers.MAX_CORPUS_BYTES >> 20
+                limit = files.MAX_BYTES >> 20
                 raise SeqreachError(f"its files unpack to more than the limit of {limit} MiB")
         return documents
 
@@ -144,7 +149,7 @@ class Source(SourceName):
         import pandas as pd
 
         try:
-            rows = datasets.load_dataset(
+            streamed = datasets.load_dataset(
                 self.dataset,
                 self.config,
                 revision=self.revision,
@@ -153,7 +158,7 @@ class Source(SourceName):
                 cache_dir=cache and str(Path(cache, "datasets")),
                 streaming=True,
             )
-            return pd.DataFrame(list(islice(rows, MAX_DATASET_ROWS)))
+            return pd.DataFrame(list(islice(streamed, MAX_DATASET_ROWS)))
         except Exception as error:  # `datasets` has no common base for its errors
             message = f"cannot load the data set {self.dataset}: {first_line(error)}"
             raise SeqreachError(message) from error
@@ -164,6 +169,28 @@ class Source(SourceName):
             raise SeqreachError(f"{found[0]} does not match its sha256")
         texts = (files.read_text(file, encoding=self.encoding) for file in found)
         return [word for text in texts for word in text.split()]
+
+
+def read_documents(path: Path, column: str | None = None, encoding: str | None = None) -> list[str]:
+    """A table's rows, or else the whole file. With a `column`, any file but .txt is a table."""
+    kind = files.kind_of(path)
+    if kind in tables.SUFFIXES or path.is_dir() or (column and kind != ".txt"):
+        return _texts_in(path, column or "text", encoding)
+    return [rows.read_plain(path, encoding)]
+
+
+def _texts_in(table: Path | DataFrame, column: str, encoding: str | None = None) -> list[str]:
+    cells = tables.read(table, [column], encoding=encoding).texts(column)
+    return [text for text in cells if text is not None]
+
+
+def _files_behind(path: Path) -> list[Path]:
+    if records.is_saved_dataset(path):
+        return sorted(path.rglob("data-*.arrow"))
+    if path.is_dir():
+        return records.text_files(path)
+    files.check_size(path)
+    return [path]
 
 
 def _download(url: str, sha256: str, cache: str | None) -> Path:

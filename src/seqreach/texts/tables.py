@@ -1,106 +1,94 @@
-"""Users' CSV files, read as people and spreadsheets really save them."""
+"""The one reader of tables. A file's content tells its format, and its cells stay as they stand."""
 
-import csv
-import io
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-import pandas as pd
-
 from seqreach.errors import SeqreachError
-from seqreach.texts.files import read_text
+from seqreach.libraries import DataFrame
+from seqreach.texts import files, grids, records
+from seqreach.texts.records import Record
 
-MAX_TABLE_BYTES = 2**24
-HEADER_SEARCH_LINES = 20
+MAX_ROWS = 1_000_000
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 
 
-def read_table(
-    path: Path,
-    required: list[str],
-    optional: tuple[str, ...] = (),
-    limit: int = MAX_TABLE_BYTES,
+@dataclass(frozen=True)
+class Table:
+    name: str  # for messages
+    rows: list[Record]
+    columns: list[str]
+
+    def column(self, wanted: str) -> str | None:
+        """The header that is this name, in any letter case."""
+        found = [name for name in self.columns if grids.plain(name) == grids.plain(wanted)]
+        if found[1:]:
+            raise SeqreachError(f"{self.name} has two columns named {wanted}")
+        return found[0] if found else None
+
+    def texts(self, wanted: str) -> list[str | None]:
+        """A column's cells. A whole number may be an id, or the answer to a sum."""
+        header, texts = self.column(wanted), list[str | None]()
+        for place, cells in self.rows:
+            if header not in cells:
+                raise SeqreachError(
+                    f"{self.name}, {place} has no {wanted}, which other rows have: "
+                    "give it one, even if it is empty"
+                )
+            value = cells[header]
+            value = str(value) if type(value) is int else value
+            if not isinstance(value, str | None):
+                raise SeqreachError(f"{self.name}, {place}: its {wanted} is not text")
+            texts.append(value and files.check_unicode(value, f"{self.name}, {place}"))
+        return texts
+
+
+def read(
+    source: str | Path | DataFrame,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
     encoding: str | None = None,
-) -> pd.DataFrame:
-    """The named columns of a CSV file, as text, indexed by line number. Cells keep their spaces."""
-    lines = io.StringIO(read_text(path, limit, encoding), newline=None).readlines()
-    start, delimiter, header = _find_header(path, lines, required)
-    wanted = [name for name in (*required, *optional) if name.lower() in header]
-    if repeated := [name for name in wanted if header.count(name.lower()) > 1]:
-        raise SeqreachError(f"{path} has two columns named {repeated[0]}")
-
-    csv.field_size_limit(max(limit, csv.field_size_limit()))
-    rows = {}
-    for line, cells in _rows(path, lines, start + 1, delimiter):
-        names = [cell.strip().lower() for cell in cells]
-        if any(names[len(header) :]):
-            raise SeqreachError(
-                f"{path}, line {line}: more fields than the header has; "
-                f"quote values that hold {delimiter!r}"
-            )
-        if any(names) and names != header:
-            rows[line] = cells[: len(header)] + [""] * (len(header) - len(cells))
+    most_rows: int = MAX_ROWS,
+    may_be_empty: bool = False,
+) -> Table:
+    """The names of the columns that are looked for tell the header from a title above it."""
+    name = str(source) if isinstance(source, str | Path) else "the table"
+    search = grids.HeaderSearch(name, required, optional)
+    found = _records(Path(source), search, encoding) if name == str(source) else _of_frame(source)
+    rows = list(islice(found, most_rows + 1))
+    if len(rows) > most_rows:
+        raise SeqreachError(f"{name} has more than the limit of {most_rows:,} rows")
+    if not rows and may_be_empty:
+        return Table(name, [], list(required))
     if not rows:
-        raise SeqreachError(f"{path} has a header but no rows")
-    columns = {name: [row[header.index(name.lower())] for row in rows.values()] for name in wanted}
-    return pd.DataFrame(columns, index=list(rows))
+        raise SeqreachError(f"{name} has no rows")
+    table = Table(name, rows, list(dict.fromkeys(key for _, cells in rows for key in cells)))
+    if missing := [column for column in required if table.column(column) is None]:
+        raise SeqreachError(f"{name} has no column named {missing[0]}")
+    return table
 
 
-def _rows(
-    path: Path, lines: list[str], start: int, delimiter: str
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row's last line and its cells."""
-    has_quotes = delimiter != "\t" or _is_quoted("".join(lines[start:]))
-    mark = '"' if has_quotes else None
-    reader = csv.reader(
-        lines[start:], delimiter=delimiter, quotechar=mark, skipinitialspace=True, strict=True
-    )
-    try:
-        for cells in reader:
-            yield start + reader.line_num, cells
-    except csv.Error as error:
-        raise SeqreachError(f"{path}, line {start + reader.line_num}: {error}") from error
+def _of_frame(frame: DataFrame) -> Iterable[Record]:
+    if not hasattr(frame, "columns"):
+        raise SeqreachError("a table must be a file's name or a pandas DataFrame")
+    return records.of_frame(frame)
 
 
-def _is_quoted(tab_separated: str) -> bool:
-    """Whether quotation marks wrap whole cells, as a spreadsheet's do, or belong to the text.
-
-    A spreadsheet's cell may hold line breaks. With tabs in it too, it is several rows.
-    """
-    opened = re.findall(r'(?m)(?:^|\t)"((?:[^"]|"")*+)("(?=\t|$))?', tab_separated)
-    return all(closed and not ("\n" in cell and "\t" in cell) for cell, closed in opened)
-
-
-def _find_header(path: Path, lines: list[str], required: list[str]) -> tuple[int, str, list[str]]:
-    """The line that names every required column. Titles may stand above it."""
-    missing, found = required, []
-    for number, line in enumerate(lines[:HEADER_SEARCH_LINES]):
-        for delimiter in ",;\t|":
-            row = next(csv.reader([line[:50_000]], delimiter=delimiter, skipinitialspace=True), [])
-            header = [name.strip().lower() for name in row]
-            absent = [name for name in required if name.lower() not in header]
-            missing = min(missing, absent, key=len)
-            if not absent:
-                found.append((number, delimiter, header))
-                break
-    if not found:
-        raise SeqreachError(f"{path} has no column named {', '.join(missing)}")
-    first, _, header = found[0]
-    for number, _, other in found:
-        # A row of data may hold a column's name too, but then in that same column.
-        if other.index(required[0].lower()) != header.index(required[0].lower()):
-            raise SeqreachError(
-                f"{path}: line {first + 1} and line {number + 1} could each be the header, since "
-                f"both name {required[0]}; delete the title above the header"
-            )
-    return found[0]
-
-
-def parse_number(text: str, where: str, whole: bool = False) -> float:
-    """A number with a decimal point or comma. A share may be a percentage."""
-    if whole and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
-        raise SeqreachError(f"{where}: {text!r} is ambiguous; write it without a separator")
-    match = re.fullmatch(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)", text)
-    if not match or (whole and match[2]):
-        raise SeqreachError(f"{where}: {text[:40]!r} is not a number")
-    return float(match[1].replace(",", ".")) / (100 if match[2] else 1)
+def _records(path: Path, search: grids.HeaderSearch, encoding: str | None) -> Iterable[Record]:
+    key = search.required[0]  # of texts that stand alone
+    if records.is_saved_dataset(path):
+        return records.of_saved_dataset(path)
+    if path.is_dir():
+        return records.of_folder(path, key, encoding)
+    data = files.read_bytes(path)
+    if data.startswith(b"PAR1") or files.kind_of(path) == ".parquet":
+        return records.of_parquet(data, path)
+    if data.startswith(b"PK\x03\x04"):
+        return grids.of_workbook(data, search)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise SeqreachError(f"{path} is in an old format of Office: save it as .xlsx or CSV")
+    text = files.decoded(data, path, encoding)
+    if files.kind_of(path) in (".json", ".jsonl", ".ndjson") or records.looks_like_json(text):
+        return records.of_json(text, path, key)
+    return grids.of_text(text, search, "," if files.kind_of(path) == ".csv" else "\t")

@@ -15,6 +15,7 @@ from seqreach.store.formats import short_hash
 from seqreach.store.witnesses import Frame
 
 MAX_TOKENS = 4096
+MAX_TARGETS = 10_000
 # A span starts where this much text is still ahead, or in the first quarter of a shorter text.
 SPAN_CHARACTERS = 8 * MAX_TOKENS
 SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\b[DS][rt])(?<!\b[A-Z])[.!?]['\"’”]? |[。！？]")
@@ -54,10 +55,11 @@ def clean(text: str) -> str:
 
 def encode(tokenizer: Tokenizer, text: str, most: int = MAX_TOKENS) -> Tokens:
     """The first tokens of a text. The name of a special token in it stays text."""
-    encoded = tokenizer(
-        text[: 16 * most], add_special_tokens=False, split_special_tokens=True, verbose=False
-    )
-    return encoded["input_ids"][:most]
+    options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+    size = 16 * most  # characters; a whole book would take long to tokenize
+    while len(tokens := tokenizer(text[:size], **options)["input_ids"]) < most and size < len(text):
+        size *= 4
+    return tokens[:most]
 
 
 def decode(tokenizer: Tokenizer, tokens: Iterable[int]) -> str:

@@ -53,20 +53,22 @@ class Tuned(Search):
     def score(
         self, model: LanguageModel, states: Tensor, targets: Tensor, state: State, step: int
     ) -> tuple[Score, State]:
-        shortlist = Shortlist(model.head, states, targets, state, self.rivals)
+        shortlist = Shortlist(model, states, targets, state, self.rivals)
         is_fresh = "rivals" not in state or step % self.refresh_every == 0
         if is_fresh:
-            shortlist.refresh(torch.ones_like(targets, dtype=torch.bool))
-        score = shortlist.score(self.temperature)
+            shortlist.refresh()
+        with_lead = model.is_half or bool(model.temperature)
+        score = shortlist.score(self.temperature, with_lead)
         # A target that beats its shortlist may still lose to a token outside it.
         ahead = score.correct.view_as(targets).all(1)
         if not is_fresh and ahead.any():
-            shortlist.refresh(ahead)
-            score = shortlist.score(self.temperature)
+            shortlist.refresh(ahead.repeat_interleave(targets.shape[1]))
+            score = shortlist.score(self.temperature, with_lead)
         return shortlist.boosted(score, self.boost, self.boost_decay), shortlist.kept()
 
     def update(self, model: LanguageModel, state: State, gradient: Tensor, step: int) -> State:
-        unit = torch.nn.functional.normalize(gradient.flatten(1), eps=1e-30)
+        scales = state.get("scales", 1)  # for each vector, of its gradient and then of its move
+        unit = torch.nn.functional.normalize((scales * gradient).flatten(1), eps=1e-30)
         mean = state["mean"].lerp(unit, 1 - self.momentum)
         history = torch.cat([state["history"] * self.history_decay**0.5, unit[:, None]], dim=1)
         history = history[:, -self.history :]
@@ -76,6 +78,7 @@ class Tuned(Search):
         gram.diagonal(dim1=1, dim2=2).add_(self.damping)
         shares = torch.linalg.solve_ex(gram, history @ mean[:, :, None]).result
         direction = mean - (history.mT @ shares)[:, :, 0]
+        direction = (scales * direction.view_as(gradient)).flatten(1)
 
         remaining = 1 - (1 - self.final_step_share) * step / self.steps
         length = self.step_size * remaining * self.unit(model) * direction.shape[1] ** 0.5

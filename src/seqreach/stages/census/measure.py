@@ -6,7 +6,7 @@ import torch
 from seqreach.lm import devices, head
 from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
-from seqreach.search.witness import SAFE_MARGIN
+from seqreach.search.leads import SAFE_SHARE
 from seqreach.stages.census import Enumerate
 from seqreach.stages.frame.bench import Bench
 from seqreach.store.formats import Arrays
@@ -50,4 +50,4 @@ def count(
 
 def _winner_and_tie(logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     (first, second), winners = head.top_two(logits)
-    return winners, first - second < SAFE_MARGIN * head.peak(logits)
+    return winners, first - second < SAFE_SHARE * head.peak(logits)

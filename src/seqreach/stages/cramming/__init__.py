@@ -23,8 +23,8 @@ def describe(config: RunSettings) -> dict[str, object]:
     return {
         "cramming": cramming.changed(steps={name: s.effort for name, s in searches.items()}),
         "sources": sources,
-        "growing": [name for name, search in searches.items() if search.grows],
-        "typed": [name for name, search in searches.items() if search.types],
+        "growing": [way.name for way in cramming.ways if searches[way.variant.name].grows],
+        "typed": [way.name for way in cramming.ways if searches[way.variant.name].types],
     }
 
 
@@ -34,11 +34,15 @@ def has_sides(run: Description) -> bool:
 
 def unit(job: Job) -> object:
     """A point needs all its targets, and so does a curve of reaches, whose short ones end first."""
-    return job.kind, job.name.rpartition("-from" if job.kind == "reach" else "-")[0]
+    place = job.name.rpartition("-from" if job.kind == "reach" else "-")[0]
+    return job.kind, getattr(job.settings, "way", ""), place
 
 
 def merge(first: Cramming, second: Cramming) -> dict[str, object]:
     """Runs may differ in what they cover, but a search that both ran must have run alike."""
+    if first.decoding[0] != second.decoding[0]:  # it gives a search's plain name its meaning
+        raise SeqreachError("the first entry of cramming.decoding")
+    decodings = first.decoding + [each for each in second.decoding if each not in first.decoding]
     searches = {variant.name: variant for variant in first.searches}
     first_tokens = {variant.name: first.first_token_of(variant) for variant in first.searches}
     for variant in second.searches:
@@ -55,6 +59,7 @@ def merge(first: Cramming, second: Cramming) -> dict[str, object]:
         "first_target": start,
         "targets": max(first.numbers.stop, second.numbers.stop) - start,
         "searches": list(searches.values()),
+        "decoding": decodings,
         "steps": first.steps | second.steps,
         "first_token": first_tokens,
     }
@@ -95,6 +100,13 @@ STAGE = Stage(
             "search gains most at the end of a round, so a steep end does not show that more steps "
             "would help. A fixed-length search counts the longest length that it solved with that "
             "work, and is left out unless every target was tried at every length.",
+        ),
+        Product(
+            "decoding",
+            "What precision and sampling cost. A thin line follows one target's reach from one way "
+            "of running the model to the next, at the smallest m. The points are mean reaches, "
+            "each with its ratio to the first and that ratio's paired 95% interval.",
+            when=lambda run: bool(run.growing) and len(run.section(Cramming).decoding) > 1,
         ),
         Product(
             "pairs",

@@ -27,7 +27,7 @@ def families(results: Results) -> Families:
 
 
 def _all_searches(results: Results) -> list[str]:
-    return [variant.name for variant in results.section(Cramming).searches]
+    return [way.name for way in results.section(Cramming).ways]
 
 
 def searches(results: Results, model: str | None = None) -> list[str]:
@@ -80,7 +80,8 @@ def caveats(results: Results) -> list[str]:
 
 
 def published_source(results: Results, source: str) -> str | None:
-    if results.section(Cramming).context:
+    cramming = results.section(Cramming)
+    if cramming.context or cramming.decoding[0].temperature:
         return None
     return published.SOURCE_OF_KIND.get(results.sources[source].kind)
 

@@ -15,8 +15,9 @@ from seqreach.stages import published
 from seqreach.stages.cramming import analysis
 from seqreach.stages.cramming import pairs as pairing
 from seqreach.stages.cramming.analysis import Key
+from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.results import Results
-from seqreach.stats import fits
+from seqreach.stats import fits, paired
 from seqreach.stats.curves import Curve, Reaches
 from seqreach.stats.families import Family
 
@@ -119,6 +120,36 @@ def pairs(results: Results) -> Figure:
             keys[title] = look | {"linestyle": "none"}
         style.title(ax, a[1 - differs], f"A: {a[differs]}", f"B: {b[differs]}")
     style.legend(figure, list(keys.items()))
+    return figure
+
+
+def decoding(results: Results) -> Figure:
+    """For each model and source, the first search that finds reaches."""
+    reaches, ways = analysis.reaches(results), results.section(Cramming).ways
+    variant = next(way.variant for way in ways if way.name in results.description.growing)
+    decodings = {way.name: way.decoding for way in ways if way.variant == variant}
+    panels = list(
+        reaches[reaches["search"].isin(decodings)].groupby(["model", "source"], sort=False)
+    )
+    figure, axes = style.grid(len(panels), columns=2, height=2.6)
+    for ((model, source), rows), ax in zip(panels, axes, strict=True):
+        rows = rows[rows["m"] == rows["m"].min()]
+        by_way = rows.pivot(index="target", columns="search", values="reach")
+        by_way = by_way[[name for name in decodings if name in by_way]].dropna()
+        documents = rows.groupby("target")["document"].first()[by_way.index]
+        look, names = source_look(results, source), []
+        ax.plot(by_way.to_numpy().T, color=look["color"], linewidth=0.5, alpha=0.35)
+        style.name_lines(ax, "one target")
+        ax.plot(by_way.mean().to_numpy(), label="mean", **look)
+        for name, own in by_way.items():
+            dtype = rows.loc[rows["search"] == name, "dtype"].iloc[0]
+            ratio = paired.compare(by_way.iloc[:, 0].to_numpy(), own.to_numpy(), documents)
+            title = decodings[name].changed(dtype=dtype).title.replace(", ", "\n")
+            cost = "\n{ratio:.2f}\n[{ratio_low:.2f}, {ratio_high:.2f}]".format(**ratio)
+            names.append(title + cost if names else title)
+        ax.set_xticks(range(len(names)), names, fontsize="small")
+        ax.set(xlim=(-0.4, len(names) - 0.6), ylabel="reach (tokens)", ylim=(0, None))
+        style.title(ax, model, f"{results.sources[source].title}, m = {rows['m'].iloc[0]}")
     return figure
 
 

@@ -9,7 +9,7 @@ from seqreach.search.catalogue import Recipe, Variant
 from seqreach.stages.frame.jobs import Cost, Job, Measurement, Size
 from seqreach.stats.prediction import bits_a_coordinate
 from seqreach.store import fingerprints
-from seqreach.texts import targets
+from seqreach.texts import spelling, targets
 from seqreach.texts.sources import Origin, Source
 from seqreach.texts.targets import Targets
 
@@ -53,6 +53,7 @@ class Draw(Measurement):
 class Searching(Measurement):
     """A search of the targets from number `first` to before `stop`."""
 
+    way: str = ""  # the name of its curves
     variant: Variant
     recipe: Recipe  # when the job was planned
     setup: Setup
@@ -74,12 +75,14 @@ class Searching(Measurement):
     def identity(self) -> dict[str, object]:
         own = self.model_dump(exclude=set(Searching.model_fields) - {"template"}, exclude_none=True)
         absent = set() if self.setup.context else {"context"}
+        absent |= {"dtype"} if self.setup.dtype == "float32" else set()
         setup = self.setup.model_dump(exclude=absent, exclude_none=True)
         recipe = {name: value for name, value in self.recipe if value is not None}
         return {"search": self.variant.name, **recipe, **setup, **own}
 
     def cost_at(self, size: Size, n: float | None = None, times: int = 1) -> Cost:
-        search, m = self.variant.build(self.recipe.steps), self.setup.m
+        m = self.setup.m
+        search = self.variant.build(self.recipe.steps).sized(m)
         count = self.stop - self.first
         if search.steps_auto:
             times *= AUTO_COST_IN_ROUNDS
@@ -90,13 +93,16 @@ class Searching(Measurement):
         operations = times * count * search.operations(size.body, size.head, m, n)
         disk_mb = count * (4 * m * size.dim + 16 * n) / 1e6 + 0.01
         tokens = m + min(n, targets.MAX_TOKENS)
-        return Cost(operations, 2, 300, disk_mb, tokens, is_guessed)
+        copies = 2 if self.setup.dtype == "float32" else 2.5  # half precision comes beside fp32
+        return Cost(operations, copies, 300, disk_mb, tokens, is_guessed)
 
     def check_length(self, subject: Subject, job: Job, n: int) -> None:
         if n <= self.setup.given:
             raise SeqreachError("with first_token: given, a length of 1 leaves nothing to predict")
         context, types = self.setup.context, self.search().types
-        frame = context.frame(subject.tokenizer, subject.vocab, subject.name, types)
+        frame = spelling.checked_frame(
+            context, subject.tokenizer, subject.vocab, subject.name, types
+        )
         targets.check_fits(self.setup.m, n, subject.window, len(frame))
         shortest = _shortest(subject, job.inputs["targets"])
         targets.check_long_enough(f"source {self.source}", shortest, n)

@@ -32,7 +32,8 @@ def reach(settings: Reach, bench: Bench) -> None:
 def pilot(settings: Pilot, bench: Bench) -> None:
     centre, rates = lengths.pilot(*_prepared(settings, bench), bench.checkpoint)
     arrays = {"n": np.array([*rates]), "rate": np.array([*rates.values()])}
-    bench.save(arrays, centre=centre, attention=bench.model.attention)
+    model = bench.model
+    bench.save(arrays, centre=centre, attention=model.attention, rules=model.rules.settings)
 
 
 def cram(point: Point, bench: Bench) -> None:
@@ -48,6 +49,7 @@ def cram(point: Point, bench: Bench) -> None:
 
 def _prepared(settings: Searching, bench: Bench) -> tuple[Engine, Targets]:
     tokenizer, search = bench.subject.tokenizer, settings.search()
+    bench.dtype = settings.setup.dtype
     engine = finding.engine_for(
         bench.model, tokenizer, search, settings.setup, bench.batch_tokens, progress=True
     )

@@ -1,5 +1,6 @@
 """Two sides' reaches of the same targets."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -28,6 +29,8 @@ def paired(a: pd.DataFrame, b: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 def summary(pairs: pd.DataFrame, unit: str) -> dict[str, object]:
     found = statistics.compare(pairs["a"].to_numpy(), pairs["b"].to_numpy(), pairs["document_a"])
+    if pairs["censored"].all():  # equal lower limits say nothing of the reaches
+        found |= {name: math.nan for name in found if name.endswith(("_low", "_high"))}
     return {"unit": unit, **found, "censored": int(pairs["censored"].sum())}
 
 

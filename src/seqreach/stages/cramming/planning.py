@@ -34,7 +34,8 @@ def plan(planner: Planner) -> None:
     config, cramming = planner.config, planner.config.section(Cramming)
     template = Path(planner.model.place, "chat_template.jinja")
     uses_template = cramming.chat is not False and template.is_file()
-    for source, variant in product(config.sources, cramming.searches):
+    for source, way in product(config.sources, cramming.ways):
+        variant = way.variant
         search = cramming.search(variant)
         draw = Draw(
             source=source,
@@ -45,18 +46,17 @@ def plan(planner: Planner) -> None:
             whole=search.grows,
         )
         for m in cramming.vectors(variant):
+            setup = cramming.setup(way, m, config.seed)
             shared = Searching(
+                way=way.name,
                 variant=variant,
-                recipe=Recipe.of(search),
-                setup=cramming.setup(variant, m, config.seed),
+                recipe=Recipe.of(search.sized(m)),
+                setup=setup.changed(dtype=planner.model.stated_dtype(setup.dtype)),
                 template=fingerprints.fingerprint(template) if uses_template else None,
                 source=source.name,
                 source_kind=source.kind,
             )
-            curve = Curve(
-                planner, cramming, draw, planner.restate(shared), Reach if search.grows else Point
-            )
-            curve.plan()
+            Curve(planner, cramming, draw, shared, Reach if search.grows else Point).plan()
 
 
 @dataclass

@@ -1,17 +1,17 @@
 """The `cramming` section of the config."""
 
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
+from seqreach.lm.decoding import Decoding
 from seqreach.search.base import Autocast, FirstToken, Search, Setup
 from seqreach.search.catalogue import SEARCHES, Variant
 from seqreach.settings import AS_NUMBER, Count, Distinct, Name, Settings, Whole, suggestion
 from seqreach.stages.frame.settings import NAMED
 from seqreach.texts.context import Context
-from seqreach.texts.targets import MAX_TOKENS
+from seqreach.texts.targets import MAX_TARGETS, MAX_TOKENS
 
-MAX_TARGETS = 10_000
 DEFAULT_M = [1, 2, 3, 4, 5]
 Length = Annotated[Count, Field(le=MAX_TOKENS)]
 Lengths = Literal["auto"] | Distinct[Length | Literal["auto"]]
@@ -19,6 +19,14 @@ Vectors = Distinct[Annotated[Count, Field(le=256)]]
 
 
 Value = TypeVar("Value")
+
+
+class Way(NamedTuple):
+    """A search under one decoding. Each has its own curves."""
+
+    name: str  # the search's; after the first decoding, with that decoding behind it
+    variant: Variant
+    decoding: Decoding
 
 
 class Auto(Settings):
@@ -42,6 +50,11 @@ class Cramming(Context):
         [Variant(name="paper"), Variant(name="tuned")],
         description="Names of [searches, or variants of them](search.md#trying-an-idea)",
     )
+    decoding: Distinct[Decoding] = Field(
+        [Decoding()],
+        description="[How the model is run](search.md#dtypes-and-sampling): each entry has a "
+        "`dtype`, and may have a `temperature`",
+    )
     steps: dict[Name, Literal["auto"] | Count] = Field(
         {}, description="Step limits by search, in place of its own; or `auto` if it grows"
     )
@@ -56,7 +69,7 @@ class Cramming(Context):
         "predicted", description="`given` supplies it as a cue: for all searches, or for each"
     )
     autocast: Autocast = Field(
-        "none", description="Half precision for the model's body during search, and nowhere else"
+        "none", description="Half precision for a float32 model's body, during search alone"
     )
 
     @field_validator("chat", mode="before")
@@ -83,6 +96,14 @@ class Cramming(Context):
     @property
     def numbers(self) -> range:
         return range(self.first_target, self.first_target + self.targets)
+
+    @property
+    def ways(self) -> list[Way]:
+        return [
+            Way(f"{variant.name}@{decoding.suffix}" if later else variant.name, variant, decoding)
+            for variant in self.searches
+            for later, decoding in enumerate(self.decoding)
+        ]
 
     def search(self, variant: Variant) -> Search:
         return variant.build(self.steps.get(variant.name, self.steps.get(variant.base or "")))
@@ -112,16 +133,16 @@ class Cramming(Context):
     @property
     def cued(self) -> list[str]:
         """The searches that are given the first token."""
-        return [each.name for each in self.searches if self.first_token_of(each) == "given"]
+        return [way.name for way in self.ways if self.first_token_of(way.variant) == "given"]
 
     @property
     def context(self) -> Context:
-        return Context(before=self.before, after=self.after, chat=self.chat)
+        return Context(**{name: getattr(self, name) for name in Context.model_fields})
 
-    def setup(self, variant: Variant, m: int, seed: int) -> Setup:
-        first_token = self.first_token_of(variant)
+    def setup(self, way: Way, m: int, seed: int) -> Setup:
+        shared = {"seed": seed, "autocast": self.autocast, "context": self.context}
         return Setup(
-            m=m, seed=seed, first_token=first_token, autocast=self.autocast, context=self.context
+            m=m, first_token=self.first_token_of(way.variant), **way.decoding.plain(), **shared
         )
 
 

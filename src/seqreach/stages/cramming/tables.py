@@ -106,7 +106,11 @@ def _median_text(rows: pd.DataFrame, name: str) -> str:
 
 
 def stops(results: Results) -> Table:
-    causes, rows, shown_rows = ("effort", "text", "window", "token", "unknown"), [], []
+    causes, rows, shown_rows = (
+        ("effort", "levelled", "text", "window", "token", "proof", "unknown"),
+        [],
+        [],
+    )
     reaches = analysis.reaches(results).reindex(columns=[*FAMILY, "stopped_by", "token", "twin"])
     reaches = reaches.astype({"stopped_by": object})
     for key, some in reaches.fillna({"stopped_by": "unknown"}).groupby(FAMILY, sort=False):
@@ -116,9 +120,9 @@ def stops(results: Results) -> Table:
         rest = f"; and {len(blamed) - 1} more" if len(blamed) > 1 else ""
         shown_rows.append(row | {"tokens": "".join(blamed[:1]) + rest})
     caption = (
-        "What stopped the reaches, over all m: the search's effort, the end of the text, the "
-        "model's window, or one token. A twin's output row nearly repeats that token's. "
-        "The file stops.csv names every token."
+        "What stopped the reaches, over all m: the search's effort, a search that levelled off, "
+        "the end of the text, the model's window, one token, or a proof. A twin's output row "
+        "nearly repeats that token's. The file stops.csv names every token."
     )
     columns = heading(results) | {name: name for name in (*causes, "tokens")}
     if reaches["stopped_by"].isna().any():

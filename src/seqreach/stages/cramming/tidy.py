@@ -46,7 +46,7 @@ def used(job: Job) -> tuple[Witnesses, dict[str, object]]:
     job.read(only_details=True)  # names the repair of a damaged file
     numbers = np.arange(*settings.used)
     witnesses = Witnesses.load(Path(job.path)).select(numbers - settings.first)
-    curve = {"source": settings.source, "search": settings.variant.name, "m": settings.setup.m}
+    curve = {"source": settings.source, "search": settings.way, "m": settings.setup.m}
     length = {"n": witnesses.tokens.shape[1]} if isinstance(settings, Point) else {}
     return witnesses, curve | length | {"target": numbers}
 
@@ -62,6 +62,11 @@ def _columns(job: Job) -> Columns:
         "norm": np.abs(found.prompts).max((1, 2)),
         "bits": np.where(found.success, statistics.get("bits", np.nan), np.nan),
         "choices": found.details["choices"],
+        "dtype": found.dtype,
+        "temperature": found.temperature,
+        "log10_probability": np.where(
+            found.success, statistics.get("log10_probability", np.nan), np.nan
+        ),
     }
     if isinstance(job.settings, Reach):
         # As a JSON string, a prompt keeps its spaces and is never a formula to a spreadsheet.

@@ -23,11 +23,11 @@ class Bench:
     device: torch.device
     batch_tokens: int | None
     checkpoint: Checkpoint
+    dtype: str = "float32"  # set it before the model is first used
 
     @cached_property
     def model(self) -> LanguageModel:
-        subject = self.subject
-        return LanguageModel(subject.network(), self.device, subject.name, subject.revision)
+        return self.subject.load_on(self.device, self.dtype)
 
     def read(self, role: str) -> tuple[Arrays, Json]:
         return self.job.inputs[role].read()
@@ -39,7 +39,7 @@ class Bench:
             "model": self.subject.name,
             "revision": self.subject.revision,
             "asked_revision": self.job.model.revision,
-            "dtype": "float32",
+            "dtype": self.dtype if self.dtype != "auto" else self.model.dtype_name,
             "seconds": round(self.checkpoint.seconds, 1),
             "attention": findings.get("attention"),
         }

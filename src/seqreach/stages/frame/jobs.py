@@ -130,7 +130,6 @@ class Planner:
     config: RunSettings
     model: ModelEntry
     is_outdated: Callable[[Job], bool]  # whether a stored result is known to be wrong
-    restate: Callable  # gives a search's settings as an earlier version had them, or as they are
     jobs: dict[str, Job] = field(default_factory=dict)
 
     def of_kind(self, kind: str) -> Job:

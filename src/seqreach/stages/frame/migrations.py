@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from seqreach.errors import SeqreachError, warn
-from seqreach.lm import hub
+from seqreach.lm import generation, hub
 from seqreach.lm.subject import Subject
 from seqreach.search.catalogue import Variant
 from seqreach.settings import Json
@@ -19,41 +19,6 @@ from seqreach.store.witnesses import Witnesses
 from seqreach.texts import files, targets
 
 QUICK_IN_FORMAT_1 = {"searches": ["paper", "tuned"], "targets": 6, "m": [1, 2, 3]}
-GROW_IN_FORMAT_2 = {
-    **{"step_size": 0.5, "weight_decay": 0.01, "final_step_share": 0.05, "momentum": 0.85},
-    **{"temperature": 0.8, "final_temperature": 0.35, "boost": 15, "boost_decay": 0.97},
-    **{"rivals": 64, "refresh_every": 20, "history": 300, "history_decay": 0.995, "damping": 0.1},
-    **{"first_bits": 0.55, "tolerance": 0.25, "growth": 0.05, "closing": 0.6},
-    **{"closing_growth": 0.02, "retreat": 0.02},
-}
-
-
-def with_searches_of_format_2(searching: Searching) -> Searching:
-    """The same job under version 1 of `grow` and `typed`."""
-    variant, recipe = searching.variant, searching.recipe
-    if (variant.base or variant.name) == "typed":
-        return searching.changed(recipe=recipe.changed(search_version=1))
-    if (variant.base or variant.name) != "grow" or recipe.recipe is None:
-        return searching
-    own = {
-        key: v for key, v in recipe.recipe["settings"].items() if key in (variant.model_extra or {})
-    }
-    earlier = {"of": "grow", "settings": GROW_IN_FORMAT_2 | own}
-    return searching.changed(recipe=recipe.changed(search_version=1, recipe=earlier))
-
-
-def kept_if_finished(earlier: dict[str, Job], present: dict[str, Job]) -> dict[str, Job]:
-    """A run keeps an earlier version's reaches only if it needs no others, so none are mixed."""
-    own = [job for path, job in earlier.items() if job.kind == "reach" and path not in present]
-    if own and all(job.done for job in own):
-        warn("this run keeps its reaches from version 1 of grow or typed; a new `run` gets 2")
-        return earlier
-    if any(job.done for job in own):
-        warn(
-            "version 1 of grow or typed measured part of this run. Version 2 measures all of it, "
-            "so that the two are not mixed, and the older files stay in measurements/"
-        )
-    return present
 
 
 def config_of_format_1(user: Json, preset: str) -> Json:
@@ -75,12 +40,31 @@ def config_of_format_1(user: Json, preset: str) -> Json:
 
 
 def is_outdated(job: Job) -> bool:
-    """Whether this stored result is one of the two kinds that were wrong in format 1."""
+    """Whether this stored result is of a kind that an earlier release got wrong."""
     if isinstance(job.settings, Draw):
         return _is_of_format_1(job) and _was_misread(job.settings)
-    if isinstance(job.settings, Searching) and job.settings.variant.name == "paper":
-        return _scales_embeddings(job) and _is_of_format_1(job)
-    return False
+    if not isinstance(job.settings, Searching):
+        return False
+    if job.settings.variant.name == "paper" and _scales_embeddings(job) and _is_of_format_1(job):
+        return True
+    return _ignored_rules(job)
+
+
+def _ignored_rules(job: Job) -> bool:
+    """Before format 4, searches ignored a model's repetition penalty and the like."""
+    if not generation.rules_in(_model_file(job, "generation_config.json")):
+        return False
+    try:
+        return "rules" not in job.read(only_details=True)[1]
+    except SeqreachError:
+        return False  # the job that reads it will name the damage
+
+
+def _model_file(job: Job, name: str) -> Json:
+    fetched = job.inputs["model"]
+    folders = [fetched.read()[1]["files"]["folder"], job.model.place] if fetched.done else []
+    files = (Path(folder, name) for folder in folders)
+    return next((hub.read_config(file) for file in files if file.is_file()), {})
 
 
 def _is_of_format_1(job: Job) -> bool:
@@ -93,18 +77,17 @@ def _is_of_format_1(job: Job) -> bool:
 def _was_misread(draw: Draw) -> bool:
     """Every file that is not Unicode was taken for Windows-1252."""
     paths = [] if draw.source.encoding else draw.source.local_files()
-    texts = (path.read_bytes() for path in paths if files.kind_of(path) != ".parquet")
-    names = map(files.guess_encoding, texts)
-    return not all(name.startswith(("utf", "ascii", "cp1252")) for name in names)
+    try:
+        for path in (path for path in paths if files.kind_of(path) != ".parquet"):
+            files.read_text(path)
+    except SeqreachError:
+        return True
+    return False
 
 
 def _scales_embeddings(job: Job) -> bool:
     """`paper` started from the embeddings' size after their scaling, and not before."""
-    if not job.inputs["model"].done:
-        return False
-    config = Path(job.inputs["model"].read()[1]["files"]["folder"], "config.json")
-    config = config if config.is_file() else Path(job.model.place, "config.json")
-    model = hub.read_config(config) if config.is_file() else {"model_type": job.model.path}
+    model = _model_file(job, "config.json") or {"model_type": job.model.path}
     return bool("gemma" in model.get("model_type", "").lower() or model.get("scale_embedding"))
 
 
@@ -145,15 +128,17 @@ def with_unlisted_curves(description: Description, data: Path) -> Description:
     """In format 1 a failure could leave a run.json that does not fit its tables."""
     if "cramming" not in description.stages:
         return description
-    from seqreach.store import tables  # imports pandas, which planning does not need
+    from seqreach.stages.frame import tidy_files  # imports pandas, which planning does not need
 
     cramming = description.section(Cramming)
     sources = {source.name: source for source in description.sources}
     searches = {variant.name: variant for variant in cramming.searches}
-    for row in tables.read(data / "cramming.csv").itertuples():
+    listed = {way.name for way in cramming.ways}
+    for row in tidy_files.read(data / "cramming.csv").itertuples():
         kind = "random" if row.choices > 0 else "text"
         sources.setdefault(row.source, SourceRecord(name=row.source, label=row.source, kind=kind))
-        searches[row.search] = searches.get(row.search) or Variant(name=row.search)
+        if row.search not in listed:
+            searches.setdefault(row.search, Variant(name=row.search))
     cramming = cramming.changed(searches=list(searches.values()))
     return description.changed(sources=list(sources.values()), cramming=cramming)
 

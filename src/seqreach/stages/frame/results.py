@@ -5,15 +5,15 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
 from seqreach.errors import SeqreachError
 from seqreach.stages import STAGES
-from seqreach.stages.frame import migrations
+from seqreach.stages.frame import migrations, tidy_files
 from seqreach.stages.frame.description import Description, SourceRecord
 from seqreach.stages.frame.jobs import Job, Provenance
 from seqreach.stages.frame.stored import StageRecord
-from seqreach.store import tables
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Columns = Mapping[str, object]  # each an array, or one value for all rows
@@ -69,12 +69,14 @@ class Results:
         path, record = self.folder / name, self.record_of(stage)
         if not path.exists() and not migrations.had_table(path, self.description, record.rows):
             return stack([])
-        table = tables.read(path)
+        table = tidy_files.read(path)
         if len(table) < record.rows.get(name, 0):
             raise SeqreachError(f"{path} is cut short: {len(table)} rows of {record.rows[name]}")
         if name == "reaches.csv" and not record.rows:
             sources = len(self.sources)
             migrations.warn_of_lost_reaches(path, len(table), record.measurements, sources)
+        if "steps" in table and "norm" in table and "dtype" not in table:  # before format 4
+            table = table.assign(dtype="float32", temperature=np.nan, log10_probability=np.nan)
         return table
 
 

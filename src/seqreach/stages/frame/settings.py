@@ -1,10 +1,12 @@
 """The settings that all stages share. Each stage adds a section of its own."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from seqreach.lm import hub
+from seqreach.lm.decoding import Dtype
 from seqreach.render.settings import Figures
 from seqreach.settings import Count, Distinct, Name, Positive, Seed, Settings, Text
 from seqreach.texts.sources import Source
@@ -25,6 +27,15 @@ class ModelEntry(Settings):
     def place(self) -> str:
         folder = Path(self.path).expanduser()
         return str(folder) if folder.is_dir() else self.path
+
+    def stated_dtype(self, dtype: str) -> str:
+        """`auto` stays, unless a local model's config says what it will be."""
+        config = Path(self.place, "config.json")
+        if dtype != "auto" or not config.is_file():
+            return dtype
+        stated = hub.read_config(config)
+        found = stated.get("dtype") or stated.get("torch_dtype")
+        return found if found in get_args(Dtype) else dtype
 
 
 class Compute(Settings):

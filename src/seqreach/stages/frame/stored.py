@@ -13,7 +13,6 @@ from seqreach.stages.frame.jobs import Provenance
 from seqreach.stages.frame.settings import RunSettings
 from seqreach.store import formats
 
-FORMAT_VERSION = 3  # of the JSON files in data/
 SECTIONS: Json = {
     n: (stage.settings, stage.settings()) for n, stage in STAGES.items() if stage.settings
 }
@@ -33,7 +32,7 @@ class StageRecord(Settings):
 
     def write(self, data: Path, stage: str) -> None:
         content = self.model_dump(mode="json", exclude_unset=True)
-        formats.write_json(data / f"{stage}.json", content, FORMAT_VERSION)
+        formats.write_json(data / f"{stage}.json", content)
 
 
 def describe(config: RunSettings) -> Description:
@@ -66,7 +65,7 @@ def for_tables(description: Description, stage: str) -> Json:
 
 
 def write(run: Path, description: Description) -> None:
-    formats.write_json(run / "data/run.json", description.plain(), FORMAT_VERSION)
+    formats.write_json(run / "data/run.json", description.plain())
 
 
 def read(run: Path) -> Description:
@@ -87,5 +86,7 @@ def read(run: Path) -> Description:
         models += [measurement.name for measurement in record.measurements]
         found |= record.settings | {name: found.get(name, {}) | record.settings.get(name, {})}
         found["models"] = [{"name": each} for each in dict.fromkeys(models)]
+    if "cramming" in found:  # before format 4 there was no other decoding
+        found["cramming"].setdefault("decoding", [{"dtype": "float32"}])
     found["sources"] = [{"label": labels.get(s["name"]) or s["name"]} | s for s in found["sources"]]
     return migrations.with_unlisted_curves(Described(**found), data)

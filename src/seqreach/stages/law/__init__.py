@@ -5,17 +5,19 @@ from typing import Annotated
 from pydantic import Field
 
 from seqreach.errors import SeqreachError
+from seqreach.lm.decoding import Decoding
 from seqreach.lm.subject import Subject
 from seqreach.search.base import FirstToken, Setup
 from seqreach.search.catalogue import Recipe, Variant
 from seqreach.settings import Count, Settings
 from seqreach.stages.cramming.jobs import Draw, Reach
-from seqreach.stages.cramming.settings import MAX_TARGETS, Cramming
+from seqreach.stages.cramming.settings import Cramming
 from seqreach.stages.frame.jobs import Cost, Job, Measurement, Planner, Size
 from seqreach.stages.frame.stage import Product, Stage
 from seqreach.store.spaces import Bits
 from seqreach.texts.context import Context
 from seqreach.texts.sources import Source
+from seqreach.texts.targets import MAX_TARGETS
 
 
 class Law(Settings):
@@ -40,6 +42,13 @@ class Predict(Measurement):
     m: list[int]
     first_token: FirstToken
     context: Context
+    decoding: Decoding
+
+    def identity(self) -> dict[str, object]:
+        is_plain = self.decoding == Decoding(dtype="float32")
+        return {
+            key: v for key, v in super().identity().items() if key != "decoding" or not is_plain
+        }
 
     def cost(self, size: Size) -> Cost:
         return Cost(2 * size.parameters * max(self.m) * size.dim, 2, 500)
@@ -78,6 +87,7 @@ def plan(planner: Planner) -> None:
     first_token = cramming.first_token_of(_predicted_search(cramming))
     for source in config.sources:
         asked = {"first": cramming.first_target, "m": every_m, "context": cramming.context}
+        asked["decoding"] = cramming.decoding[0]
         predict = Predict(source=source.name, first_token=first_token, **asked)
         targets = drawn(source, cramming.numbers.stop, first_token)
         planner.add(predict, source.name, targets=targets)
@@ -85,7 +95,7 @@ def plan(planner: Planner) -> None:
         return
 
     uniform = drawn(Source(name="random", kind="random"), law.targets, "predicted")
-    unconfined = Setup(m=law.m, seed=config.seed)
+    unconfined = Setup(m=law.m, seed=config.seed, dtype="float32")
     setups = {"none": unconfined}
     setups |= {f"bits{bits}": unconfined.changed(bits=bits) for bits in sorted(law.bits)}
     setups |= {f"free{free}": unconfined.changed(free=free) for free in sorted(law.free)}

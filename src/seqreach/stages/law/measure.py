@@ -11,7 +11,8 @@ __all__ = ["confined", "predict"]
 
 
 def predict(settings: Predict, bench: Bench) -> None:
-    tokenizer, model = bench.subject.tokenizer, bench.model
+    bench.dtype = settings.decoding.dtype
+    tokenizer, model = bench.subject.tokenizer, bench.model.at(settings.decoding.temperature)
     model = model.within(settings.context.frame(tokenizer, model.vocab, model.name))
     drawn, given = stored_targets(bench.job.inputs["targets"]), settings.first_token == "given"
     wanted, reaches = drawn.part(settings.first, len(drawn)).cut(model.room(1)), []

@@ -1,11 +1,9 @@
-"""What is measured must be what the user's own code would do, or a warning says how it differs."""
-
-import warnings
+"""The tokens that are measured spell what the user wrote, or the question is refused."""
 
 import pytest
 import tiny
 import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 import seqreach
 from seqreach.commands import emitted
@@ -14,14 +12,9 @@ TURNS = "{% for turn in messages %}{{ turn.content }}\n{% endfor %}"
 NO_SYSTEM = "{{ messages[-1].content }}\n"
 
 
-def cram(tokenizer=None, net=None, **options):
-    """The answer, and the warnings as one text."""
+def cram(tokenizer, **options):
     options = {"texts": ["on a"], "steps": 1, "progress": False} | options
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        answer = seqreach.cram(net or tiny.network(), tokenizer or tiny.tokenizer(), **options)
-    ours = (each for each in caught if each.category is seqreach.SeqreachWarning)
-    return answer, "\n".join(str(each.message) for each in ours)
+    return seqreach.cram(tiny.network(), tokenizer, **options)
 
 
 def chatting(template):
@@ -46,12 +39,13 @@ def metaspace():
     ],
 )
 def test_a_template_that_changes_the_question(template, chat, said):
-    assert said in cram(chatting(template), chat=chat)[1]
+    with pytest.raises(seqreach.SeqreachError, match=said):
+        cram(chatting(template), chat=chat)
 
 
-def test_sound_input_gets_no_warning():
-    assert cram(chatting(TURNS + "<think></think>"), chat="Be brief.")[1] == ""
-    assert cram(metaspace())[1] == ""
+def test_sound_input_is_taken():
+    assert cram(chatting(TURNS + "<think></think>"), chat="Be brief.").tokens
+    assert metaspace().decode(cram(metaspace()).tokens[0]) == "on a"
 
 
 def test_an_empty_system_message_still_gets_the_template(here):
@@ -59,18 +53,24 @@ def test_an_empty_system_message_still_gets_the_template(here):
     assert b"Reply:" in (here / "w.safetensors").read_bytes()
 
 
-def test_tokens_that_spell_another_text():
-    assert "text 1 has letters that the tokenizer lacks" in cram(metaspace(), texts=["on Ωμ"])[1]
-    assert "text 1 gets a space before it" in cram(metaspace(), after="a\n")[1]
+@pytest.mark.parametrize("text", ["on 日本", "ON a", "on a²"])
+def test_tokens_that_spell_another_text_are_refused(text):
+    tokenizer = metaspace() if "日" in text else tiny.tokenizer()
+    changes = [normalizers.NFKC(), normalizers.Lowercase()]
+    tokenizer.backend_tokenizer.normalizer = normalizers.Sequence(changes)
+    with pytest.raises(seqreach.SeqreachError, match="text 1: the tokenizer cannot spell"):
+        cram(tokenizer, texts=[text])
 
 
-def test_a_model_whose_own_decoding_differs(here):
-    net = tiny.network().bfloat16()
-    net.generation_config.repetition_penalty = 1.1
-    said = cram(net=net, out="w.safetensors")[1]
-    caveats = " ".join(seqreach.verify("w.safetensors", model=net)["caveats"])
-    for words in ("own bfloat16", "repetition_penalty=1.1"):
-        assert words in said and words in caveats
+def test_a_target_after_other_text_gets_no_space_of_the_tokenizers():
+    tokenizer = metaspace()
+    (tokens,) = cram(tokenizer, after="a\n").tokens
+    assert tokenizer.decode(tokenizer.encode("a\n") + tokens) == "a\non a"
+
+
+def test_a_text_that_is_cut_is_said_to_be():
+    with pytest.warns(seqreach.SeqreachWarning, match="first 4096 tokens are used of text 1"):
+        seqreach.predict(tiny.network(), tiny.tokenizer(), texts="語 " * 40_000, progress=False)
 
 
 def test_two_halves_of_characters_are_told_apart():

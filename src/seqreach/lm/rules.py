@@ -1,0 +1,53 @@
+"""What a model's `generate` does to its logits even without sampling, and where it stops."""
+
+import copy
+import warnings
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, LogitsProcessorList
+
+from seqreach.errors import SeqreachError
+from seqreach.libraries import Network
+from seqreach.lm import generation, loading, probes
+
+
+class Rules:
+    """Those of a model's generation config. With no model, the raw logits decide for ever."""
+
+    def __init__(self, network: Network | None = None, name: str = "") -> None:
+        self.network, self.name = network, name
+        config = getattr(network, "generation_config", None) or GenerationConfig()
+        self.settings = generation.rules_in(config.to_dict())
+        self.penalty = float(self.settings.get("repetition_penalty", 1))
+        ends = config.eos_token_id
+        self.ends: list[int] = [ends] if isinstance(ends, int) else list(ends or [])
+
+    def check(self) -> None:
+        for key in self.settings.keys() & generation.OTHER_DECODERS:
+            raise SeqreachError(
+                f"{self.name} sets {key}={self.settings[key]}, so its `generate` does not take one "
+                "best token at a time: remove that key from its generation config"
+            )
+
+    def after(self, history: Tensor, n: int) -> LogitsProcessorList:
+        """The processors of `generate`, asked for n tokens after the ids [batch, length]."""
+        if not self.settings:
+            return LogitsProcessorList()
+        assert self.network is not None
+
+        def hand_over(*_: object, logits_processor: LogitsProcessorList, **__: object) -> object:
+            return logits_processor
+
+        config = copy.deepcopy(self.network.generation_config)
+        # One token more, so that a forced last token does not replace the target's.
+        config.update(do_sample=False, max_new_tokens=n + 1, num_return_sequences=1)
+        inputs = {"input_ids": history}
+        if not history.shape[1]:
+            vectors = self.network.get_input_embeddings()(history.new_zeros(len(history), 1))
+            inputs = {"inputs_embeds": vectors}
+        refusing = probes.refusing(self.name, "its generation config cannot be applied")
+        with refusing, loading.quiet(), warnings.catch_warnings(action="ignore"), torch.no_grad():
+            return self.network.generate(
+                **inputs, generation_config=config, custom_generate=hand_over
+            )

@@ -1,0 +1,171 @@
+"""Tables that have a header: CSV, TSV and workbooks, as people really save them."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+from seqreach.errors import SeqreachError, first_line
+from seqreach.texts import files
+from seqreach.texts.records import MAX_CELLS, Record
+
+HEADER_SEARCH_LINES = 20
+LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+Cells = Sequence[object]
+
+
+def plain(name: object) -> str:
+    return "" if name is None else str(name).strip().lower()
+
+
+class Header(NamedTuple):
+    line: int  # from 0
+    names: list[str]
+    separator: str = ""
+
+
+@dataclass(frozen=True)
+class HeaderSearch:
+    table: str
+    required: Sequence[str]
+    optional: Sequence[str]
+
+    def best(self, candidates: Iterable[Header]) -> Header:
+        """A title may name a column too, but it is narrower than the header or names fewer."""
+        missing, found = list(self.required), []
+        for header in candidates:
+            absent = [name for name in self.required if plain(name) not in map(plain, header.names)]
+            missing = min(missing, absent, key=len)
+            found += [] if absent else [header]
+        if not found:
+            raise SeqreachError(f"{self.table} has no column named {', '.join(missing)}")
+        first = min(found, key=lambda header: (header.line, -_width(header.names)))
+        best = max([first, *found], key=self._rank)
+        for other in found:
+            is_rival = other.line > best.line and self._rank(other) == self._rank(best)
+            # People put a space after a comma in a title, and programs put none in a table.
+            if is_rival and _is_spaced(best) and not _is_spaced(other):
+                raise SeqreachError(
+                    f"{self.table}: line {best.line + 1} and line {other.line + 1} could each be "
+                    f"the header, since both name {self.required[0]}; delete any title above it"
+                )
+        return best
+
+    def _rank(self, header: Header) -> tuple[int, int]:
+        known = {*map(plain, self.required), *map(plain, self.optional)}
+        return len(known & {*map(plain, header.names)}), _width(header.names)
+
+
+def of_text(text: str, search: HeaderSearch, usual_separator: str) -> Iterator[Record]:
+    """`usual_separator` is for a header of one column, which shows none."""
+    csv.field_size_limit(max(files.MAX_BYTES, csv.field_size_limit()))
+    opening = list(islice(_lines(text), HEADER_SEARCH_LINES))
+    header = search.best(
+        Header(number, next(csv.reader([line[:50_000]], delimiter=separator), []), separator)
+        for number, line in enumerate(opening)
+        for separator in [each for each in ",;\t|" if each in line] or [usual_separator]
+        if not (
+            number and plain(opening[0]) == plain(search.required[0]) and usual_separator == "\t"
+        )
+    )
+    reader = csv.reader(
+        islice(_lines(text), header.line + 1, None),
+        delimiter=header.separator,
+        quotechar='"' if header.separator != "\t" or _is_quoted(text) else None,
+        skipinitialspace=_is_spaced(header),
+        strict=True,
+    )
+    rows = ((f"line {header.line + 1 + reader.line_num}", cells) for cells in reader)
+    try:
+        yield from _under(header, rows, search)
+    except csv.Error as error:
+        line = header.line + 1 + reader.line_num
+        raise SeqreachError(f"{search.table}, line {line}: {error}") from error
+
+
+def of_workbook(data: bytes, search: HeaderSearch) -> Iterator[Record]:
+    """The one sheet that has the columns."""
+    import openpyxl
+
+    try:
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        if unpacked > files.MAX_BYTES:
+            raise ValueError(f"it unpacks to more than the limit of {files.MAX_BYTES >> 20} MiB")
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        found, refusal = {}, SeqreachError(f"{search.table} has no sheet")
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs state them wrongly
+            rows = sheet.iter_rows(values_only=True)
+            opening = list(islice(rows, HEADER_SEARCH_LINES))
+            names = ([str(cell or "") for cell in row] for row in opening)
+            try:
+                header = search.best(Header(*each) for each in enumerate(names))
+                found[sheet.title] = header, chain(opening[header.line + 1 :], rows)
+            except SeqreachError as error:
+                refusal = error
+        if len(found) > 1:
+            raise ValueError(f"the sheets {' and '.join(found)} could each be meant: keep one")
+        if not found:
+            raise refusal
+        ((header, body),) = found.values()
+        numbered = enumerate(body, header.line + 2)
+        yield from _under(header, ((f"row {n}", cells) for n, cells in numbered), search)
+    except SeqreachError:
+        raise
+    except Exception as error:  # a damaged workbook raises many kinds
+        raise SeqreachError(f"cannot read {search.table} as .xlsx: {first_line(error)}") from error
+
+
+def _under(
+    header: Header, rows: Iterable[tuple[str, Cells]], search: HeaderSearch
+) -> Iterator[Record]:
+    names, seen = _distinct(header, search), 0
+    for place, cells in rows:
+        if (seen := seen + max(len(cells), len(names))) > MAX_CELLS:
+            raise SeqreachError(f"{search.table} has more than the limit of {MAX_CELLS:,} cells")
+        if not (width := _width(cells)):
+            continue
+        if width > len(names):
+            raise SeqreachError(
+                f"{search.table}, {place}: more fields than the header has; "
+                f"quote values that hold {header.separator or 'a separator'!r}"
+            )
+        yield place, dict(zip(names, chain(cells, [None] * len(names)), strict=False))
+
+
+def _distinct(header: Header, search: HeaderSearch) -> list[str]:
+    """A name that stands twice gets spaces, so that both columns are kept, and seen to be alike."""
+    names: dict[str, None] = {}
+    for name in (name.strip().strip('"') for name in header.names):
+        while name in names:
+            name += " "
+        names[name] = None
+    return list(names)
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (match[0].rstrip("\r\n") + "\n" for match in LINE.finditer(text))
+
+
+def _width(cells: Cells) -> int:
+    """Up to the last cell that is not blank."""
+    return next((at for at in range(len(cells), 0, -1) if plain(cells[at - 1])), 0)
+
+
+def _is_spaced(header: Header) -> bool:
+    """Only a header written `a, b` shows that a space belongs to the separator."""
+    later = header.names[1 : _width(header.names)]
+    return bool(later) and all(name.startswith(" ") for name in later)
+
+
+def _is_quoted(tab_separated: str) -> bool:
+    """Whether quotation marks wrap whole cells, as a spreadsheet's do, or belong to the text.
+
+    A spreadsheet's cell may hold line breaks. With tabs in it too, it is several rows.
+    """
+    opened = re.finditer(r'(?:^|(?<=[\t\r\n]))"((?:[^"]|"")*+)("(?=[\t\r\n]|\Z))?', tab_separated)
+    return all(cell[2] and not ("\n" in cell[1] and "\t" in cell[1]) for cell in opened)
