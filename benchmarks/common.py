@@ -50,6 +50,19 @@ def engine(model, search, tokenizer=None, **setup):
     return engine_class(search)(model, tokenizer, search, Setup(**setup))
 
 
+def stepping(engine, wanted, steps):
+    """A function that takes the first steps of one batch, without its start or its judge."""
+    work = engine.prepare(wanted)
+    first = engine.start(work, torch.arange(len(wanted), device=engine.model.device))
+
+    def take_steps():
+        batch = first
+        for _ in range(steps):
+            (batch,) = engine.step(work, batch)
+
+    return take_steps
+
+
 def timed(work):
     """(seconds, result)"""
     wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None

@@ -20,6 +20,7 @@ import seqreach
 from seqreach.errors import exit_on_error
 from seqreach.lm import devices
 from seqreach.lm.model import LanguageModel
+from seqreach.lm.subject import Subject
 from seqreach.pipeline import work
 from seqreach.pipeline.plan import Plan
 from seqreach.texts.targets import Targets
@@ -37,6 +38,7 @@ def settings(model, small):
         "cramming": {
             "targets": 3 if small else 10,
             "m": [2],
+            "decoding": [{"dtype": "float32"}],
             "searches": list(steps),
             "lengths": [2, 6],
         }
@@ -90,6 +92,7 @@ def check_stages(model, device, small):
                 m=2,
                 steps=50,
                 autocast=precision,
+                dtype="float32",
                 device=device,
                 out=files[-1],
                 progress=False,
@@ -97,6 +100,9 @@ def check_stages(model, device, small):
         except seqreach.SeqreachError as error:  # small Pythias overflow in fp16
             print(f"{precision}: {error}")
             faults += [files.pop()] * ("not finite" not in str(error))
+    for dtype in ("bfloat16", "float16"):
+        options = {"random": 4, "m": 4, "steps": 50, "device": device, "progress": False}
+        files.append(seqreach.limit(model, dtype=dtype, **options))
     answer = seqreach.verify(files, device="cpu")
     claimed = sum(file["claimed"] for file in answer["files"])
     outcome = "decode" if answer["verified"] else "FAIL"
@@ -104,7 +110,7 @@ def check_stages(model, device, small):
     return faults + ["witnesses"] * (not answer["verified"])
 
 
-def benchmark(name, shape, device, small):
+def network_of(shape, device):
     dim, layers, heads, vocab = shape
     config = transformers.GPTNeoXConfig(
         hidden_size=dim,
@@ -114,8 +120,12 @@ def benchmark(name, shape, device, small):
         vocab_size=vocab,
     )
     with torch.device(device):
-        network = transformers.GPTNeoXForCausalLM(config)
-    model = LanguageModel(network, torch.device(device), name, "random")
+        return transformers.GPTNeoXForCausalLM(config)
+
+
+def benchmark(name, shape, device, small):
+    vocab = shape[-1]
+    model = LanguageModel(network_of(shape, device), torch.device(device), name, "random")
     count, n, steps = (2, 8, 2) if small else (32, 256, 4)
     wanted = Targets.of(np.random.default_rng(0).integers(vocab, size=(count, n)))
     for autocast in ("none", "bf16"):
@@ -138,6 +148,21 @@ def benchmark(name, shape, device, small):
                 print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
+def time_grow(name, shape, device, small, tokenizer):
+    """One target and many, in each dtype."""
+    subject = Subject.of(network_of(shape, device), tokenizer)
+    n, steps = (8, 2) if small else (256, 20)
+    for dtype in ("float32", "bfloat16", "float16"):
+        model = subject.load_on(torch.device(device), dtype)
+        engine = common.engine(model, seqreach.Grow(steps=10 * steps, first_bits=100), tokenizer)
+        for count in (1, 2 if small else 32):
+            wanted = Targets.of(np.random.default_rng(0).integers(3, shape[-1], size=(count, n)))
+            take_steps = common.stepping(engine, wanted, steps)
+            take_steps()
+            rate = count * n * steps / common.timed(take_steps)[0]
+            print(f"| {name} | {dtype} | grow | {count} x {n} | {rate:.0f} | |", flush=True)
+
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "--model", default="model" if Path("model").is_dir() else "EleutherAI/pythia-14m"
@@ -154,4 +179,5 @@ with exit_on_error(), devices.exact_arithmetic(), tempfile.TemporaryDirectory() 
     print("| shape | autocast | search | batch_tokens | token-steps a second | over the baseline |")
     for title, sizes in (SMALL_SHAPES if args.small else SHAPES).items():
         benchmark(title, sizes, args.device, args.small)
+        time_grow(title, sizes, args.device, args.small, Subject.of(place).tokenizer)
 sys.exit(f"FAILED: {', '.join(failed)}" if failed else 0)

@@ -79,7 +79,7 @@ def speed(n=96, steps=10, rounds=3):
         )
         wanted, search = texts.part(0, 2).cut(n), seqreach.Grow(steps=steps, first_bits=100)
         engines = [common.engine(model, search, tokenizer) for model in (exact, half)]
-        works = [stepping(engine, wanted, steps) for engine in engines]
+        works = [common.stepping(engine, wanted, steps) for engine in engines]
         works.append(partial(baselines.paper, half, wanted.tokens[0], 0, 0))  # one step
         seconds = [[common.timed(work)[0] for work in works] for _ in range(rounds + 1)][1:]
         in_fp32, in_half, plain = np.median(seconds, axis=0) / [2 * steps, 2 * steps, 1]
@@ -87,18 +87,6 @@ def speed(n=96, steps=10, rounds=3):
             f"{half.dtype_name}: {1 / in_half:.1f} steps a second, {in_fp32 / in_half:.2f} times "
             f"fp32's, and {plain / in_half:.1f} times the plain loop's"
         )
-
-
-def stepping(engine, wanted, steps):
-    work = engine.prepare(wanted)
-    first = engine.start(work, torch.arange(len(wanted), device=engine.model.device))
-
-    def take_steps():
-        batch = first
-        for _ in range(steps):
-            (batch,) = engine.step(work, batch)
-
-    return take_steps
 
 
 parser = argparse.ArgumentParser(description=__doc__)

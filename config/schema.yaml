@@ -325,6 +325,11 @@ $defs:
         description: Put all three in a user's turn of the chat template; text is
           a system message
         title: Chat
+      prompt_first:
+        default: false
+        description: Put the prompt before all of that, where PEFT has it
+        title: Prompt First
+        type: boolean
       targets:
         default: 20
         description: Targets a curve
@@ -382,6 +387,18 @@ $defs:
         maxItems: 1000
         minItems: 1
         title: Searches
+        type: array
+      decoding:
+        default:
+        - dtype: auto
+          temperature: null
+        description: '[How the model is run](search.md#dtypes-and-sampling): each
+          entry has a `dtype`, and may have a `temperature`'
+        items:
+          $ref: '#/$defs/Decoding'
+        maxItems: 1000
+        minItems: 1
+        title: Decoding
         type: array
       steps:
         additionalProperties:
@@ -460,8 +477,7 @@ $defs:
         title: First Token
       autocast:
         default: none
-        description: Half precision for the model's body during search, and nowhere
-          else
+        description: Half precision for a float32 model's body, during search alone
         enum:
         - none
         - bf16
@@ -469,6 +485,31 @@ $defs:
         title: Autocast
         type: string
     title: Cramming
+    type: object
+  Decoding:
+    additionalProperties: false
+    properties:
+      dtype:
+        default: auto
+        description: '`auto` is the dtype that the model loads in'
+        enum:
+        - auto
+        - float32
+        - bfloat16
+        - float16
+        title: Dtype
+        type: string
+      temperature:
+        anyOf:
+        - exclusiveMinimum: 0
+          ge: 0.01
+          le: 100
+          type: number
+        - type: 'null'
+        default: null
+        description: Greedy decoding if absent
+        title: Temperature
+    title: Decoding
     type: object
   Figures:
     additionalProperties: false
@@ -619,6 +660,12 @@ $defs:
     - count
     title: Prompts
     type: object
+  Proving:
+    additionalProperties: false
+    description: 'It has no keys: it decides every token.'
+    properties: {}
+    title: Proving
+    type: object
   Source:
     additionalProperties: false
     properties:
@@ -679,7 +726,7 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: The files' encoding, in place of a guess
+        description: Of files that are not Unicode
         title: Encoding
       whitespace:
         default: collapse
@@ -930,6 +977,9 @@ properties:
       searches:
       - paper
       - tuned
+      decoding:
+      - dtype: auto
+        temperature: null
       steps: {}
       lengths: auto
       auto:
@@ -1018,5 +1068,8 @@ properties:
       m: 2
       targets: 12
       steps: 300
+  proofs:
+    $ref: '#/$defs/Proving'
+    default: {}
 title: Config
 type: object

@@ -260,6 +260,13 @@ interval.
     With one typed token the prompts can be listed. Decoding each gives the true number of different
     outputs, with no search, no sampling and no assumed precision.
   ]),
+  proofs: ([What is never emitted], [
+    Whatever the prompt and its length, the final norm keeps the last state on a known ellipsoid. So a
+    mixture of rival tokens can prove that a token never leads by more than some limit, and anyone can
+    check that mixture. If a share $f$ of the tokens can never get the lead that a witness needs, at most
+    a share $(1 - f)^n$ of uniform sequences is accessible. A token without such a proof may still be out
+    of reach.
+  ]),
   law: ([The law and the knobs], []),
 )
 

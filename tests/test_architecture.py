@@ -8,8 +8,8 @@ import tiny
 
 PACKAGE = tiny.ROOT / "src/seqreach"
 # A folder imports only those in later groups. The files at the top import no folder.
-LAYERS = [["commands"], ["pipeline"], ["report"], ["stages"], ["search"], ["lm", "stats"]]
-LAYERS += [["texts", "render"], ["store"]]
+LAYERS = [["commands"], ["pipeline"], ["report"], ["stages"], ["search"], ["proofs"]]
+LAYERS += [["lm", "stats"], ["texts", "render"], ["store"]]
 DEPTH = {folder: depth for depth, group in enumerate(LAYERS) for folder in group}
 
 WITHOUT_TORCH = """

@@ -4,12 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 import tiny
 
+import seqreach
 from seqreach.report.products import PRODUCTS
 
-PAGES = [tiny.ROOT / "README.md", *sorted(tiny.ROOT.glob("docs/*.md"))]
+PAGES = sorted([*tiny.ROOT.glob("*.md"), *tiny.ROOT.glob("docs/*.md")])
 
 
 def test_the_generated_numbers_keys_and_schema_have_not_drifted():
@@ -57,6 +59,33 @@ def test_the_walk_through_runs_on_a_tiny_model(here):
     page = (tiny.ROOT / "docs/your-own.md").read_text().partition("\n## Models")[0]
     follow(page, here, {"yaml": "mine.yaml"})
     assert (here / "results/mine/figures/figure2.svg").is_file() and (here / "reach.pdf").is_file()
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_on_a_tiny_model(here):
+    net, tokenizer = tiny.network(), tiny.tokenizer()
+    net.get_output_embeddings().weight.data *= 8
+    tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }}<eos>{% endfor %}"
+    tokenizer.save_pretrained(
+        tiny.save(here / "HuggingFaceTB/SmolLM2-135M-Instruct", net.bfloat16())
+    )
+    notebook, names = nbformat.read(tiny.ROOT / "docs/notebook.ipynb", 4), {}
+    nbformat.validate(notebook)
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        exec(cell.source, names)
+    assert list(names["few"].table["name"]) == ["sum", "sky", "sea"]
+    assert len(names["figure"].axes[0].get_legend().texts) == 2 and len(names["reply"]) > 0
+
+
+@pytest.mark.slow
+def test_the_lines_in_outputs_check_a_file_with_many_contexts_and_sizes(model_folder, here):
+    (here / "t.csv").write_text("before,text,after\nWhy?,a,\n,the bread is,So:\n")
+    options = {"m": "auto", "steps": 100, "out": "w.safetensors", "progress": False}
+    assert len(set(seqreach.cram(model_folder, table="t.csv", **options).table["m"])) == 2
+    page = (tiny.ROOT / "docs/outputs.md").read_text()
+    script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    said = subprocess.check_output([sys.executable, "-c", script, "w.safetensors"], text=True)
+    assert said.split() == ["True", "True"]
 
 
 @pytest.mark.slow

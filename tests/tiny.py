@@ -148,7 +148,7 @@ def every_stage(model_folder):
     cramming = {"targets": 2, "m": [2], "searches": list(steps), "steps": steps, "lengths": lengths}
     return config(
         model_folder,
-        stages=["cramming", "support", "cells", "copying", "census", "law"],
+        stages=["cramming", "support", "cells", "copying", "census", "law", "proofs"],
         cramming=cramming,
         copying={"steps": 2, "check_every": 2, "lengths": [2]},
         census={"length": 2},

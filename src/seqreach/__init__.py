@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         load,
         plan,
         predict,
+        prove,
         status,
         verify,
     )
@@ -43,6 +44,7 @@ __all__ = [
     "load",
     "plan",
     "predict",
+    "prove",
     "status",
     "verify",
 ]

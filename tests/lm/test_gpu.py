@@ -73,6 +73,7 @@ def test_the_script_of_make_test_gpu_runs_small_on_the_second_device(model_folde
     printed = on_the_second_device(script, *options, PYTHONPATH=str(tmp_path))
     assert all(f"ok: {kind}/" in printed for kind in ("cram", "reach", "count", "copy", "outputs"))
     assert "on the CPU they decode" in printed and "| small | bf16 | tuned |" in printed
+    assert "| small | float16 | grow | 1 x 8 |" in printed
 
 
 @pytest.mark.gpu

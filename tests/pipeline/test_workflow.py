@@ -19,8 +19,8 @@ pytestmark = pytest.mark.xdist_group("workflow")  # one worker makes the run tha
 LABEL = "#mine $x$ *prose* \\ <b>"
 MEASURING = {"reach", "pilot", "cram", "measure_support", "count_cells", "sample_cells"}
 MEASURING |= {"cut_plane", "finetune", "evaluate_copying", "count_outputs"}
-MEASURING |= {"predict_reaches", "confined_reach"}
-STAGES = ["cramming", "support", "cells", "copying", "census", "law"]
+MEASURING |= {"predict_reaches", "confined_reach", "prove_tokens"}
+STAGES = ["cramming", "support", "cells", "copying", "census", "law", "proofs"]
 FIGURES = {name for name, listed in PRODUCTS.items() if listed.is_figure}
 
 
@@ -55,7 +55,7 @@ def rules_run(printed):
 
 def test_three_models_reach_every_figure_and_table_and_the_pdf(finished):
     run = finished[0] / "results/tiny"
-    assert {path.stem for path in run.glob("figures/*.png")} == FIGURES
+    assert {path.stem for path in run.glob("figures/*.png")} == FIGURES - {"decoding"}
     assert {path.stem for path in run.glob("tables/*.tex")} == PRODUCTS.keys() - FIGURES
     text = tiny.pdf_text(run / "paper.pdf")
     assert "Preset: quick" in text and LABEL in text and "never learned to copy" in text

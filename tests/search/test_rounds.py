@@ -137,7 +137,7 @@ def test_each_reach_says_what_stopped_it():
     rows[7] = rows[5]  # and the first of equals wins
     texts = [tokens[:2], [tokens[3], 7, *tokens], tokens]
     answer = limit(net, texts=texts, m=13, steps=100)
-    assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "token", "window"]
+    assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "proof", "window"]
     names = [tiny.tokenizer().decode([token]) for token in (7, 5)]
     assert [answer["reaches"][1][key] for key in ("n", "token", "twin")] == [1, *names]
     assert f"{json.dumps(names[1])}  " in display.limit(answer)
@@ -152,8 +152,8 @@ def test_the_report_names_a_blocking_token_and_fits_without_its_targets(here):
     folder = tiny.save(here / "model", net)
     tiny.measure(tiny.config(folder, stages=["cramming"], sources=[source], cramming=cramming))
     run = seqreach.load("results/tiny")
-    free = run.data["reaches"].query("stopped_by != 'token'")
-    assert run.tables["stops"]["token"][0] == 12 - len(free) > 0
+    free = run.data["reaches"].query("token.isna()")
+    assert run.tables["stops"][["token", "proof"]].sum(axis=1)[0] == 12 - len(free) > 0
     assert "a twin of" in run.tables["stops"]["tokens"][0]
     assert run.tables["n50"]["unblocked"][0] == seqreach.fit(free)["curves"][0]["n50"]
     line = run.figures["effort"].axes[1].lines[0]

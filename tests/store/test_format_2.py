@@ -1,8 +1,6 @@
 """Format version 2. The archive holds files that commit 1ca5a20 really wrote."""
 
 import json
-import re
-import shutil
 import tarfile
 from pathlib import Path
 

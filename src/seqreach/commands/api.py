@@ -160,11 +160,8 @@ def predict(
 
         if dim is None or vocab is None:
             raise SeqreachError("give a model, or its dim and vocab")
-        given = {
-            name
-            for name, usual in predict.__kwdefaults__.items()
-            if vars(options)[name] is not usual
-        }  # type: ignore[union-attr]
+        defaults = predict.__kwdefaults__ or {}
+        given = {name for name, usual in defaults.items() if vars(options)[name] is not usual}
         if given - {"m", "dim", "vocab", "progress"}:
             raise SeqreachError("without a model the targets are uniform, and only m can be set")
         return Result("predict", cones.summary(dim, vocab, 1 if m is None else m))  # type: ignore[arg-type]
@@ -178,6 +175,36 @@ def predict(
     return predicting.predict(request)
 
 
+def prove(
+    model: takes.Model,
+    tokenizer: takes.Tokenizer = None,
+    *,
+    texts: takes.Texts = None,
+    table: takes.Table = None,
+    column: takes.Column = (),
+    collapse_whitespace: takes.CollapseWhitespace = False,
+    encoding: takes.Encoding = None,
+    temperature: takes.Temperature = None,
+    revision: takes.Revision = None,
+    device: takes.Device = None,
+    allow_pickle: takes.AllowPickle = False,
+    out: takes.Certificates = None,
+    force: takes.Force = False,
+    progress: takes.Progress = True,
+) -> Json:
+    """Prove which tokens the model can never emit, whatever the prompt and its length.
+
+    For each text it finds the first token that blocks it.
+    """
+    options = SimpleNamespace(**locals(), m=None, random=None, end=False, dtype="float32")
+    from seqreach.commands.request import Request
+
+    request = Request("prove", options)
+    from seqreach.commands import proving
+
+    return plain(proving.prove(request))
+
+
 def verify(
     files: takes.WitnessFiles,
     *,
@@ -189,16 +216,15 @@ def verify(
     device: takes.Device = None,
     allow_pickle: takes.AllowPickle = False,
 ) -> Json:
-    """Decode every claimed success again.
+    """Decode every claimed success again, or check the certificates of prove.
 
     It is not verified if a claim fails, if there is none, or if the model is not the file's and
     was not asked for. The caveats list all that weakens the result.
     """
-    results = [Result.of(each) for each in _listed(files)]
     from seqreach.commands.verifying import Verifier
 
     verifier = Verifier(model, tokenizer, epsilon, dtype, temperature, device, allow_pickle)
-    return plain(verifier.check(results))
+    return plain(verifier.check(_listed(files)))
 
 
 def export(witness: takes.Witness, folder: takes.Folder) -> Json:

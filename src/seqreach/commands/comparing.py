@@ -40,8 +40,8 @@ def compare(a: Result, b: Result, figure: str | Path | None) -> Json:
     if figure is not None:
         with style.applied(Figures(width=3.5)), formats.atomic(Path(figure)) as scratch:
             drawn, (ax,) = style.grid(1, height=3.4)
-            titles = (each.path.stem if each.path else each.title for each in (a, b))
-            pairing.draw(ax, pairs, unit, *map("{}: {}".format, "AB", titles), style.look(0))
+            first, second = (each.path.stem if each.path else each.title for each in (a, b))
+            pairing.draw(ax, pairs, unit, f"A: {first}", f"B: {second}", style.look(0))
             drawn.savefig(scratch, format=Path(figure).suffix[1:].lower())
     return pairing.summary(pairs, unit) | about
 

@@ -7,7 +7,7 @@ import sys
 from seqreach.commands.results import MAIN_COLUMNS, Result, decoding, plain
 from seqreach.settings import Json
 
-SHOWN_CHARACTERS = 2000
+SHOWN_CHARACTERS, SHOWN_TOKENS, SHOWN_OF_A_TOKEN = 2000, 20, 30
 TEXTS = (
     "expected",
     "got",
@@ -109,6 +109,35 @@ def predict(result: Result) -> str:
     return f"{_targets(result)}\n\n{summary}"
 
 
+def prove(answer: Json) -> str:
+    if "targets" in answer:
+        rows = [
+            {"name": row["name"], "blocked": "not proved"}
+            if row["blocked_at"] is None
+            else {
+                "name": row["name"],
+                "blocked": f"after {row['blocked_at']} tokens, by {quoted(row['token'])}",
+            }
+            for row in answer["targets"]
+        ]
+        return "\n".join([table(rows), *answer["caveats"]])
+    tokens = [row | {"text": _text(row["text"][:SHOWN_OF_A_TOKEN])} for row in answer["tokens"]]
+    if not tokens:
+        return "Not proved: no token was shown to be out of reach."
+    columns = ["id", "never_wins", "most_lead", "most_probability", "text"]
+    never = sum(row["never_wins"] for row in tokens)
+    lines = [table(tokens[:SHOWN_TOKENS], columns), ""]
+    lines.append(
+        f"For any prompt, {never} tokens never win, and {len(tokens)} never lead by 1. "
+        "--json lists them all."
+    )
+    if n50 := answer["n50_any_prompt"]:
+        lines.append(
+            f"If a win needs a lead of 0.001, n50 of uniform targets is at most {n50:.0f}."
+        )
+    return "\n".join([*lines, "Of the other tokens nothing is proved.", *answer["caveats"]])
+
+
 def export(answer: Json) -> str:
     rows = [row | {"n": len(row["emits"])} for row in answer["adapters"]]
     return (
@@ -151,14 +180,16 @@ def limit(result: Result) -> str:
 def verify(answer: Json) -> str:
     files = answer["files"]
     claimed, failed = sum(f["claimed"] for f in files), sum(len(f["failed"]) for f in files)
+    has_proofs = any(file.get("kind") == "proofs" for file in files)
     if failed:
-        verdict = f"NOT verified: {failed} of {claimed} claimed successes do not decode."
+        fault = "claims do not hold" if has_proofs else "claimed successes do not decode"
+        verdict = f"NOT verified: {failed} of {claimed} {fault}."
     elif not answer["verified"]:
         verdict = "NOT verified."
     elif answer["caveats"]:
-        verdict = "The claimed successes decode, but that proves less than it seems:"
+        verdict = "The claims hold, but that proves less than it seems:"
     else:
-        verdict = "Every claimed success decodes."
+        verdict = "Every claim holds." if has_proofs else "Every claimed success decodes."
     caveats = [f"- {_cell(caveat)}" for caveat in answer["caveats"]]
     return "\n\n".join([*map(_verified_file, files), "\n".join([verdict, *caveats])])
 
@@ -169,11 +200,17 @@ def _verified_file(file: Json) -> str:
         False: "NOT the file's",
         None: "cannot be matched to the file",
     }
+    loaded = f"  loaded {_cell(file['model'])} at {_cell(file['revision'])}: "
+    loaded += match[file["model_matches"]]
+    if file.get("kind") == "proofs":
+        failed = [f"  the certificate of token {token} DOES NOT HOLD" for token in file["failed"]]
+        return "\n".join(
+            [f"{_cell(file['file'])}: {file['claimed']} certificates", loaded, *failed]
+        )
     counts = f"m = {file['m']}, {file['claimed']} claimed, {file['distinct']} different texts"
     lines = [
         f"{_cell(file['file'])}: {counts}; {decoding(file)}",
-        f"  loaded {_cell(file['model'])} at {_cell(file['revision'])}: "
-        + match[file["model_matches"]],
+        loaded,
     ]
     if file["context"]:
         lines.append(f"  {_given(file['context'])}")

@@ -47,11 +47,7 @@ def by_target(engine: Engine, witnesses: Witnesses, wanted: Targets) -> pd.DataF
 
 
 def wrong_token(tokenizer: Tokenizer | None, right: int, wanted: int, emitted: int) -> WrongToken:
-    def text(token: int) -> str:
-        is_known = tokenizer and token < len(tokenizer)
-        return targets.decode(tokenizer, [token]) if is_known else f"id {token}"
-
-    expected, got = text(wanted), text(emitted)
+    expected, got = (targets.token_text(tokenizer, token) for token in (wanted, emitted))
     if expected == got and wanted != emitted:  # each may be half a character
         expected, got = f"{expected} (id {wanted})", f"{got} (id {emitted})"
     return {"position": int(right) + 1, "expected": expected, "got": got}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter, Token
 
@@ -40,7 +40,7 @@ FREE_TEXT = Parameter(allow_leading_hyphen=True)
 PYTHON_ONLY = Parameter(parse=False)
 
 File = str | Path
-Network = File | libraries.Network
+Network: TypeAlias = File | libraries.Network
 Witnesses = File | Result
 
 Model = Annotated[Network, ONE, option("A Hugging Face id or a local folder", "MODEL")]
@@ -126,7 +126,8 @@ Autocast = Annotated[
 Seed = Annotated[int, option("Of every random draw", "N", SEARCH)]
 
 Out = Annotated[File | None, ONE, option("Store the witnesses", "FILE.safetensors", OUTPUT)]
-Force = Annotated[bool, option("Replace witnesses of another question", group=OUTPUT)]
+Certificates = Annotated[File | None, ONE, option("Store the proofs", "FILE.safetensors", OUTPUT)]
+Force = Annotated[bool, option("Replace the results of another question", group=OUTPUT)]
 Csv = Annotated[File | None, ONE, option("Write one row a target", "FILE.csv", OUTPUT)]
 Html = Annotated[File | None, ONE, option("Write the texts, shaded by cost", "FILE.html", OUTPUT)]
 Figure = Annotated[File | None, ONE, option("Draw B against A: .pdf, .png or .svg", "FILE", OUTPUT)]

@@ -16,6 +16,8 @@ from seqreach.lm.decoding import Decoding
 from seqreach.lm.devices import exact_arithmetic
 from seqreach.lm.model import LanguageModel
 from seqreach.lm.subject import Subject
+from seqreach.proofs import ending
+from seqreach.proofs.files import Proofs, holds_proofs
 from seqreach.search import leads, witness
 from seqreach.search.witness import Claims
 from seqreach.settings import Json
@@ -41,10 +43,13 @@ class Verifier:
     _loaded: dict[tuple, LanguageModel] = field(default_factory=dict)
 
     @exact_arithmetic()
-    def check(self, results: list[Result]) -> Json:
+    def check(self, sources: list[str | Path | Result]) -> Json:
         check_positive("epsilon", self.epsilon)
         Decoding(dtype=self.dtype or "auto", temperature=self.temperature)
-        reports = list(map(self._report, results))
+        reports = [
+            self._report(each) if isinstance(each, Result) else self._report_on_proofs(*each)
+            for each in list(map(_opened, sources))
+        ]
         verified = any(report["claimed"] for report in reports)
         for report in reports:
             is_impostor = self.replacement is None and report["model_matches"] is False
@@ -100,7 +105,20 @@ class Verifier:
         caveats += [f"its claims ignore the model's own {rule}" for rule in ignored]
         return report | {"caveats": caveats}
 
-    def _subject(self, witnesses: Witnesses, own: Subject | None) -> Subject:
+    def _report_on_proofs(self, path: Path, proofs: Proofs) -> Json:
+        subject = self._subject(proofs, None)
+        model, matches = self._load(subject, "float32"), _matches(subject, proofs)
+        end = ending.of(model)
+        failed = [c.token for c in proofs.certificates if not c.holds(end, proofs.temperature)]
+        caveats = [f"the model's own {key} voids its proofs" for key in model.rules.settings]
+        caveats += ["nothing shows that this is the file's model"] * (not matches)
+        caveats += ["it holds no certificate"] * (not proofs.certificates)
+        report = {"file": str(path), "claimed": len(proofs.certificates), "failed": failed}
+        report |= {"model": model.name, "revision": model.revision, "model_matches": matches}
+        report |= {"dtype": "float64", "temperature": proofs.temperature, "kind": "proofs"}
+        return report | {"misstated": [], "caveats": caveats}
+
+    def _subject(self, witnesses: Witnesses | Proofs, own: Subject | None) -> Subject:
         model, revision = self.replacement, None
         if model is None and own is not None:  # its weights may have been trained on since
             return replace(own)
@@ -166,6 +184,12 @@ class Verifier:
         return texts
 
 
+def _opened(source: str | Path | Result) -> Result | tuple[Path, Proofs]:
+    if isinstance(source, str | Path) and holds_proofs(Path(source)):
+        return Path(source), Proofs.load(Path(source))
+    return Result.of(source)
+
+
 def _misstated(
     model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses
 ) -> Iterator[str]:
@@ -217,7 +241,7 @@ def _distinct_claims(witnesses: Witnesses) -> dict[int, list[int]]:
     return {rows[0]: rows for rows in alike.values()}
 
 
-def _matches(subject: Subject, witnesses: Witnesses) -> bool | None:
+def _matches(subject: Subject, witnesses: Witnesses | Proofs) -> bool | None:
     """None where nothing identifies one of the two. A commit or a hash does, whatever the name."""
     if subject.files is None and "weights" in witnesses.details:
         return bool(subject.identity == witnesses.details["weights"])

@@ -70,7 +70,7 @@ class Head:
         cap: float | None = None,
         pack: bool = True,
     ) -> None:
-        self._stored, self._pack = (weight, bias, scale), pack
+        self.stored, self._pack = (weight, bias, scale), pack
         self.weight = weight if scale == 1 else weight * scale  # [V, d]
         self.bias = bias if bias is None else bias * scale
         self.cap, self.vocab = cap, len(weight)
@@ -84,7 +84,7 @@ class Head:
     def rounded_to(self, precision: torch.dtype) -> "Head":
         """With the weights that a model in half precision has. Its products stay in fp32, since
         Pythia's logits are too large for half precision to rank."""
-        weight, bias, scale = self._stored
+        weight, bias, scale = self.stored
         rounded = weight.to(precision).to(weight.dtype)
         if bias is None and torch.equal(rounded, weight):
             return self

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Generic, Self, TypeVar
 
+import torch
 from torch import Tensor
 
 from seqreach.search.base import State

@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 
 from seqreach.lm import kernels
-from seqreach.search import budget, windows
+from seqreach.search import blocking, budget, windows
 from seqreach.search.batches import Batch, Standing, Work
 from seqreach.search.recipes.grow import Grow
 from seqreach.search.rounds import Rounds
 from seqreach.search.shortlist import widened
-from seqreach.search.stops import twin_of
 from seqreach.stats.prediction import reach_within
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
@@ -174,7 +173,7 @@ class GrowingEngine(Rounds[Growth]):
                 self.model, self.tokenizer, self._tokens_of(work, row), most, given
             )
             predicted = reach_within(costs, most)
-            has_twin = twin_of(self.model.head, int(work.tokens[row, reach])) is not None
+            has_twin = blocking.twin_of(self.model, int(work.tokens[row, reach])) is not None
             if reach < FAR_SHORT * predicted and not has_twin:
                 work.record(index.new_tensor(row), _end=2 * steps, stuck_at=reach - given)
 

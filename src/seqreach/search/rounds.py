@@ -6,10 +6,11 @@ whether an earlier round or a witness file left it.
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from seqreach.search import witness
+from seqreach.search import blocking, witness
 from seqreach.search.base import State
 from seqreach.search.batches import Own, Work
 from seqreach.search.engine import Engine
@@ -27,9 +28,8 @@ SLOTS_A_DOUBLING, SLOTS = 4, 100
 class Rounds(Engine[Own]):
     def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:
         work = super().prepare(targets)
-        is_end = torch.isin(work.tokens, work.tokens.new_tensor(self.model.rules.ends)).long()
-        is_end[:, : self.setup.given] = 0
-        work.lengths = work.lengths.minimum((is_end.cumsum(1) == is_end).sum(1))  # `generate` stops
+        rows = zip(targets.tokens, targets.lengths, strict=True)
+        work.lengths = work.lengths.new_tensor([self._possible(row[:n]) for row, n in rows])
         zeros = torch.zeros_like(work.lengths)
         work.results |= {
             name: zeros.clone() for name in ("passed", "emitted", "_rounds", "_before")
@@ -90,6 +90,17 @@ class Rounds(Engine[Own]):
         new, results = index[is_new], work.results
         rounds, reaches = results["_rounds"][new] + 1, results["lengths"][new]
         work.record(new, _end=ends[is_new], _rounds=rounds, _before=reaches)
+
+    def _possible(self, tokens: np.ndarray) -> int:
+        """The tokens worth searching for: up to one that ends `generate`, and none that is blocked.
+
+        A search needs one token to work on, so a blocked first token stays.
+        """
+        given, model = self.setup.given, self.model
+        if len(ends := np.isin(tokens[given:], model.rules.ends).nonzero()[0]):
+            tokens = tokens[: given + ends[0] + 1]
+        blocked = blocking.first_blocked(model, tokens[given : self.coordinates])
+        return len(tokens) if blocked is None else given + max(blocked, 1)
 
     def _take_over(self, work: Work, start: Witnesses) -> None:
         index = torch.tensor(start.success.nonzero()[0], device=self.model.device)

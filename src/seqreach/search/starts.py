@@ -51,7 +51,8 @@ def aligned(engine: Engine, earlier: Witnesses, wanted: Targets) -> Witnesses:
 def check_shared(groups: list[tuple[Witnesses | None, Targets]]) -> None:
     """For each context: the earlier witnesses in it, if any, and the targets in it."""
     total = sum(len(wanted) for _, wanted in groups)
-    missing = total - sum(int((_rows_of(*each) >= 0).sum()) for each in groups if each[0])  # type: ignore[arg-type]
+    found = (_rows_of(earlier, wanted) >= 0 for earlier, wanted in groups if earlier)
+    missing = total - sum(np.count_nonzero(each) for each in found)
     if missing == total:
         raise SeqreachError(
             "the witnesses to start from hold none of these targets in these contexts"

@@ -1,6 +1,6 @@
 """The stages of a run. Config, planning, preflight, jobs, rules and the report read this list."""
 
-from seqreach.stages import cells, census, comparison, copying, cramming, law, support
+from seqreach.stages import cells, census, comparison, copying, cramming, law, proofs, support
 from seqreach.stages.frame.fetch import Fetch
 
 STAGES = {
@@ -13,6 +13,7 @@ STAGES = {
         copying.STAGE,
         census.STAGE,
         law.STAGE,
+        proofs.STAGE,
     )
 }
 KINDS = {kind.kind: kind for stage in STAGES.values() for kind in stage.kinds} | {"fetch": Fetch}

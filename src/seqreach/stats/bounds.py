@@ -61,6 +61,11 @@ def variable_epsilon_packing(low: np.ndarray, high: np.ndarray) -> float:
     return float(np.log(np.maximum(counts, 1)).sum())
 
 
+def n50_ceiling(blocked: float) -> float:
+    """The length at which half of all uniform sequences hold one of this share of the tokens."""
+    return math.log(0.5) / math.log1p(-blocked) if 0 < blocked < 1 else math.nan
+
+
 def bit_count_packing(dim: int) -> float:
     return dim * FP16_BITS * math.log(2)
 

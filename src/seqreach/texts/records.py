@@ -100,15 +100,16 @@ def _check_unpacked(size: int, path: Path) -> None:
 def of_frame(frame: DataFrame) -> Iterator[Record]:
     import pandas as pd
 
+    def plain(cell: Any) -> object:
+        if not pd.api.types.is_scalar(cell):
+            return cell
+        return None if pd.isna(cell) else cell.item() if hasattr(cell, "item") else cell
+
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise SeqreachError(f"the table has two columns named {twice}")
     for number, *cells in frame.itertuples(name=None):
-        known = (None if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell for cell in cells)
-        values = (
-            cell.item() if hasattr(cell, "dtype") and not cell.shape else cell for cell in known
-        )
-        yield f"row {number}", dict(zip(map(str, frame.columns), values, strict=True))
+        yield f"row {number}", dict(zip(map(str, frame.columns), map(plain, cells), strict=True))
 
 
 def text_files(folder: Path) -> list[Path]:

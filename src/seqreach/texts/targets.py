@@ -66,6 +66,11 @@ def decode(tokenizer: Tokenizer, tokens: Iterable[int]) -> str:
     return str(tokenizer.decode(list(map(int, tokens)), clean_up_tokenization_spaces=False))
 
 
+def token_text(tokenizer: Tokenizer | None, token: int) -> str:
+    """A model may have more rows than its tokenizer has tokens."""
+    return decode(tokenizer, [token]) if tokenizer and token < len(tokenizer) else f"id {token}"
+
+
 def characters(tokenizer: Tokenizer, tokens: Iterable[int]) -> int:
     """Those that the tokens spell in whole."""
     return len(decode(tokenizer, tokens).rstrip("\ufffd"))

@@ -115,6 +115,6 @@ def effort(results: Results, key: Key, unit: str) -> pd.Series:
 
 def without_blocked(results: Results) -> Families:
     """The curves of reaches, without the targets that one token stopped at any m."""
-    table = reaches(results).reindex(columns=[*OF_NO_REACH, "document", "stopped_by"])
-    blocked = (table["stopped_by"] == "token").groupby([table[c] for c in (*FAMILY, "target")])
+    table = reaches(results).reindex(columns=[*OF_NO_REACH, "document", "token"])
+    blocked = table["token"].notna().groupby([table[c] for c in (*FAMILY, "target")])
     return of_table(table[~blocked.transform("any")], results.section(Cramming).cued)

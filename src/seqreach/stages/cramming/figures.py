@@ -137,7 +137,7 @@ def decoding(results: Results) -> Figure:
         by_way = rows.pivot(index="target", columns="search", values="reach")
         by_way = by_way[[name for name in decodings if name in by_way]].dropna()
         documents = rows.groupby("target")["document"].first()[by_way.index]
-        look, names = source_look(results, source), []
+        look, names = source_look(results, source), list[str]()
         ax.plot(by_way.to_numpy().T, color=look["color"], linewidth=0.5, alpha=0.35)
         style.name_lines(ax, "one target")
         ax.plot(by_way.mean().to_numpy(), label="mean", **look)

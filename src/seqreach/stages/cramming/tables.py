@@ -34,7 +34,7 @@ def n50(results: Results) -> Table:
     if any(row.censored for row in rows.itertuples()):
         caption += " A censored target ran out of text or window, so it reaches at least that far."
         columns["censored"] = "censored"
-    if "token" in set(analysis.reaches(results).get("stopped_by", [])):
+    if analysis.reaches(results).reindex(columns=["token"])["token"].notna().any():
         unblocked = curve_rows(analysis.without_blocked(results))
         keys, ends = (
             [*FAMILY, "m"],
@@ -121,8 +121,8 @@ def stops(results: Results) -> Table:
         shown_rows.append(row | {"tokens": "".join(blamed[:1]) + rest})
     caption = (
         "What stopped the reaches, over all m: the search's effort, a search that levelled off, "
-        "the end of the text, the model's window, one token, or a proof. A twin's output row "
-        "nearly repeats that token's. The file stops.csv names every token."
+        "the end of the text, the model's window, one token, or a proof. A twin is that "
+        "token's heaviest rival. The file stops.csv names every token."
     )
     columns = heading(results) | {name: name for name in (*causes, "tokens")}
     if reaches["stopped_by"].isna().any():

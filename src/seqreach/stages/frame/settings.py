@@ -35,7 +35,7 @@ class ModelEntry(Settings):
             return dtype
         stated = hub.read_config(config)
         found = stated.get("dtype") or stated.get("torch_dtype")
-        return found if found in get_args(Dtype) else dtype
+        return str(found) if found in get_args(Dtype) else dtype
 
 
 class Compute(Settings):
