@@ -19,7 +19,9 @@ with exit_on_error():
     machine.require_supported()
     # Snakemake has turned some of what was typed into other numbers, so it is read again.
     given = workflow.config_settings
-    if not any(map(config_files.is_template, given.configfiles)):
+    # Imported as a module, it has only the config that it was handed.
+    is_main = workflow.modifier.is_main_snakefile()
+    if is_main and not any(map(config_files.is_template, given.configfiles)):
         config = config_files.from_arguments(given.configfiles, given.config_args)
     PLAN = Plan(config)
 # Only `seqreach run` has one.
@@ -88,6 +90,8 @@ ON_NODE = SIZED | {
 if SETTINGS.compute.device != "cpu":
     ON_NODE["slurm_partition"] = SETTINGS.cluster.gpu_partition or SETTINGS.cluster.partition
     ON_NODE["gpu_model"] = SETTINGS.cluster.gpu_model
+# Even a value of None would override --default-resources.
+ON_NODE = {name: value for name, value in ON_NODE.items() if value is not None}
 
 
 def tidy_task(stage):

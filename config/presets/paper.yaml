@@ -14,6 +14,8 @@ models:
 
 cramming:
   decoding: [{dtype: float32}]
+  searches: [paper, grow]
+  first_token: {paper: given} # as in the authors' code
 
 support:
   prompts:

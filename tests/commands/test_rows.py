@@ -166,6 +166,7 @@ def test_json_lines_name_a_cell_that_is_no_text(here):
         ("t.csv", "text\ntext\nmore\n", ["text", "more"]),
         ("t.csv", "Text\nname,text\na,x\n", ["x"]),
         ("t.json", '["One", " two"]', ["One", " two"]),
+        ("t.jsonl", '{"name": "a", "text": "One"}\n{"text": "two"}', ["One", "two"]),
     ],
 )
 def test_cells_stay_as_they_stand(here, name, content, texts):

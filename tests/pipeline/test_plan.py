@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 import socket
@@ -144,7 +145,7 @@ def test_a_changed_hyperparameter_changes_that_searchs_paths_alone(monkeypatch):
 def test_the_paper_preset_is_priced_with_the_network_off(here, command, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
     answer = json.loads(command("plan", "--config", "preset=paper", "--json")[1])
-    assert answer["jobs"] == 2849 and len(answer["models"]) == 11 and not list(here.iterdir())
+    assert answer["jobs"] == 1727 and len(answer["models"]) == 11 and not list(here.iterdir())
     assert answer["gpu_hours"] == pytest.approx(sum(m["gpu_hours"] for m in answer["models"]))
     assert 100 < answer["gpu_hours"] < 10_000 < answer["cpu_hours"]
     assert "pythia-2.8b" in command("plan", "--config", "preset=paper", "cramming={m: [1]}")[1]
@@ -241,3 +242,44 @@ def test_only_the_presets_that_test_the_paper_measure_in_fp32():
 
 def test_no_test_sees_the_checkouts_results():
     assert not Path.cwd().is_relative_to(tiny.ROOT)
+
+
+def test_imported_as_a_module_it_takes_the_config_that_it_is_handed(model_folder, here):
+    settings = tiny.config(model_folder, run="handed", stages=["support"])
+    module = (
+        f"module ours:\n    snakefile: {str(tiny.ROOT / 'Snakefile')!r}\n    config: {settings}\n"
+    )
+    (here / "Snakefile").write_text(f"{module}use rule * from ours as ours_*\n")
+    line = [sys.executable, "-m", "snakemake", "ours_table2", "--cores", "1"]
+    subprocess.run(line, check=True, capture_output=True)
+    assert [path.name for path in (here / "results").iterdir()] == ["handed"]
+    assert (here / "results/handed/tables/table2.csv").is_file()
+
+
+def test_unset_cluster_keys_leave_the_sites_defaults_alone(model_folder, here):
+    settings = tiny.config(model_folder, stages=["support"], cluster={"partition": "ours"})
+    defaults = ["--default-resources", "slurm_account=lab", "slurm_partition=long"]
+    printed = tiny.run_workflow(here, settings, "table2", "-n", *defaults)
+    (resources,) = re.findall(r"rule measure_support:.*?resources: (.*?)\n", printed, re.DOTALL)
+    assert "slurm_account=lab" in resources and "slurm_partition=ours" in resources
+
+
+def test_a_redraw_never_replaces_another_runs_data(here):
+    shutil.copytree(tiny.ROOT / "results/recorded/typed/data", "results/shared/data")
+    with pytest.raises(SeqreachError, match="results/shared holds a run's data"):
+        plan(run="shared", redraw=str(tiny.ROOT / "results/recorded/quick"))
+
+
+def test_null_in_quotation_marks_is_text(here):
+    (here / "mine.yaml").write_text('cramming: {before: "null"}\ncache_dir: null')
+    assert config_files.from_arguments(["mine.yaml"], ["run=null"]) == {
+        "cramming": {"before": "null"},
+        "cache_dir": None,
+        "run": None,
+    }
+
+
+def test_the_paper_preset_gives_the_first_token_to_the_papers_search_alone():
+    jobs = plan(preset="paper").of_kind("cram", "reach")
+    ways = {(job.settings.variant.name, job.settings.setup.first_token) for job in jobs}
+    assert ways == {("paper", "given"), ("grow", "predicted")}

@@ -75,9 +75,17 @@ def _for_redraw(user: Json) -> tuple[RunSettings, Description]:
     name = asked.run or (f"{described.run[:56]}-redrawn" if len(runs) == 1 else "merged")
     if any(Path("results", name).resolve() == run.resolve() for run in runs):
         raise SeqreachError("config run: redraw needs another name than the run that it reads")
+    if _holds_own_results(Path("results", name)):
+        raise SeqreachError(f"config run: results/{name} holds a run's data, so give another name")
     kept = described.model_dump(include={"preset", "epsilon", "stages", "figures"})
     config = _validated(merge(kept, user) | {"redraw": list(map(str, runs)), "run": name})
     return config, described.changed(run=name, figures=config.figures)
+
+
+def _holds_own_results(folder: Path) -> bool:
+    """A redraw's folder has logs and no measurements. A copy of someone's data/ has neither."""
+    is_redrawn = (folder / "logs").is_dir() and not (folder / "measurements").is_dir()
+    return any(folder.glob("data/*.json")) and not is_redrawn
 
 
 def _look_up(key: str, name: str) -> Json:

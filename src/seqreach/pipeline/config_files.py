@@ -89,7 +89,7 @@ def _value(node: yaml.Node, where: str, seen: Iterator[int], depth: int) -> obje
 
 def _scalar(node: yaml.ScalarNode) -> object:
     kind, text = node.tag.rpartition(":")[2], node.value
-    if kind == "null" or text == "null":  # to --config, everything is text
+    if kind == "null" or (text == "null" and not node.style):  # to --config, everything is text
         return None
     if kind == "bool":
         return yaml.safe_load(text)

@@ -37,7 +37,8 @@ def of_table(
         raise SeqreachError("the column named text has another role, so give text=NAME too")
     required = list(dict.fromkeys([headers["text"], *named.values()]))
     table = tables.read(source, required, list(headers.values()), encoding, MAX_TARGETS)
-    texts = {role: table.texts(name) for role, name in headers.items() if table.column(name)}
+    present = {role: name for role, name in headers.items() if table.column(name)}
+    texts = {role: table.texts(name, may_lack=role == "name") for role, name in present.items()}
     found = []
     for at, (line, cells) in enumerate(table.rows):
         place, own = f"{table.name}, {line}", {role: texts[role][at] or "" for role in texts}

@@ -27,16 +27,16 @@ class Table:
             raise SeqreachError(f"{self.name} has two columns named {wanted}")
         return found[0] if found else None
 
-    def texts(self, wanted: str) -> list[str | None]:
+    def texts(self, wanted: str, may_lack: bool = False) -> list[str | None]:
         """A column's cells. A whole number may be an id, or the answer to a sum."""
         header, texts = self.column(wanted), list[str | None]()
         for place, cells in self.rows:
-            if header not in cells:
+            if header not in cells and not may_lack:
                 raise SeqreachError(
                     f"{self.name}, {place} has no {wanted}, which other rows have: "
                     "give it one, even if it is empty"
                 )
-            value = cells[header]
+            value = cells.get(str(header))
             value = str(value) if type(value) is int else value
             if not isinstance(value, str | None):
                 raise SeqreachError(f"{self.name}, {place}: its {wanted} is not text")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -82,6 +83,7 @@ def content(tokenizer: Tokenizer, tokens: np.ndarray) -> int:
     return int(short_hash(text.strip()[:CONTENT_CHARACTERS]), 16)
 
 
+@lru_cache(maxsize=2)
 def tokenizer_id(tokenizer: Tokenizer) -> str:
     """Added tokens spell no target, so a fine-tune that has some still counts alike."""
     added = tokenizer.get_added_vocab()
