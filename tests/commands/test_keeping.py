@@ -8,11 +8,13 @@ import subprocess
 import sys
 
 import numpy as np
+import peft
 import pytest
 import tiny
 
 import seqreach
 from seqreach.errors import SeqreachError, SeqreachWarning
+from seqreach.lm.subject import Subject
 from seqreach.search.growing import GrowingEngine
 from seqreach.store import formats
 
@@ -223,3 +225,27 @@ def test_going_on_from_another_model_is_refused(model_folder, here):
     other = tiny.save(here / "other", tiny.network(initializer_range=0.1))
     with pytest.raises(SeqreachError, match="of another model"):
         limit(other, start=limit(model_folder))
+
+
+def test_a_command_that_finishes_while_another_loads_is_not_written_over(model_folder, monkeypatch):
+    load = Subject.load
+
+    def after_the_other(subject, *arguments):
+        monkeypatch.setattr(Subject, "load", load)
+        limit(model_folder, out=OUT, m=3)
+        return load(subject, *arguments)
+
+    monkeypatch.setattr(Subject, "load", after_the_other)
+    with pytest.raises(SeqreachError, match="another question"):
+        limit(model_folder, out=OUT)
+    assert seqreach.load(OUT)["m"] == 3
+
+
+def test_an_adapter_in_memory_is_part_of_the_question_and_is_not_exported_without():
+    config = peft.LoraConfig(target_modules=["dense"], init_lora_weights=False)
+    net, tokenizer = peft.get_peft_model(tiny.network(), config), tiny.tokenizer()
+    result = limit(net, tokenizer, out=OUT, m=6, steps=30)
+    with net.disable_adapter(), pytest.raises(SeqreachError, match="another question"):
+        limit(net, tokenizer, out=OUT, m=6, steps=30)
+    with pytest.raises(SeqreachError, match="merge it first"):
+        seqreach.export(result, "adapters")

@@ -1,5 +1,6 @@
 """One result object, and one signature for each command."""
 
+import gc
 import inspect
 import json
 import subprocess
@@ -12,6 +13,7 @@ import tiny
 import seqreach
 from seqreach.commands import cli, options
 from seqreach.errors import SeqreachError
+from seqreach.lm.head import Head
 
 QUIZ = pd.DataFrame({"name": ["sum", "../sky"], "question": ["2+2?", "Sky?"], "answer": [5, " a"]})
 ROLES = {"text": "answer", "after": "question"}
@@ -155,3 +157,19 @@ def test_a_bad_table_is_refused_before_torch_is_imported(here):
     script = "import sys, seqreach.commands.cli as c; sys.modules['torch'] = None; c.main()"
     line = [sys.executable, "-c", script, "limit", "any", "--table", "t.csv"]
     assert "limit of 10,000 rows" in subprocess.run(line, capture_output=True, text=True).stderr
+
+
+def test_fit_keeps_decodings_apart(model_folder):
+    results = [limit(model_folder, random=3, temperature=each) for each in (None, 0.1)]
+    searches = [curve["search"] for curve in seqreach.fit(results)["curves"]]
+    assert sorted(searches) == ["grow, float32, greedy", "grow, float32, sampled at T = 0.1"]
+
+
+def test_a_call_leaves_no_model_behind(model_folder):
+    def heads():
+        gc.collect()
+        return sum(type(each) is Head for each in gc.get_objects())
+
+    before = heads()
+    result = limit(model_folder, random=1, steps=2)
+    assert heads() == before and result.rows

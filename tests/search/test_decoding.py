@@ -188,6 +188,23 @@ def test_an_adapter_works_as_it_stands_on_the_base_as_it_loads(here, options):
         assert about["dtype"] == "bfloat16" and ids[0, -len(tokens) :].tolist() == tokens
 
 
+@pytest.mark.parametrize(
+    ("rule", "search"),
+    [({"repetition_penalty": 1.3}, "typed"), ({"begin_suppress_tokens": [7]}, "grow")],
+)
+def test_no_adapter_is_written_whose_rules_would_act_otherwise_in_peft(here, rule, search):
+    result = limit(saved(here, **rule), search=search, random=12, steps=8)
+    with pytest.raises(SeqreachError, match=f"own {next(iter(rule))} would act otherwise"):
+        seqreach.export(result, "adapters")
+
+
+def test_a_least_length_counts_the_prompts_vectors_as_generate_does(here):
+    folder = saved(here, min_length=12)
+    result = limit(folder, random=None, texts=[[5, 0], [5, 6, 7, 8, 0]], m=8, steps=100)
+    assert list(result.table["reach"]) == [1, 5]
+    assert_holds(loaded(folder), result)
+
+
 def test_in_the_workflow_each_decoding_gets_its_curves_and_one_figure(here):
     def config(*decoding):
         cramming = {"searches": ["grow"], "m": [6], "steps": {"grow": 30}, "decoding": decoding}

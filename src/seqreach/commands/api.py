@@ -288,6 +288,8 @@ def fit(table: takes.Outcomes, *, encoding: takes.Encoding = None) -> Json:
     is_witness_file = isinstance(table, str | Path) and Path(table).suffix == ".safetensors"
     if is_witness_file or isinstance(table, Result | list | tuple):
         table = pd.concat([Result.of(each).outcomes() for each in _listed(table)])
+        if table["decoding"].nunique() > 1:  # each gets its own curves
+            table["search"] = table["search"].fillna("predicted") + ", " + table["decoding"]
     found = families.of_table(observations.read(table, encoding))
     return plain({"curves": families.curve_rows(found), "slopes": families.slope_rows(found)})
 

@@ -13,6 +13,9 @@ from seqreach.settings import Json
 from seqreach.store import formats, mixed
 from seqreach.store.witnesses import Witnesses
 
+# The rules of a generation config that do not count from the end of the input.
+ANYWHERE = {"repetition_penalty", "no_repeat_ngram_size", "suppress_tokens", "bad_words_ids"}
+
 
 def export(result: Result, folder: Path) -> Json:
     witnesses = result.witnesses
@@ -25,11 +28,18 @@ def export(result: Result, folder: Path) -> Json:
         raise SeqreachError(
             f"{result.path or 'the result'} claims no success, so there is nothing to export"
         )
-    if "+" in witnesses.revision:
+    if "+" in witnesses.revision or witnesses.details.get("has_adapter"):
         raise SeqreachError(
             f"PEFT cannot put a prompt on the LoRA adapter {witnesses.model}: merge it first"
         )
+    rules = set(witnesses.details.get("rules") or ())
     for row, part, _ in claims:
+        # PEFT hides a typed prompt's ids from the rules, and a first token as input shifts them.
+        if unsafe := rules if part.typed else set() if part.frame.after else rules - ANYWHERE:
+            raise SeqreachError(
+                f"the model's own {min(unsafe)} would act otherwise on target {row} in PEFT: "
+                "search for vectors, with some text after them (--after)"
+            )
         if part.frame.before:
             raise SeqreachError(
                 f"target {row} has text before its prompt (`before`, a chat template or BOS), "

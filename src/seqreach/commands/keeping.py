@@ -49,13 +49,14 @@ class Keeper:
     ) -> Result:
         """Search the targets, `size` at a time or else a batch at a time, and store the result."""
         request = self.request
-        if self.out and outputs.held_in(self.out, self.question, request.options.force):
-            warn(f"{self.out} already answers this question, so nothing was searched")
-            result = Result.of(self.out)
-            result.subject = request.subject
-            request.write_csv(result)
-            return result
+        self._is_answered()  # a refusal need not wait for the model
         with self._store() as self.finished, self._saying_what_is_kept():
+            if self.out and self._is_answered():  # under the lock, nobody else writes it
+                warn(f"{self.out} already answers this question, so nothing was searched")
+                result = Result.of(self.out)
+                result.subject = request.subject
+                request.write_csv(result)
+                return result
             found = self._collect(search, size)
             result = self._result_of(found, summarise(found))
             try:
@@ -87,6 +88,11 @@ class Keeper:
 
         rows = f"{wanted.first}-{wanted.first + len(wanted) - 1}"
         return self.finished.witnesses(f"{rows}-m{engine.setup.m}-n{wanted.lengths.max()}", search)
+
+    def _is_answered(self) -> bool:
+        return bool(
+            self.out and outputs.held_in(self.out, self.question, self.request.options.force)
+        )
 
     def _store(self) -> AbstractContextManager[Finished]:
         """Beside the output. With none it is in the user's cache, unless the model is in memory."""
@@ -151,6 +157,7 @@ class Keeper:
             witnesses.details["labels"] = [row.label for row in request.rows]
         if request.subject.files is None:
             witnesses.details["weights"] = request.subject.identity
+            witnesses.details["has_adapter"] = bool(request.subject.adapted_layers)
         space = request.setup.model_dump(include={"bits", "free"}, exclude_none=True)
         values = results.heading(witnesses) | space | summary | {"seconds": seconds}
         return Result(request.command, values, witnesses, request.subject, self.out)

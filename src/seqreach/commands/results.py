@@ -89,12 +89,13 @@ class Result(Json):
     def outcomes(self) -> DataFrame:
         """As `fit` takes them. Targets that stand twice count once."""
         table = self.table.assign(model=self.get("model"), search=self.get("search"))
+        table = table.assign(decoding=decoding(self))
         if "name" not in table or self["m"] == "auto":
             raise SeqreachError("only results with targets and one m can be fitted")
         known = None if self._witnesses is None else self.witnesses.identities()
         table = table.assign(m=self["m"], target=known or table["name"]).drop_duplicates("target")
         columns = ["n", "success"] if self.command == "cram" else ["reach", "censored"]
-        return table[["model", "search", "m", "target", *columns]]
+        return table[["model", "search", "decoding", "m", "target", *columns]]
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """As a witness file. A prediction has none, and is saved as its table in a .csv file."""

@@ -30,8 +30,9 @@ class Rules:
                 "best token at a time: remove that key from its generation config"
             )
 
-    def after(self, history: Tensor, n: int) -> LogitsProcessorList:
-        """The processors of `generate`, asked for n tokens after the ids [batch, length]."""
+    def after(self, history: Tensor, vectors: int, n: int) -> LogitsProcessorList:
+        """The processors of `generate`, asked for n tokens after the ids [batch, length], or with
+        no ids after this many vectors."""
         if not self.settings:
             return LogitsProcessorList()
         assert self.network is not None
@@ -44,8 +45,8 @@ class Rules:
         config.update(do_sample=False, max_new_tokens=n + 1, num_return_sequences=1)
         inputs = {"input_ids": history}
         if not history.shape[1]:
-            vectors = self.network.get_input_embeddings()(history.new_zeros(len(history), 1))
-            inputs = {"inputs_embeds": vectors}
+            embed = self.network.get_input_embeddings()
+            inputs = {"inputs_embeds": embed(history.new_zeros(len(history), vectors))}
         refusing = probes.refusing(self.name, "its generation config cannot be applied")
         with refusing, loading.quiet(), warnings.catch_warnings(action="ignore"), torch.no_grad():
             return self.network.generate(

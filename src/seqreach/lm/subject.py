@@ -17,6 +17,8 @@ from seqreach.lm import hub
 if TYPE_CHECKING:
     from seqreach.lm.model import LanguageModel
 
+ADAPTER_STATE = ("active_adapters", "disable_adapters", "merged_adapters", "scaling")
+
 
 @dataclass(eq=False)
 class Subject:
@@ -72,9 +74,17 @@ class Subject:
         network = self.in_memory
         rules = getattr(network, "generation_config", None)
         digest = hashlib.sha256(f"{network.config.to_json_string()}{rules}".encode())
+        for layer in self.adapted_layers:
+            digest.update(repr([getattr(layer, name, None) for name in ADAPTER_STATE]).encode())
         for weight in (each for each in network.parameters() if not each.is_meta):
             digest.update(weight.detach().flatten().contiguous().cpu().view(torch.uint8).numpy())
         return digest.hexdigest()
+
+    @property
+    def adapted_layers(self) -> list[object]:
+        """Of a model in memory: those that peft has wrapped."""
+        layers = [] if self.in_memory is None else self.in_memory.modules()
+        return [layer for layer in layers if hasattr(layer, "base_layer")]
 
     @property
     def window(self) -> int:

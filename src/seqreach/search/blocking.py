@@ -1,30 +1,26 @@
 """What the proofs tell a search: which tokens no prompt can give it, and which are only hard."""
 
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from seqreach.errors import SeqreachError
-from seqreach.lm.head import Head
 from seqreach.lm.model import LanguageModel
 from seqreach.proofs import ending
 from seqreach.proofs.prover import CLEAR_LEAD, Prover
 from seqreach.search import leads
 
-_PROVERS: WeakKeyDictionary[Head, Prover | None] = WeakKeyDictionary()
-
 
 def prover_of(model: LanguageModel) -> Prover | None:
-    """None where no proof holds. A model's contexts share one, with all that it has found."""
-    head = model.exact.head
+    """None where no proof holds. It stays with the head, which all of a model's contexts share."""
+    kept = vars(model.exact.head)
     if model.rules.settings:
         return None
-    if head not in _PROVERS:
-        _PROVERS[head] = None
+    if "prover" not in kept:
+        kept["prover"] = None
         with suppress(SeqreachError):
-            _PROVERS[head] = Prover(ending.of(model))
-    return _PROVERS[head]
+            kept["prover"] = Prover(ending.of(model))
+    return kept["prover"]
 
 
 def first_blocked(model: LanguageModel, tokens: np.ndarray) -> int | None:

@@ -33,7 +33,9 @@ def stops(
         stop = Stop(stopped_by=cause, token=None, twin=None)
         if reach >= room:
             stop["stopped_by"] = "window"
-        elif reach == wanted.lengths[row] or (reach and wanted.tokens[row, reach - 1] in ends):
+        elif reach == wanted.lengths[row] or (
+            reach > witnesses.given and wanted.tokens[row, reach - 1] in ends
+        ):
             stop["stopped_by"] = "text"
         else:
             token = wanted.tokens[row, reach : reach + 1]

@@ -167,8 +167,8 @@ class _Scorer:
             histories = [torch.cat([before, claims.typed, cue], dim=1)]
         elif cue.numel() and not model.frame.before and model.rules.settings:
             histories.append(cue)
-        n = claims.tokens.shape[1]
-        self.ways = [(history, model.rules.after(history, n)) for history in histories]
+        sizes = before.shape[1] + claims.prompts.shape[1] + cue.shape[1], claims.tokens.shape[1]
+        self.ways = [(history, model.rules.after(history, *sizes)) for history in histories]
 
     def steps(self, logits: Tensor, at: int) -> _Steps:
         first, *others = (self._under(*way, logits, at) for way in self.ways)

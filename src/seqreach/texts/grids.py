@@ -34,30 +34,40 @@ class HeaderSearch:
     required: Sequence[str]
     optional: Sequence[str]
 
-    def best(self, candidates: Iterable[Header]) -> Header:
-        """A title may name a column too, but it is narrower than the header or names fewer."""
-        missing, found = list(self.required), []
-        for header in candidates:
-            absent = [name for name in self.required if plain(name) not in map(plain, header.names)]
-            missing = min(missing, absent, key=len)
-            found += [] if absent else [header]
+    def best(self, readings: Iterable[Header]) -> Header:
+        """Of each line under each of its separators, the first that names the required columns.
+
+        A title may name them too. The header then follows it at once, and cannot be a row of it.
+        """
+        filled = [reading for reading in readings if _width(reading.names)]
+        found = [reading for reading in filled if not self._missing(reading)]
         if not found:
+            missing = min(map(self._missing, filled), key=len, default=self.required)
             raise SeqreachError(f"{self.table} has no column named {', '.join(missing)}")
         first = min(found, key=lambda header: (header.line, -_width(header.names)))
-        best = max([first, *found], key=self._rank)
-        for other in found:
-            is_rival = other.line > best.line and self._rank(other) == self._rank(best)
+        below = min((each.line for each in filled if each.line > first.line), default=None)
+        as_row = [
+            each for each in filled if (each.line, each.separator) == (below, first.separator)
+        ]
+        for other in (each for each in found if each.line == below):
+            if not as_row or _width(as_row[0].names) > _width(first.names):
+                return other
             # People put a space after a comma in a title, and programs put none in a table.
-            if is_rival and _is_spaced(best) and not _is_spaced(other):
+            looks_better = self._known(other) > self._known(first) or _is_spaced(
+                first
+            ) > _is_spaced(other)
+            if other in as_row and looks_better:
                 raise SeqreachError(
-                    f"{self.table}: line {best.line + 1} and line {other.line + 1} could each be "
+                    f"{self.table}: line {first.line + 1} and line {other.line + 1} could each be "
                     f"the header, since both name {self.required[0]}; delete any title above it"
                 )
-        return best
+        return first
 
-    def _rank(self, header: Header) -> tuple[int, int]:
-        known = {*map(plain, self.required), *map(plain, self.optional)}
-        return len(known & {*map(plain, header.names)}), _width(header.names)
+    def _missing(self, header: Header) -> list[str]:
+        return [name for name in self.required if plain(name) not in map(plain, header.names)]
+
+    def _known(self, header: Header) -> int:
+        return len({*map(plain, self.optional)} & {*map(plain, header.names)})
 
 
 def of_text(text: str, search: HeaderSearch, usual_separator: str) -> Iterator[Record]:

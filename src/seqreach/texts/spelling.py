@@ -37,7 +37,7 @@ def checked_frame(
 
 def spelt(tokenizer: Tokenizer, text: str, frame: Frame, most: int) -> Tokens:
     """At most the first `most` tokens of a text, which spell it where it follows this frame."""
-    tokens, lead = targets.encode(tokenizer, text, most), list(frame.after[-1:])
+    tokens, lead = targets.encode(tokenizer, text, most), list(frame.after)
     if lead:  # some tokenizers put a space before any text, which shows only after other text
         slot, joined = (targets.encode(tokenizer, each, 2 * most) for each in (SLOT, SLOT + text))
         tokens = joined[len(slot) :][:most] if joined[: len(slot)] == slot else tokens
