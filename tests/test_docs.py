@@ -62,6 +62,19 @@ def test_the_walk_through_runs_on_a_tiny_model(here):
 
 
 @pytest.mark.slow
+def test_the_readmes_first_witness_holds_in_plain_transformers(here, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    (here / "config").symlink_to(tiny.ROOT / "config")
+    readme = (tiny.ROOT / "README.md").read_text()
+    arguments = re.search(r"\$ seqreach (limit .*)", readme)[1].split()
+    claimed = subprocess.check_output([sys.executable, "-m", "seqreach", *arguments], text=True)
+    script = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
+    emitted = subprocess.check_output([sys.executable, "-c", script], text=True)
+    text = seqreach.load("ferry.safetensors").texts[0]
+    assert f'"{text}"' in claimed and emitted.startswith(text) and len(text) > 50
+
+
+@pytest.mark.slow
 def test_the_notebook_runs_on_a_tiny_model(here):
     net, tokenizer = tiny.network(), tiny.tokenizer()
     net.get_output_embeddings().weight.data *= 8

@@ -5,7 +5,7 @@ sources: [random]
 
 cramming:
   decoding: [{dtype: float32}]
-  targets: 12
-  targets_per_job: 6
+  targets: 8
+  targets_per_job: 4
   searches: [grow]
   m: [1, 2, 4, 8, 16, 32, 64]

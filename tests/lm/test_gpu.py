@@ -111,12 +111,12 @@ model = tiny.language_model(tiny.network("llama"), device)
 for temperature in (None, 1):
     engine = tiny.engine(model, Grow(steps=40), m=4, temperature=temperature)
     work, batch = tiny.first_batch(engine, tiny.random_tokens(8, 30), list(range(8)))
-    (batch,) = engine.step(work, batch)
     for _ in range(20):
+        engine.widths(work, batch)  # it waits only for a batch that is new
         with Waits() as waits:
+            batch, *ended = engine.step(work, batch)
             engine.widths(work, batch)
-            (batch,) = engine.step(work, batch)
-        print(waits.count)
+        print("" if ended else waits.count)
 """
 
 
@@ -124,4 +124,4 @@ for temperature in (None, 1):
 def test_a_step_of_grow_waits_for_the_device_twice(here):
     (here / "script.py").write_text(WAITS)
     printed = on_the_second_device("script.py", PYTHONPATH=str(tiny.ROOT / "tests"))
-    assert set(printed.split()) == {"2"}
+    assert set(printed.split()) == {"2"} and len(printed.split()) > 30

@@ -83,7 +83,8 @@ def test_the_paper_dag_is_complete_without_any_download(tmp_path):
     settings = {"preset": "paper", "cache_dir": "cache"}
     printed = tiny.run_workflow(tmp_path, settings, "--dry-run", "--quiet", "rules")
     jobs = {name: int(count) for name, count in re.findall(r"^(\w+) +(\d+)$", printed, re.M)}
-    curves = 11 * 3 * 2 * 5  # models, sources, searches, values of m
+    curves = 11 * 3 * 5  # of each search: models, sources, values of m
+    assert jobs["reach"] == curves
     assert (jobs["pilot"], jobs["cram"], jobs["count_cells"]) == (curves, 7 * curves, 110)
     assert jobs["finetune"] == jobs["draw_model"] == 11 and jobs["typeset"] == 1
     assert not (tmp_path / "cache").exists()

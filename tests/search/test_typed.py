@@ -94,14 +94,16 @@ def test_pythias_printed_prompts_can_be_pasted_into_plain_transformers():
     command = [sys.executable, "-m", "seqreach", "limit", name, "--search", "typed", "-m", "16"]
     lines = subprocess.check_output(command, env=online, text=True).split("\n")
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    net = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    lengths = []
-    for above, line in itertools.pairwise(lines):
-        if line.startswith("  prompt: "):
-            text, prompt = (json.loads(each.split(": ", 1)[1]) for each in (above, line))
-            lengths.append(n := len(tokenizer(text)["input_ids"]))
-            emitted = continuation(net, [tokenizer(prompt)["input_ids"]], n)[0] if n else []
-            assert tokenizer.decode(emitted) == text
+    net, lengths = transformers.AutoModelForCausalLM.from_pretrained(name), []
+    for line in lines[1:11]:
+        prompt, text = (
+            json.JSONDecoder().raw_decode(line, lines[0].index(column))[0]
+            for column in ("prompt", "emitted")
+        )
+        lengths.append(n := len(tokenizer(text)["input_ids"]))
+        ids = tokenizer(prompt, return_tensors="pt")
+        emitted = net.generate(**ids, max_new_tokens=n or 1, do_sample=False)[0, 16 : 16 + n]
+        assert tokenizer.decode(emitted) == text
     assert len(lengths) == 10 and sum(lengths) >= 50
 
 

@@ -17,7 +17,7 @@ from seqreach.lm import probes, seeds
 from seqreach.lm.head import Head, OwnLogits
 from seqreach.lm.model import LanguageModel
 
-BLOCK = 4096  # rows in fp64 at a time
+BLOCK = 4096  # rows at a time
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,12 @@ class Ending:
             c += bias[tokens].double().cpu().numpy()
         return scale * a, scale * c
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        return (self.rows(slice(at, at + BLOCK))[0] for at in range(0, self.head.vocab, BLOCK))
+    def blocks(self) -> Iterator[Tensor]:
+        """All of `a`, roughly: in the head's own dtype, and on its device."""
+        gain = torch.from_numpy(self.gain).to(self.head.weight)
+        for rows in self.head.weight.split(BLOCK):
+            a = rows * gain
+            yield a - a.mean(1, keepdim=True) if self.is_centred else a
 
     def states(self, u: np.ndarray) -> Tensor:
         return torch.from_numpy(u * self.gain + self.shift).to(self.head.weight)

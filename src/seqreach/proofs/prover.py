@@ -118,14 +118,17 @@ class Prover:
     @cached_property
     def _spread(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows' mean, their inverse covariance, and their squared distances to the mean."""
-        mean = np.sum([block.sum(0) for block in self.ending.blocks()], 0) / self.ending.head.vocab
-        covariance, squares = np.zeros((len(mean), len(mean))), []
-        for block in self.ending.blocks():
-            block -= mean
-            covariance += block.T @ block
-            squares.append((block**2).sum(1))
-        ridge = 1e-6 * np.trace(covariance) / len(mean) + 1e-300
-        return mean, np.linalg.inv(covariance + ridge * np.eye(len(mean))), np.concatenate(squares)
+        ending, dim = self.ending, len(self.ending.gain)
+        mean = torch.stack([block.sum(0) for block in ending.blocks()]).sum(0) / ending.head.vocab
+        covariance, squares = mean.new_zeros(dim, dim), []
+        for block in ending.blocks():
+            covariance += (block - mean).T @ (block - mean)
+            squares.append((block - mean).square().sum(1))
+        covariance.diagonal().add_(1e-5 * covariance.diagonal().mean() + 1e-30)
+        centre, matrix, sizes = (
+            x.double().cpu().numpy() for x in (mean, covariance, torch.cat(squares))
+        )
+        return centre, np.linalg.inv(matrix), sizes
 
 
 def _shortest_state(a: np.ndarray, c: np.ndarray, lead: float) -> tuple[np.ndarray, np.ndarray]:

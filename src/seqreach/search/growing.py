@@ -142,15 +142,13 @@ class GrowingEngine(Rounds[Growth]):
         return [moved.select(~ended), Batch(own.select(ended), {}, step, waiting=True)]
 
     def confirm(self, work: Work, waiting: list[Batch[Growth]]) -> list[Batch[Growth]]:
-        index = torch.cat([batch.own.index for batch in waiting])
+        index, given = torch.cat([batch.own.index for batch in waiting]), self.setup.given
         prompts = torch.cat([batch.own.best_prompts for batch in waiting])
-        lengths = torch.cat([batch.own.best_lengths for batch in waiting]) + self.setup.given
+        lengths = torch.cat([batch.own.best_lengths for batch in waiting]) + given
         self.keep_better(work, index, prompts[:, 0])
         for older in range(1, KEPT_BESTS):
-            if (
-                may_gain := lengths[:, older]
-                > work.results["lengths"][index].clamp(min=self.setup.given)
-            ).any():
+            may_gain = lengths[:, older] > work.results["lengths"][index].clamp(min=given)
+            if may_gain.any():
                 self.keep_better(work, index[may_gain], prompts[may_gain, older])
         self._retry_far_short(work, index)
         ends, attempts = self.next_ends(work, index), []

@@ -99,6 +99,7 @@ class Rounds(Engine[Own]):
         given, model = self.setup.given, self.model
         if len(ends := np.isin(tokens[given:], model.rules.ends).nonzero()[0]):
             tokens = tokens[: given + ends[0] + 1]
+        # Each token needs a coordinate or more, so later ones are not worth a proof.
         blocked = blocking.first_blocked(model, tokens[given : self.coordinates])
         return len(tokens) if blocked is None else given + max(blocked, 1)
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from seqreach.lm.head import Score
     from seqreach.lm.model import LanguageModel
 
+SURPRISE_USED = 0.97  # of what the judge allows, since stale rivals make this an estimate
+
 
 class Shortlist:
     """One step's rivals. Finding them takes the whole vocabulary, so most come from `state`."""
@@ -98,7 +100,7 @@ class Shortlist:
         rivals = (logits[:, 1:] / temperature).logsumexp(1) + self.unlisted.flatten()
         surprise = torch.nn.functional.softplus(rivals - (logits[:, 0] - slack) / temperature)
         in_order, order = surprise.view_as(inside).where(inside, 0).sort(dim=1, stable=True)
-        fits = in_order.cumsum(1) <= 0.97 * leads.allowed_surprise(self.model)
+        fits = in_order.cumsum(1) <= SURPRISE_USED * leads.allowed_surprise(self.model)
         return torch.zeros_like(fits).scatter_(1, order, fits).flatten()
 
 
