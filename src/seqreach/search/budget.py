@@ -13,8 +13,8 @@ from seqreach.search import leads
 from seqreach.stats.prediction import bits_a_coordinate
 
 USUAL_COST = 3  # of a token of prose, in coordinates; it sizes the first pass over a long text
-# Both fitted on Pythia-14M and 70M: what a logit of lead costs a token, and the lead that sampling
-# needs at a temperature of 1.
+# Fitted on small Pythias: what a logit of lead costs a token, and the lead that sampling needs at a
+# temperature of 1.
 BITS_A_LEAD, LEAD_FOR_SAMPLING = 2.4, 7.5
 Bits = TypeVar("Bits", float, np.ndarray)
 
