@@ -72,7 +72,7 @@ def table():
 
 def speed(n=96, steps=10, rounds=3):
     """The three take turns, so that a busy moment does not fall on one alone."""
-    for name in args.models or ["HuggingFaceTB/SmolLM2-135M", "EleutherAI/pythia-70m"]:
+    for name in args.models or ["HuggingFaceTB/SmolLM2-135M"]:
         args.model = name
         (exact, tokenizer, texts), (half, _, _) = (
             common.load(args, d) for d in ("float32", "auto")

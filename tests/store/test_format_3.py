@@ -35,7 +35,7 @@ def test_its_claims_on_the_raw_logits_stand_and_are_said_to_ignore_the_penalty(s
 
 
 def test_only_searches_whose_method_changed_are_measured_again(settings, here):
-    assert [job.settings.variant.name for job in Plan(settings).pending()] == ["grow"]
+    assert [job.settings.variant.name for job in Plan(settings).pending()] == ["grow", "typed"]
     penalised = yaml.safe_load((here / "penalised.yaml").read_text())
     assert [job.kind for job in tiny.measure(penalised)] == ["cram"]
     assert Plan(penalised).pending() == []
@@ -44,11 +44,13 @@ def test_only_searches_whose_method_changed_are_measured_again(settings, here):
 def test_the_older_reaches_stay_whole_and_are_never_mixed_with_new_ones(settings, here):
     files = {path: path.read_bytes() for path in here.glob("results/tiny/measurements/*/*/*/*/*")}
     then = seqreach.load("results/tiny").tables["n50"]
-    assert "redraw results/tiny/older/grow-2" in tiny.run_workflow(here, settings, "n50")
+    assert "redraw results/tiny/older/grow-2_typed-2" in tiny.run_workflow(here, settings, "n50")
     assert all(path.read_bytes() == content for path, content in files.items())
-    pd.testing.assert_frame_equal(seqreach.load("results/tiny/older/grow-2").tables["n50"], then)
+    pd.testing.assert_frame_equal(
+        seqreach.load("results/tiny/older/grow-2_typed-2").tables["n50"], then
+    )
     with pytest.raises(seqreach.SeqreachError, match="differ in the version of the grow search"):
-        Plan({"redraw": ["results/tiny/older/grow-2", "results/tiny"]})
+        Plan({"redraw": ["results/tiny/older/grow-2_typed-2", "results/tiny"]})
 
 
 def test_its_reaches_are_not_merged_with_those_of_another_dtype(settings):
