@@ -226,7 +226,7 @@ def _verified_file(file: Json) -> str:
         facts += [f"m = {text['m']}"] if text["m"] != file["m"] else []
         if text["decodes"]:
             facts.append(f"smallest margin {text['margin']:.3g} logits")
-            facts.append(f"probability {10 ** text['log10_probability']:.2g}")
+            facts.append(f"probability 10^{text['log10_probability']:.3g}")
             if text["survives_epsilon"] is not None:
                 facts.append(f"{'survives' if text['survives_epsilon'] else 'fails'} a move by ε")
         lines += [
