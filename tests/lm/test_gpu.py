@@ -108,6 +108,7 @@ class Waits(TorchDispatchMode):
 
 device = torch.device("standin", 0)
 model = tiny.language_model(tiny.network("llama"), device)
+assert model.stream_scales  # measured once, at the first step
 for temperature in (None, 1):
     engine = tiny.engine(model, Grow(steps=40), m=4, temperature=temperature)
     work, batch = tiny.first_batch(engine, tiny.random_tokens(8, 30), list(range(8)))
