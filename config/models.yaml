@@ -47,3 +47,11 @@
   path: HuggingFaceTB/SmolLM2-135M
   revision: 93efa2f097d58c2a74874c7e644dbc9b0cee75a2
   billions: 0.135
+- name: gpt2
+  path: openai-community/gpt2
+  revision: 607a30d783dfa663caf39e06633721c8d4cfcd7e
+  billions: 0.124
+- name: distilgpt2
+  path: distilbert/distilgpt2
+  revision: 2290a62682d06624634c1f46a6ad5be0f47f38aa
+  billions: 0.082

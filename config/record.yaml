@@ -1,0 +1,46 @@
+# The design of the recorded run. docs/results.md says where its books and words come from.
+preset: survey
+run: record
+stages: [cramming, support, law, proofs]
+# The paper's search, the cells, copying, the knobs and the census, as they were measured.
+include: [results/recorded/frozen]
+
+models: [pythia-160m, pythia-14m, pythia-70m, pythia-410m, smollm2-135m, gpt2]
+sources:
+  - {name: pg19-excerpts, label: PG19 excerpts, path: resources/pg19-excerpts}
+  - {name: words, label: random words, kind: words, path: resources/words.txt}
+  - random
+  - prose
+  # The targets of `random`. Under a name of their own, they stay out of its lines and slopes.
+  - {name: many, label: "random tokens, large m", kind: random}
+
+cramming:
+  searches: [grow]
+  decoding: [{dtype: float32}]
+  targets: 8
+  targets_per_job: 2
+  m: [1]
+  parts:
+    # The claims.
+    - {models: [pythia-14m], sources: [pg19-excerpts, random], m: [1, 2, 3, 4, 5], targets: 24}
+    - {models: [pythia-70m], sources: [pg19-excerpts, random], m: [1, 2, 3], targets: 12}
+    - {models: [pythia-160m], sources: [pg19-excerpts, random], m: [1, 2, 3]}
+    - {models: [pythia-160m], sources: [words]}
+    - {models: [smollm2-135m, gpt2], sources: [pg19-excerpts, random]}
+    # Witnesses of prose that can be shipped.
+    - {models: [pythia-14m, pythia-70m], sources: [prose], targets: 12}
+    - {models: [pythia-160m, smollm2-135m, gpt2], sources: [prose]}
+    # A second of the paper's models.
+    - {models: [pythia-410m], sources: [pg19-excerpts]}
+    # What precision and sampling cost.
+    - models: [pythia-70m]
+      sources: [prose]
+      targets: 12
+      decoding: [{dtype: auto}, {dtype: auto, temperature: 0.7}]
+    - models: [pythia-160m, smollm2-135m]
+      sources: [prose]
+      decoding: [{dtype: auto}, {dtype: auto, temperature: 0.7}]
+    # Where the linear regime ends.
+    - {models: [pythia-14m], sources: [many], m: [1, 2, 4, 8, 16, 32, 64], targets: 12}
+
+law: {bits: [], free: []}
