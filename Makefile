@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := Snakefile rules
+SOURCES := Snakefile rules workflow/Snakefile
 
 .PHONY: reproduce setup test lint test-slow test-slurm test-install test-gpu pack-gpu bench docs format
 
@@ -45,7 +45,7 @@ test-gpu:
 GPU_PYTHON ?= 3.12
 pack-gpu: setup
 	rm -rf build/gpu && mkdir -p build/gpu
-	git ls-files Makefile src config benchmarks | tar -c -T - | tar -x -C build/gpu
+	git ls-files Makefile src config benchmarks workflow | tar -c -T - | tar -x -C build/gpu
 	$(BIN)/pip install --quiet --no-compile --target build/gpu/vendor --only-binary :all: \
 		--python-version $(GPU_PYTHON) --constraint envs/requirements.txt cyclopts psutil pydantic webencodings
 	$(BIN)/hf download EleutherAI/pythia-14m --include '*.json' --include '*.safetensors' \
@@ -61,7 +61,6 @@ bench: setup
 	$(BIN)/python benchmarks/speed.py throughput --threads 2 $(LARGER) --text $(TEXTS)
 	$(BIN)/python benchmarks/holding.py speed --threads 1 --text $(TEXTS)
 	$(BIN)/python benchmarks/counting.py --threads 2
-	$(BIN)/python benchmarks/start.py
 	$(BIN)/python benchmarks/memory.py --threads 1
 	$(BIN)/python benchmarks/typed.py --threads 1 --baseline-targets 1 --text $(TEXTS)
 	$(BIN)/python benchmarks/grow.py cost --threads 1 --model EleutherAI/pythia-14m --text $(TEXTS)

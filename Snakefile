@@ -1,19 +1,30 @@
-# Settings are the defaults of docs/configuration.md, then the preset, --configfile and --config.
+# Which outputs can a transformer reach at all? config/README.md has every setting.
+from snakemake.utils import min_version
+
+from seqreach import bundle
+
+min_version("9.27")
+
+
+configfile: str(bundle.CONFIG / "config.yaml")
+
+
+report: "paper/captions/workflow.rst"
+
+
 include: "rules/common.smk"
-include: "rules/measure.smk"
-
-
-for stage in STAGES.values():
-    if stage.kinds:
-
-        include: f"rules/{stage.name}.smk"
-
-
+include: "rules/settings.smk"
+include: "rules/files.smk"
+include: "rules/cramming.smk"
+include: "rules/support.smk"
+include: "rules/copying.smk"
+include: "rules/law.smk"
 include: "rules/analysis.smk"
 include: "rules/paper.smk"
 
 
 rule all:
+    """Everything that the config asks for."""
     default_target: True
     input:
-        rules.paper.input,
+        everything,

@@ -3,7 +3,7 @@
 import common
 import torch
 
-from seqreach.stages.cells import sampling as cells
+from seqreach.measuring import cells
 
 parser = common.parser(__doc__, "EleutherAI/pythia-160m")
 parser.add_argument("--points", type=int, default=20_480)

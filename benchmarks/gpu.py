@@ -5,6 +5,7 @@ It needs no network, and none of Snakemake, datasets, matplotlib or Typst.
 
 import argparse
 import os
+import runpy
 import sys
 import tempfile
 from functools import partial
@@ -17,37 +18,69 @@ import torch
 import transformers
 
 import seqreach
+from seqreach.bundle import CONFIG, ROOT
 from seqreach.errors import exit_on_error
 from seqreach.lm import devices
 from seqreach.lm.model import LanguageModel
 from seqreach.lm.subject import Subject
-from seqreach.pipeline import work
-from seqreach.pipeline.plan import Plan
+from seqreach.runs import measurements, searches
+from seqreach.runs.config import ModelEntry
+from seqreach.runs.stages import Cells
+from seqreach.search.catalogue import Recipe, Variant
+from seqreach.texts.sources import Source
 from seqreach.texts.targets import Targets
 
 SHAPES = {"Pythia-160M": (768, 12, 12, 50_304), "Pythia-1.4B": (2048, 24, 16, 50_304)}
 SMALL_SHAPES = {"small": (32, 2, 4, 500)}
 
 
-def settings(model, small):
-    steps = {"paper": 150, "tuned": 100, "grow": 100, "typed": 15}
-    return {
-        "models": [{"name": "model", "path": model}],
-        "sources": ["prose"],
-        "stages": ["cramming", "support", "cells", "copying", "census"],
-        "cramming": {
-            "targets": 3 if small else 10,
-            "m": [2],
-            "decoding": [{"dtype": "float32"}],
-            "searches": list(steps),
-            "lengths": [2, 6],
-        }
-        | {"steps": {name: count // (5 if small else 1) for name, count in steps.items()}},
-        "support": {"prompts": [{"length": 32, "count": 200}]},
-        "cells": {"points": 20_000, "shards": 1, "sampled_tokens": 48, "points_per_token": 64},
-        "copying": {"max_length": 10, "steps": 20, "check_every": 20, "lengths": [5, 10]},
-        "census": {"length": 2},
-    }
+def jobs(model, small):
+    """Each script with its settings, after those that it builds on."""
+    fetch = measurements.Fetch.of(ModelEntry(name="model", path=model), None)
+    seeded, prose = {"model": fetch, "seed": 0}, Source(name="prose", path=str(CONFIG / "prose"))
+    drawn = searches.Draw(**seeded, source=prose, content=prose.content, count=3 if small else 10)
+    yield from [("fetch_model", fetch), ("sample_targets", drawn)]
+    for name, steps in {"paper": 150, "tuned": 100, "grow": 100, "typed": 15}.items():
+        variant = Variant(name=name)
+        search = variant.build(steps // (5 if small else 1))
+        asked = {"model": fetch, "targets": drawn, "variant": variant, "recipe": Recipe.of(search)}
+        asked["setup"] = {"m": 2, "dtype": "float32"}
+        if search.grows:
+            yield "reach", searches.Reach(**asked)
+        else:
+            yield from (("cram", searches.Point(**asked, n=n)) for n in (2, 6))
+    support = measurements.SampleStates(**seeded, prompts=[{"length": 32, "count": 200}])
+    box = seeded | {"support": support, "rule": "argmax"}
+    weights = measurements.Finetune(**seeded, max_length=10, steps=20, check_every=20)
+    yield from {
+        "measure_support": support,
+        "count_cells": measurements.CountCells(**box, shard=0, points=20_000),
+        "sample_cells": measurements.SampleCells(**box, sampled_tokens=48, points_per_token=64),
+        "cut_plane": measurements.CutPlane(model=fetch, prompts=Cells().plane),
+        "finetune": weights,
+        "evaluate_copying": measurements.Copy(**seeded, weights=weights, lengths=[5, 10]),
+        "count_outputs": measurements.CountOutputs(model=fetch, length=2),
+    }.items()
+
+
+class Named(dict):
+    __getattr__ = dict.__getitem__
+
+
+def run(script, settings, folder):
+    """A script of the workflow, handed what Snakemake would hand it. Returns its output."""
+    Path(folder).mkdir(exist_ok=True)
+    output, log = f"{folder}/{settings.key}.safetensors", Path(folder, "log")
+    inputs = Named(
+        {name: f"{folder}/{each.key}.safetensors" for name, each in settings.inputs.items()}
+    )
+    handed = Named(input=inputs, output=[output], log=[log], params=Named(settings=settings))
+    handed |= {"wildcards": {}, "resources": {}, "threads": min(torch.get_num_threads(), 8)}
+    try:
+        runpy.run_path(str(ROOT / f"workflow/scripts/{script}.py"), {"snakemake": handed})
+    except SystemExit:
+        sys.exit(log.read_text())
+    return output
 
 
 # For each kind of job: what is compared, and by how much the devices may differ.
@@ -66,22 +99,20 @@ COMPARED = {
 
 
 def check_stages(model, device, small):
-    plans = [Plan(settings(model, small) | {"run": run}) for run in ("reference", "device")]
-    for plan, where in zip(plans, ("cpu", device), strict=True):
-        os.environ["SEQREACH_DEVICE"] = where
-        for job in plan.jobs.values():
-            work.run(job, threads=min(torch.get_num_threads(), 8))
-    faults = []
-    for pair in zip(*(plan.jobs.values() for plan in plans), strict=True):
-        if not pair[0].settings.local:
-            read, tolerance = COMPARED[pair[0].kind]
-            cpu, gpu = (read(*job.read()) for job in pair)
+    faults, files = [], []
+    for script, settings in jobs(model, small):
+        outputs = []
+        for folder, where in [("reference", "cpu"), ("device", device)]:
+            os.environ["SEQREACH_DEVICE"] = where
+            outputs.append(run(script, settings, folder))
+        if not settings.is_local:
+            read, tolerance = COMPARED[settings.kind]
+            cpu, gpu = (read(*measurements.read(output)) for output in outputs)
             agrees = np.allclose(gpu, cpu, **tolerance)
-            print(
-                f"{'ok' if agrees else 'DIFFERS'}: {pair[0].kind}/{pair[0].name}: {cpu} and {gpu}"
-            )
-            faults += [pair[0].path] * (not agrees)
-    files = [job.path for job in plans[1].of_kind("cram", "reach")]
+            name = f"{settings.kind} {settings.identity().get('search', '')}".strip()
+            print(f"{'ok' if agrees else 'DIFFERS'}: {name}: {cpu} and {gpu}")
+            faults += [name] * (not agrees)
+            files += outputs[1:] * (script in ("cram", "reach"))
     for precision in ("bf16", "fp16"):
         files.append(f"{precision}.safetensors")
         try:

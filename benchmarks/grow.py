@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 
 from seqreach import Grow, Tuned
+from seqreach.runs.cramming import Auto
 from seqreach.search import lengths
 from seqreach.search.finding import find
-from seqreach.stages.cramming.settings import Auto
 from seqreach.stats.curves import FixedLengths, Reaches
 from seqreach.store.checkpoint import Checkpoint
 

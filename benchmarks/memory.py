@@ -6,8 +6,8 @@ import resource
 import common
 import torch
 
+from seqreach.measuring import cells
 from seqreach.search.catalogue import SEARCHES
-from seqreach.stages.cells import sampling as cells
 
 SIZES = dict.fromkeys(["paper", "tuned"], (20, "targets")) | {"counting": (20_480, "points")}
 

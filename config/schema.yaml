@@ -13,14 +13,13 @@ $defs:
         title: Cells
         type: integer
       spread:
-        anyOf:
-        - type: integer
-        - type: number
         default: 1.6
         description: They run from centre / spread to centre × spread
+        exclusiveMinimum: 0
         gt: 1
         le: 100
         title: Spread
+        type: number
       pilot_targets:
         default: 2
         description: Targets that the pilot tries
@@ -340,7 +339,7 @@ $defs:
         type: integer
       first_target:
         default: 0
-        description: The number of the first, to [measure in pieces](outputs.md#extending-a-run)
+        description: The first one's number, to [measure in pieces](../docs/outputs.md#extending-a-run)
         le: 10000
         minimum: 0
         title: First Target
@@ -381,7 +380,7 @@ $defs:
         - name: tuned
           base: null
           class: null
-        description: Names of [searches, or variants of them](search.md#trying-an-idea)
+        description: Names of [searches, or variants of them](../docs/search.md#trying-an-idea)
         items:
           $ref: '#/$defs/Variant'
         maxItems: 1000
@@ -392,8 +391,8 @@ $defs:
         default:
         - dtype: auto
           temperature: null
-        description: '[How the model is run](search.md#dtypes-and-sampling): each
-          entry has a `dtype`, and may have a `temperature`'
+        description: '[How the model is run](../docs/search.md#dtypes-and-sampling):
+          each entry has a `dtype`, and may have a `temperature`'
         items:
           $ref: '#/$defs/Decoding'
         maxItems: 1000
@@ -484,6 +483,14 @@ $defs:
         - fp16
         title: Autocast
         type: string
+      parts:
+        default: []
+        description: 'The curves to measure, if not all: each part may set `models`,
+          `sources`, `m`, `targets` and `decoding`'
+        items:
+          $ref: '#/$defs/Part'
+        title: Parts
+        type: array
     title: Cramming
     type: object
   Decoding:
@@ -545,6 +552,13 @@ $defs:
         minItems: 1
         title: Formats
         type: array
+      x_label:
+        default: x
+        description: What the models' `x` stands for, in `sweep`
+        maxLength: 60
+        minLength: 1
+        title: X Label
+        type: string
     title: Figures
     type: object
   Law:
@@ -608,6 +622,13 @@ $defs:
       name:
         title: Name
         type: string
+      x:
+        anyOf:
+        - type: number
+        - type: 'null'
+        default: null
+        description: Its place in a sweep, such as its size or its training step
+        title: X
       path:
         description: A Hub id or a folder, of a model or of a LoRA adapter
         minLength: 1
@@ -639,6 +660,64 @@ $defs:
     - path
     title: ModelEntry
     type: object
+  Part:
+    additionalProperties: false
+    description: Some of a run's curves. A key that it leaves out is as in the run.
+    properties:
+      models:
+        anyOf:
+        - items:
+            type: string
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        title: Models
+      sources:
+        anyOf:
+        - items:
+            type: string
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        title: Sources
+      m:
+        anyOf:
+        - items:
+            le: 256
+            maximum: 1000000
+            minimum: 1
+            type: integer
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        title: M
+      targets:
+        anyOf:
+        - le: 10000
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        title: Targets
+      decoding:
+        anyOf:
+        - items:
+            $ref: '#/$defs/Decoding'
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        title: Decoding
+    title: Part
+    type: object
   Prompts:
     additionalProperties: false
     properties:
@@ -659,12 +738,6 @@ $defs:
     - length
     - count
     title: Prompts
-    type: object
-  Proving:
-    additionalProperties: false
-    description: 'It has no keys: it decides every token.'
-    properties: {}
-    title: Proving
     type: object
   Source:
     additionalProperties: false
@@ -740,6 +813,11 @@ $defs:
         default: false
         description: Take one target a document, from its start
         title: From Start
+        type: boolean
+      from_middle:
+        default: false
+        description: Take one target a document, in their order, from its middle sentence
+        title: From Middle
         type: boolean
       dataset:
         anyOf:
@@ -863,23 +941,6 @@ properties:
     description: A file of `config/presets/`
     title: Preset
     type: string
-  run:
-    anyOf:
-    - type: string
-    - type: 'null'
-    default: null
-    description: Results go to `results/<run>/`; the preset's name if absent
-    title: Run
-  redraw:
-    anyOf:
-    - items:
-        minLength: 1
-        type: string
-      type: array
-    - type: 'null'
-    default: null
-    description: Run folders to [redraw from their tables](outputs.md#redrawing)
-    title: Redraw
   seed:
     default: 0
     description: Seeds every measurement
@@ -895,48 +956,16 @@ properties:
     le: 1.0e+30
     title: Epsilon
     type: number
-  cache_dir:
-    anyOf:
-    - minLength: 1
-      type: string
-    - type: 'null'
-    default: null
-    description: Where downloads go; Hugging Face's cache if absent
-    title: Cache Dir
   stages:
     default:
     - cramming
     - support
     - cells
     - copying
-    description: The stages to run
+    description: The stages to run. The others are `census`, `law` and `proofs`.
     items:
       type: string
-    maxItems: 1000
-    minItems: 1
     title: Stages
-    type: array
-  models:
-    default:
-    - pythia-160m
-    description: Names from `config/models.yaml`, or [your own](your-own.md)
-    items:
-      $ref: '#/$defs/ModelEntry'
-    maxItems: 1000
-    minItems: 1
-    title: Models
-    type: array
-  sources:
-    default:
-    - pg19
-    - words
-    - random
-    description: Names from `config/sources.yaml`, or [your own](your-own.md)
-    items:
-      $ref: '#/$defs/Source'
-    maxItems: 1000
-    minItems: 1
-    title: Sources
     type: array
   figures:
     $ref: '#/$defs/Figures'
@@ -946,20 +975,7 @@ properties:
       formats:
       - pdf
       - png
-  compute:
-    $ref: '#/$defs/Compute'
-    default:
-      device: auto
-      threads: 1
-      batch_tokens: null
-  cluster:
-    $ref: '#/$defs/Cluster'
-    default:
-      account: null
-      partition: null
-      gpu_partition: null
-      gpu_model: null
-      max_runtime: 1440
+      x_label: x
   cramming:
     $ref: '#/$defs/Cramming'
     default:
@@ -989,6 +1005,7 @@ properties:
       targets_per_job: 20
       first_token: predicted
       autocast: none
+      parts: []
   support:
     $ref: '#/$defs/Support'
     default:
@@ -1068,8 +1085,72 @@ properties:
       m: 2
       targets: 12
       steps: 300
-  proofs:
-    $ref: '#/$defs/Proving'
-    default: {}
+  run:
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+    description: Results go to `results/<run>/`; the preset's name if absent
+    title: Run
+  models:
+    default:
+    - pythia-160m
+    description: Names from `config/models.yaml`, or [your own](../docs/your-own.md)
+    items:
+      $ref: '#/$defs/ModelEntry'
+    maxItems: 1000
+    minItems: 1
+    title: Models
+    type: array
+  sources:
+    default:
+    - pg19
+    - words
+    - random
+    description: Names from `config/sources.yaml`, or [your own](../docs/your-own.md)
+    items:
+      $ref: '#/$defs/Source'
+    maxItems: 1000
+    minItems: 1
+    title: Sources
+    type: array
+  redraw:
+    default: []
+    description: Run folders to [redraw from their tables](../docs/outputs.md#redrawing)
+    items:
+      minLength: 1
+      type: string
+    title: Redraw
+    type: array
+  include:
+    default: []
+    description: Run folders whose tables join this run's own
+    items:
+      minLength: 1
+      type: string
+    title: Include
+    type: array
+  cache_dir:
+    anyOf:
+    - minLength: 1
+      type: string
+    - type: 'null'
+    default: null
+    description: Where downloads go; Hugging Face's cache if absent
+    title: Cache Dir
+  compute:
+    $ref: '#/$defs/Compute'
+    default:
+      device: auto
+      threads: 1
+      batch_tokens: null
+  cluster:
+    $ref: '#/$defs/Cluster'
+    default:
+      account: null
+      partition: null
+      gpu_partition: null
+      gpu_model: null
+      max_runtime: 1440
 title: Config
 type: object

@@ -1,5 +1,11 @@
 # Target sources that `sources:` can name. Paths are relative to this folder.
+# The authors' texts: the first rows of the chunks of Kuratov et al., each from its middle sentence.
 - name: pg19
+  label: PG19
+  dataset: yurakuratov/pg19_valid_1k_chunks
+  revision: main
+  from_middle: true
+- name: pg19-books
   label: PG19
   dataset: emozilla/pg19
   revision: c021754c8e01c5b1cc83a1f549c1f97fbbb756b8

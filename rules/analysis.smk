@@ -1,20 +1,10 @@
 # From measurements to tidy tables, figures and tables. Nothing here imports torch.
 
-SMALL = {"mem_mb": 1500, "runtime": 30}
-TASK = 'exec python "$WORK" --task {input.task:q} 2> {log:q}'
-
-
-wildcard_constraints:
-    figure="|".join(name for name in PRODUCTS if PRODUCTS[name].is_figure),
-    table="|".join(name for name in PRODUCTS if not PRODUCTS[name].is_figure),
-
 
 rule settings:
-    """Record the run's settings, once all its tables are current. The other rules share this body,
-    but Snakemake does not hand down `localrule`."""
+    """Record the run's settings. Every table and figure follows them, and the analysis code."""
     input:
-        data_of(PLAN.stages),
-        task=lambda wildcards: tasks.task_file(PLAN, "describe", settings=PLAN.description.plain()),
+        force_if_changed,
     output:
         f"{RUN}/data/run.json",
     log:
@@ -22,97 +12,59 @@ rule settings:
     localrule: True
     conda:
         ENVIRONMENT
-    resources:
-        **SMALL,
-    shell:
-        TASK
+    params:
+        description=DESCRIPTION,
+        key=lambda wildcards: analysis_key(),
+    script:
+        "../workflow/scripts/settings.py"
 
 
-for stage in PLAN.stages:
+for stage in DESCRIPTION.on:
 
-    # `use rule` cannot take a computed name.
     rule:
         name:
             f"tidy_{stage}"
         input:
-            measurements_of(stage),
-            task=tidy_task(stage),
+            settings=rules.settings.output[0],
+            measurements=lambda wildcards, stage=stage: [file.path for file in wanted_for(stage)],
         output:
-            data_of([stage]),
+            data_of(stage),
         log:
             f"{RUN}/logs/tidy_{stage}.log",
         localrule: True
         conda:
             ENVIRONMENT
-        resources:
-            **SMALL,
-        shell:
-            TASK
+        params:
+            stage=stage,
+            wanted=lambda wildcards, stage=stage: wanted_for(stage),
+            included=CONFIG.included,
+            description=DESCRIPTION,
+        script:
+            "../workflow/scripts/tidy.py"
+
+    describe(f"tidy_{stage}", f"Gather the measurements of `{stage}` into tidy tables.")
 
 
-use rule settings as draw with:
-    input:
-        lambda wildcards: data_of_product(wildcards.figure),
-        task=lambda wildcards: tasks.product_task(PLAN, wildcards.figure),
-    output:
-        figure_files("{figure}", "Figures", {"figure": "{figure}"}),
-    log:
-        f"{RUN}/logs/{{figure}}.log",
-    localrule: True
-    params:
-        caption=lambda wildcards: PRODUCTS[wildcards.figure].product.caption,
-
-
-use rule settings as draw_model with:
-    input:
-        lambda wildcards: data_of_product("figure2"),
-        task=lambda wildcards: tasks.product_task(PLAN, "figure2", wildcards.model),
-    output:
-        figure_files("models/{model}", "Figure 2 for each model", {"model": "{model}"}),
-    log:
-        f"{RUN}/logs/models/{{model}}.log",
-    localrule: True
-    params:
-        caption=PRODUCTS["figure2"].product.caption,
-
-
-use rule settings as tabulate with:
-    input:
-        lambda wildcards: data_of_product(wildcards.table),
-        task=lambda wildcards: tasks.product_task(PLAN, wildcards.table),
-    output:
-        report(
-            f"{RUN}/tables/{{table}}.csv",
-            caption="../paper/captions/product.rst",
-            category="Tables",
-            labels={"table": "{table}"},
-        ),
-        multiext(f"{RUN}/tables/{{table}}", ".md", ".tex", ".json"),
-    log:
-        f"{RUN}/logs/{{table}}.log",
-    localrule: True
-    params:
-        caption=lambda wildcards: PRODUCTS[wildcards.table].product.caption,
-
-
-# The paper's own lines and ratios, recomputed from its numbers. It needs no model.
-use rule settings as published with:
-    input:
-        task=lambda wildcards: tasks.task_file(PLAN, "published"),
-    output:
-        multiext("results/published/n50", ".pdf", ".png"),
-        multiext("results/published/slopes", ".csv", ".md", ".tex", ".json"),
-        multiext("results/published/table1", ".csv", ".md", ".tex", ".json"),
-    log:
-        "results/published/published.log",
-    localrule: True
-
-
-# A named target for each figure and table.
-for product in PRODUCTS:
+for name, product in products.PRODUCTS.items():
 
     rule:
         name:
-            product
+            name
         input:
-            lambda wildcards, product=product: files_of_target(product),
+            settings=rules.settings.output[0],
+            data=lambda wildcards, product=product: data_for(product),
+        output:
+            outputs_of(product),
+        log:
+            f"{RUN}/logs/{name}.log",
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            name=name,
+            caption=product.caption,
+            description=product.shown(DESCRIPTION),
+        script:
+            "../workflow/scripts/product.py"
+
+    describe(name, product.summary)

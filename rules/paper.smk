@@ -1,20 +1,15 @@
-report: "../paper/captions/workflow.rst"
+# The PDF.
 
 
-PRODUCT_FILES = [
-    file for name in products.available(PLAN.description) for file in files_of_target(name)
-]
-
-
-use rule settings as typeset with:
+rule typeset:
+    """Set the PDF: the paper for a reproduction, and a short report for any other run."""
     input:
-        PRODUCT_FILES,
-        data_of(PLAN.stages),
-        f"{RUN}/data/run.json",
-        task=lambda wildcards: tasks.report_task(PLAN),
+        settings=rules.settings.output[0],
+        data=data_of(*DESCRIPTION.on),
+        products=every_product,
     output:
-        report(f"{RUN}/paper.pdf", caption="../paper/captions/product.rst", category="Report"),
-        report(
+        pdf=report(f"{RUN}/paper.pdf", caption="../paper/captions/product.rst", category="Report"),
+        provenance=report(
             f"{RUN}/provenance.json",
             caption="../paper/captions/provenance.rst",
             category="Report",
@@ -22,23 +17,47 @@ use rule settings as typeset with:
     log:
         f"{RUN}/logs/typeset.log",
     localrule: True
+    conda:
+        ENVIRONMENT
     params:
-        caption="The whole reproduction: findings, method, figures, tables and departures.",
+        caption="The run's findings, figures and tables.",
+        description=DESCRIPTION,
+    script:
+        "../workflow/scripts/typeset.py"
 
 
 rule paper:
+    """The same as `all`."""
     input:
-        PRODUCT_FILES,
-        f"{RUN}/data/run.json",
-        rules.typeset.output,
+        everything,
 
 
-# The report from whatever has finished. It shares no file with a run, so it can go beside one.
-use rule settings as partial with:
-    input:
-        task=lambda wildcards: tasks.partial_task(PLAN),
-    output:
-        f"{RUN}/partial/paper.pdf",
+rule partial:
+    """The report from whatever has finished. It shares no file with a run, so it can go beside one."""
     log:
         f"{RUN}/logs/partial.log",
     localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        description=DESCRIPTION,
+        wanted=lambda wildcards: {stage: wanted_for(stage) for stage in stages.STAGES},
+    script:
+        "../workflow/scripts/partial.py"
+
+
+rule published:
+    """The paper's own lines and ratios, recomputed from its numbers. It needs no model."""
+    input:
+        products.code_files(),
+    output:
+        multiext("results/published/n50", ".pdf", ".png"),
+        multiext("results/published/slopes", ".csv", ".md", ".tex", ".json"),
+        multiext("results/published/table1", ".csv", ".md", ".tex", ".json"),
+    log:
+        "results/published/published.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    script:
+        "../workflow/scripts/published.py"

@@ -18,7 +18,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 import seqreach
 from seqreach.commands import geometry
-from seqreach.stages.support import Prompts
+from seqreach.runs.stages import Prompts
 
 SIZES = {
     tiny.VOCAB: "vocab_size vocab_size_per_layer_input unpadded_vocab_size",

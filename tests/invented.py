@@ -2,14 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import tiny
 
-from seqreach.pipeline.plan import Plan
+from seqreach.runs.config import catalogue
 from seqreach.store import formats
 from seqreach.store import tables as store_tables
 
 VOCAB = 50_000
 COPY_LENGTHS = [10, 50, 100, 150, 200, 400, 1000]
-PYTHIA = {"model": "EleutherAI/pythia-160m", "revision": "50f5173d932e8e61f858120bcb800b97af589f46"}
 
 
 class Above(int):
@@ -46,6 +46,7 @@ def run(
     models=("mine",),
     searches=("paper",),
     labels=("prose", "random tokens"),
+    xs=None,
     **settings,
 ):
     """With radius 32 and 50,000 tokens, each bound is about `dim` tokens a vector.
@@ -54,13 +55,22 @@ def run(
     """
     sources = [{"name": "prose", "label": labels[0], "dataset": "unused", "revision": "main"}]
     sources += [{"name": "random", "label": labels[1], "kind": "random"}]
-    cramming = {"searches": list(searches), "targets": targets} | settings.pop("cramming", {})
-    settings |= {"stages": list(stages), "sources": sources, "cramming": cramming}
+    cramming = {
+        "searches": list(searches),
+        "targets": targets,
+        "first_token": "predicted",
+    } | settings.pop("cramming", {})
     settings |= {
-        "models": [{"name": name, "path": "unused"} for name in models],
+        "preset": "paper",
+        "stages": list(stages),
+        "sources": sources,
+        "cramming": cramming,
+    }
+    settings |= {
+        "models": [{"name": name, "path": "unused", "x": xs and xs[name]} for name in models],
         "run": folder.name,
     }
-    formats.write_json(folder / "data/run.json", Plan(settings).description.plain())
+    formats.write_json(folder / "data/run.json", tiny.described(settings).stored())
 
     tables = {}
     for index, model in enumerate(models):
@@ -94,14 +104,24 @@ def run(
         )
     for stage in stages:
         made = {"kind": stage, "seconds": 3600, "device": "made up", "versions": {}}
-        origins = (
-            PYTHIA if name == "real" else {"model": name, "revision": "0"} for name in models
-        )
+        if stage == "copying":
+            test = tiny.described(settings).copying.model_dump(include={"lengths", "strings"})
+            made |= {"kind": "copy", "settings": test}
+        origins = (origin_of(name, models) for name in models)
         records = [
             {"name": name} | made | origin for name, origin in zip(models, origins, strict=True)
         ]
         formats.write_json(folder / f"data/{stage}.json", {"measurements": records})
     return folder
+
+
+def origin_of(name, models):
+    """Beside `real`, a listed name is only a nickname."""
+    known = (
+        {"real": catalogue("models")["pythia-160m"]} if "real" in models else catalogue("models")
+    )
+    entry = known.get(name, {"path": name})
+    return {"model": entry["path"], "revision": entry.get("revision", "0")}
 
 
 def plain_types(table):

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from seqreach.report.claims import CLAIMS, MOST_CURVATURE
-from seqreach.report.verdicts import SUPPORTED
+from seqreach.report.claims import CLAIMS, MOST_CURVATURE, Case
+from seqreach.report.verdicts import SUPPORTED, verdict
 from seqreach.stats import fits, paired
 from seqreach.stats.curves import FixedLengths, Reaches
 from seqreach.stats.families import Family
 from seqreach.stats.likelihood import Evidence
 
-SHARP, LINEAR, FURTHER, ABOVE, WITHIN, ABRUPT = CLAIMS
+SHARP, LINEAR, FURTHER, WITHIN, _, ABRUPT = (claim.stricter[0] for claim in CLAIMS)
 M = np.arange(1, 6)
 LINE = 90.0 * M
 BENT = 90 * (3 + (M - 3) + MOST_CURVATURE / 4 * (M - 3) ** 2)  # at the threshold of "linear"
@@ -101,14 +101,12 @@ def once(case, kinship, generator):
             "sharp": (SHARP, edge.width),
             "linear": (LINEAR, edge.curvature),
             "further": (FURTHER, edge.slope.under(usual.slope).map(lambda r: r * edge_slope / 90)),
-            "above": (ABOVE, usual.most_per_vector.under(90)),
             "within": (WITHIN, usual.slope.under(900)),
             "abrupt": (ABRUPT, copying(1.0, targets, generator)),
         },
         "true": {
             "sharp": (SHARP, clear.width),
             "further": (FURTHER, clear.slope.under(usual.slope)),
-            "above": (ABOVE, clear.most_per_vector.under(450)),
             "within": (WITHIN, clear.slope.under(225)),
             "abrupt": (ABRUPT, copying(0.4, targets, generator)),
         },
@@ -116,7 +114,7 @@ def once(case, kinship, generator):
     if design != "3 lengths":  # those leave each n50 open by a quarter of itself
         judged["true"]["linear"] = (LINEAR, clear.curvature)
     yield from (
-        ((kind, name), claim.verdict(estimate) == SUPPORTED)
+        ((kind, name), verdict(claim, Case("", "", "", estimate)) == SUPPORTED)
         for kind, claims in judged.items()
         for name, (claim, estimate) in claims.items()
     )

@@ -8,21 +8,20 @@ import tiny
 
 PACKAGE = tiny.ROOT / "src/seqreach"
 # A folder imports only those in later groups. The files at the top import no folder.
-LAYERS = [["commands"], ["pipeline"], ["report"], ["stages"], ["search"], ["proofs"]]
-LAYERS += [["lm", "stats"], ["texts", "render"], ["store"]]
+LAYERS = [["commands"], ["pipeline"], ["report"], ["analysis", "measuring"], ["runs"]]
+LAYERS += [["search"], ["proofs"], ["lm", "stats"], ["texts", "render"], ["store"]]
 DEPTH = {folder: depth for depth, group in enumerate(LAYERS) for folder in group}
 
 WITHOUT_TORCH = """
 import sys
 sys.modules["torch"] = None  # importing it now fails
 import seqreach, seqreach.commands.cli, seqreach.commands.watching, seqreach.pipeline.partial
-import seqreach.pipeline.preflight, seqreach.pipeline.work, seqreach.report.published
+import seqreach.pipeline.preflight, seqreach.report.published
 del sys.modules["torch"]
 for preset in ("paper", "survey", "typed", "law"):
     seqreach.plan(config={"preset": preset}), seqreach.status(config={"preset": preset})
 run = seqreach.load(sys.argv[1])
-empty = [name for name, table in run.tables.items() if table.empty]
-assert empty == ["beside_published"]  # the paper has no numbers for Pythia-14M
+assert not any(table.empty for table in run.tables.values())
 assert all(figure.axes for figure in run.figures.values())
 sys.exit("torch" in sys.modules)
 """
@@ -50,5 +49,5 @@ def test_a_folder_imports_only_those_below_it():
 
 
 def test_planning_and_analysis_never_import_torch(tmp_path):
-    command = [sys.executable, "-c", WITHOUT_TORCH, tiny.ROOT / "results/recorded/quick"]
+    command = [sys.executable, "-c", WITHOUT_TORCH, tiny.ROOT / "results/recorded/main"]
     subprocess.run(command, cwd=tmp_path, check=True)

@@ -11,7 +11,9 @@ import tiny
 import seqreach
 from seqreach.report.products import PRODUCTS
 
-PAGES = sorted([*tiny.ROOT.glob("*.md"), *tiny.ROOT.glob("docs/*.md")])
+PAGES = sorted(
+    [*tiny.ROOT.glob("*.md"), *tiny.ROOT.glob("docs/*.md"), tiny.ROOT / "config/README.md"]
+)
 
 
 def test_the_generated_numbers_keys_and_schema_have_not_drifted():

@@ -1,12 +1,19 @@
 """Tiny, randomly initialised models, and a workflow config that fits them."""
 
+import atexit
 import contextlib
+import gc
 import os
+import runpy
+import shutil
 import subprocess
 import sys
+import tarfile
+import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from functools import cache
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
@@ -14,14 +21,16 @@ import torch
 import transformers
 import yaml
 from huggingface_hub import constants
+from snakemake.iocontainers import ResourceList, Snakemake
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
+from seqreach.errors import SeqreachError
 from seqreach.lm.model import LanguageModel
-from seqreach.pipeline import tasks, work
-from seqreach.pipeline.plan import Plan
+from seqreach.pipeline import config_files, outlook, preflight
+from seqreach.runs import merging
+from seqreach.runs.config import resolve
 from seqreach.search.base import Setup
 from seqreach.search.finding import engine_class
-from seqreach.stages.frame import stored
 from seqreach.texts.targets import Targets
 
 ROOT = Path(__file__).parents[1]
@@ -108,6 +117,11 @@ def plain_greedy(net, prompt, n, cue=(), before=(), after=()):
             ).logits
             emitted.append(int(logits[0, -1].argmax()))
     return emitted
+
+
+COMPUTING = {"reach", "pilot", "cram", "measure_support", "count_cells", "sample_cells"}
+COMPUTING |= {"cut_plane", "finetune", "evaluate_copying", "count_outputs"}
+COMPUTING |= {"predict_reaches", "confined_reach", "prove_tokens"}
 
 
 def config(model_folder, **overrides):
@@ -233,13 +247,87 @@ def mock_hub(handler, monkeypatch):
         server.server_close()
 
 
-def measure(settings):
-    """Run what a config has left to measure, and tidy it, without Snakemake. Returns those jobs."""
-    plan = Plan(settings)
-    pending = plan.pending()
-    for job in pending:
-        work.run(job)
-    for stage in plan.stages:
-        tasks.carry_out(Path(tasks.tidy_task(plan, stage)))
-    stored.write(plan.folder, plan.description)
-    return pending
+def jobs_of(settings, *rules):
+    """Snakemake's jobs for a config, each after its inputs. Name rules to get only theirs."""
+    dag = outlook.dag_of(config_files.read([], settings))
+    jobs = [job for level in dag.toposorted() for job in sorted(level, key=lambda j: str(j.output))]
+    return [job for job in jobs if job.rule.name in rules or not rules]
+
+
+def is_measuring(job):
+    return "/measurements/" in str(job.output)
+
+
+def pending(settings):
+    return [job for job in jobs_of(settings) if is_measuring(job) and job.dag.needrun(job)]
+
+
+def paths(jobs):
+    return {str(job.output[0]) for job in jobs}
+
+
+def handed(job, **resources):
+    """What Snakemake hands to a job's script."""
+    resources = ResourceList(fromdict=dict(job.resources.items()) | resources)
+    files = (job.input, job.output, job.params, job.wildcards)
+    return Snakemake(*files, 1, resources, job.log, {}, job.rule.name, None)
+
+
+def script_of(job):
+    return ROOT / "rules" / job.rule.script
+
+
+def run_job(job, **resources):
+    """In this process, which saves importing torch. Bad input raises, as it does in Python."""
+    for file in [*job.output, *job.log]:
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+    try:
+        runpy.run_path(str(script_of(job)), {"snakemake": handed(job, **resources)})
+    except SystemExit:
+        raise SeqreachError(log_of(job)) from None
+    finally:
+        gc.unfreeze()
+
+
+def log_of(job):
+    return Path(job.log[0]).read_text()
+
+
+def measure(settings, **resources):
+    """Run what a config has left to measure, and tidy it. Returns the measuring jobs."""
+    left = [job for job in jobs_of(settings) if job.dag.needrun(job)]
+    for job in left:
+        if is_measuring(job) or job.rule.name.startswith(("settings", "tidy_")):
+            run_job(job, **resources)
+    return list(filter(is_measuring, left))
+
+
+def check_before_start(settings):
+    preflight.check(outlook.dag_of(config_files.read([], settings)).workflow, on_gpu=False)
+
+
+@cache
+def recorded(name):
+    """The folder of a run that release 84b93d4 had on record, in the format that it was made in."""
+    folder = Path(tempfile.mkdtemp(prefix="seqreach-test-"))
+    atexit.register(shutil.rmtree, folder)
+    with tarfile.open(ROOT / "tests/store/recorded_by_84b93d4.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / name
+
+
+def described(settings):
+    return merging.describe(resolve(settings))
+
+
+def make_everything(settings):
+    for job in jobs_of(settings):
+        if job.dag.needrun(job) and job.rule.script:
+            run_job(job)
+
+
+def unpack(commit, folder):
+    """Files that a release really wrote."""
+    with tarfile.open(ROOT / f"tests/store/written_by_{commit}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return yaml.safe_load((folder / "mine.yaml").read_text())

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         predict,
         prove,
         status,
+        upgrade,
         verify,
     )
     from seqreach.search.base import Search
@@ -46,6 +47,7 @@ __all__ = [
     "predict",
     "prove",
     "status",
+    "upgrade",
     "verify",
 ]
 

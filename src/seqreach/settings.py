@@ -38,6 +38,13 @@ def _distinct(items: list[Item]) -> list[Item]:
     return items
 
 
+def _distinct_names(entries: list) -> list:
+    names = [entry.name for entry in entries]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"has the name {repeated[0]!r} used twice")
+    return entries
+
+
 def _file_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
         raise ValueError(f"may hold only letters, digits, '.', '_' and '-', unlike {name!r}")
@@ -45,6 +52,8 @@ def _file_name(name: str) -> str:
 
 
 AS_NUMBER = BeforeValidator(_number)
+OR_NULL = BeforeValidator(lambda value: None if value == "null" else value)  # from `--config`
+NAMED = AfterValidator(_distinct_names)
 Whole = Annotated[int, Field(ge=0), AS_NUMBER]
 Count = Annotated[int, Field(ge=1, le=10**6), AS_NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**32), AS_NUMBER]
@@ -63,7 +72,6 @@ class Settings(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        coerce_numbers_to_str=True,
         defer_build=True,
         serialize_by_alias=True,
     )
@@ -103,12 +111,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def explain(error: ValidationError, values: object, origin: str = "") -> str:
     """One line for the most specific of pydantic's complaints about `values`."""
     keyed = [(_keys(problem["loc"], values), problem) for problem in error.errors()]
-    keys, problem = max(keyed, key=lambda pair: (len(pair[0]), "_type" not in pair[1]["type"]))
+    keys, problem = max(keyed, key=lambda pair: (len(pair[0]), _is_specific(pair[1]["type"])))
     context = problem.get("ctx", {})
     if problem["type"] == "unknown_key":
         return f"unknown {origin}key {'.'.join([*keys, context['key']])!r}{context['hint']}"
     if problem["type"] == "missing":
         cause = f"needs the key {problem['loc'][-1]}"
+    elif problem["type"] == "string_type" and not isinstance(problem["input"], dict | list | None):
+        cause = f"must be text, and was read as {problem['input']}: put quotation marks round it"
     elif problem["type"] == "value_error":
         cause = str(context["error"])
     else:
@@ -116,6 +126,11 @@ def explain(error: ValidationError, values: object, origin: str = "") -> str:
         cause = re.sub(r" or instance of \w+| after validation", "", cause)
         cause += "" if ", not " in cause else f", not {problem['input']!r:.60}"
     return f"{origin}{'.'.join(keys)} {cause}".replace("  ", " ").strip()
+
+
+def _is_specific(kind: str) -> int:
+    """Of a union's complaints, that about a value tells more than that about its type."""
+    return 2 * ("_type" not in kind) + (kind == "string_type")
 
 
 def _keys(location: tuple[int | str, ...], value: object) -> list[str]:

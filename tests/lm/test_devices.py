@@ -13,10 +13,9 @@ import seqreach
 from seqreach.errors import SeqreachError
 from seqreach.lm import devices, hub, loading
 from seqreach.lm.model import LanguageModel
-from seqreach.pipeline import machine, work
-from seqreach.pipeline.plan import Plan
+from seqreach.measuring import census
+from seqreach.pipeline import machine
 from seqreach.search import finding, witness
-from seqreach.stages.census import measure as census
 
 FULL = [
     torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
@@ -146,17 +145,16 @@ def test_the_precision_check_halves_its_batch(monkeypatch):
 
 def test_a_finished_search_is_saved_before_its_bits_are_counted(model_folder, here, monkeypatch):
     cramming = {"searches": ["grow"], "steps": {"grow": 10}, "targets": 2}
-    plan = Plan(tiny.config(model_folder, stages=["cramming"], cramming=cramming))
-    *earlier, job = plan.jobs.values()
+    *earlier, job = tiny.pending(tiny.config(model_folder, stages=["cramming"], cramming=cramming))
     for each in earlier:
-        work.run(each)
+        tiny.run_job(each)
 
     def fail(*_):
         raise FULL[0]
 
-    with monkeypatch.context() as patch, pytest.raises(torch.OutOfMemoryError):
+    with monkeypatch.context() as patch, pytest.raises(SeqreachError, match="OutOfMemory"):
         patch.setattr(finding, "_bits", fail)
-        work.run(job)
+        tiny.run_job(job)
     monkeypatch.setattr(finding.GrowingEngine, "step", fail)
-    work.run(job)
-    assert job.done
+    tiny.run_job(job)
+    assert (here / job.output[0]).is_file()

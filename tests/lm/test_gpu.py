@@ -7,10 +7,10 @@ import tiny
 import torch
 
 from seqreach.lm import devices
-from seqreach.stages import STAGES
 
 # What a bare GPU machine lacks. Marked absent, each is neither found nor imported.
 WITHOUT = ["snakemake", "datasets", "typst", "matplotlib", "pyarrow", "jsonschema", "peft"]
+WITHOUT += ["ruamel"]
 
 
 REFUSED = """
@@ -31,16 +31,15 @@ for fault in (
 """
 EVERY_JOB = """
 import sys, tiny
-from seqreach.pipeline import work
-from seqreach.pipeline.plan import Plan
+from seqreach.runs.measurements import read
 
 settings = tiny.every_stage(sys.argv[1])
 for steps in (12, 24):  # the second goes on from the first
     settings["cramming"]["steps"] |= {"grow": steps}
-    for job in Plan(settings).pending():
-        work.run(job)
-        if not job.settings.local:
-            print(job.kind, job.provenance().device)
+    for job in tiny.pending(settings):
+        tiny.run_job(job)
+        if "gpu" in job.resources.keys():
+            print(job.rule.name, read(job.output[0])[1]["provenance"]["device"])
 """
 
 
@@ -59,8 +58,7 @@ def test_the_second_device_refuses_what_cuda_refuses(here):
 def test_every_job_runs_on_the_second_device(model_folder, here):
     (here / "script.py").write_text(EVERY_JOB)
     printed = on_the_second_device("script.py", model_folder, SEQREACH_DEVICE="standin")
-    kinds = (kind for stage in STAGES.values() for kind in stage.kinds if not kind.local)
-    assert set(printed.splitlines()) == {f"{kind.kind} standin" for kind in kinds}
+    assert set(printed.splitlines()) == {f"{rule} standin" for rule in tiny.COMPUTING}
 
 
 @pytest.mark.slow
@@ -71,7 +69,7 @@ def test_the_script_of_make_test_gpu_runs_small_on_the_second_device(model_folde
     options = ["--device", "standin", "--small", "--model", model_folder]
     script = tiny.ROOT / "benchmarks/gpu.py"
     printed = on_the_second_device(script, *options, PYTHONPATH=str(tmp_path))
-    assert all(f"ok: {kind}/" in printed for kind in ("cram", "reach", "count", "copy", "outputs"))
+    assert all(f"ok: {kind}" in printed for kind in ("cram", "reach", "count", "copy", "outputs"))
     assert "on the CPU they decode" in printed and "| small | bf16 | tuned |" in printed
     assert "| small | float16 | grow | 1 x 8 |" in printed
 

@@ -4,9 +4,10 @@ import hashlib
 import json
 import shutil
 import sys
-import threading
 import time
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from types import SimpleNamespace
 
 import architectures
 import huggingface_hub
@@ -21,9 +22,6 @@ import seqreach
 from seqreach.errors import SeqreachError
 from seqreach.lm import hub, loading
 from seqreach.lm.head import OwnLogits
-from seqreach.pipeline import preflight, work
-from seqreach.pipeline.plan import Plan
-from seqreach.stages.frame import fetch
 
 COMMIT = "c0ffee" + "0" * 34
 FAMILIES = ["mixtral", "deepseek_v3", "mamba", "roberta", "bart", "opt", "cohere", "bloom", "rwkv"]
@@ -112,8 +110,8 @@ def test_a_lora_adapter_is_applied(adapted, where):
 
 def test_an_adapter_and_its_base_are_part_of_the_models_identity(adapted):
     def identity():
-        (job,) = Plan(tiny.config("adapter")).of_kind("fetch")
-        return job.key, hub.fetch("adapter").revision
+        (job,) = tiny.jobs_of(tiny.config("adapter", stages=["support"]), "fetch_model")
+        return job.wildcards.key, hub.fetch("adapter").revision
 
     first = identity()
     with_lora(
@@ -205,32 +203,29 @@ def test_pickled_weights_are_read_only_on_request_and_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def check_before_the_start(settings):
-    plan = Plan(settings)
-    preflight.check(plan, plan.pending(), on_gpu=False)
-
-
 def test_a_missing_shard_is_named_before_the_start(here):
     tiny.network().save_pretrained("model", max_shard_size="60KB")
     tiny.tokenizer().save_pretrained("model")
     (shard := sorted(here.glob("model/*.safetensors"))[1]).unlink()
     with pytest.raises(SeqreachError, match=f"lacks the shard {shard.name}"):
-        check_before_the_start(tiny.config("model"))
+        tiny.check_before_start(tiny.config("model"))
 
 
 def test_two_checkpoints_with_the_same_weights_give_a_warning(here):
     models = [{"name": name, "path": tiny.save(here / name).name} for name in ("early", "late")]
     (here / "late/notes.txt").write_text("Another branch.")
     with pytest.warns(seqreach.SeqreachWarning, match="early and late have the same weights"):
-        check_before_the_start(tiny.config("", models=models))
+        tiny.check_before_start(tiny.config("", models=models))
 
 
 def test_stored_masks_are_not_counted_as_parameters(here):
     weights = load_file(tiny.save(here / "model") / "model.safetensors")
     masks = {"gpt_neox.layers.0.attention.bias": torch.ones(1, 1, 64, 64)}
     save_file(weights | masks, here / "model/model.safetensors")
-    fetch.record(job := Plan(tiny.config("model")).of_kind("fetch")[0])
-    assert job.read()[1]["parameters"] == tiny.network().num_parameters()
+    tiny.run_job(job := tiny.jobs_of(tiny.config("model"), "fetch_model")[0])
+    assert (
+        json.loads(Path(job.output[0]).read_text())["parameters"] == tiny.network().num_parameters()
+    )
 
 
 def cache_as(name, folder, cache):
@@ -281,15 +276,18 @@ def test_a_hub_in_trouble_leaves_the_cached_copy(model_folder, here, monkeypatch
     assert [path for path in asked if "org/model" in path] == ["/api/models/org/model"]
 
 
-def test_a_mirror_that_cannot_list_a_tree_serves_a_model(model_folder, here, monkeypatch):
+def mirror_of(folder, trouble=lambda handler: False):
+    """A Hub that cannot list a tree. `trouble` may answer in its place."""
+
     class Mirror(BaseHTTPRequestHandler):
         def do_GET(self):
-            file = model_folder / self.path.rpartition("/")[2]
-            siblings = [{"rfilename": path.name} for path in model_folder.iterdir()]
+            if trouble(self):
+                return
             if self.path == "/api/models/org/model":
+                siblings = [{"rfilename": path.name} for path in folder.iterdir()]
                 body = json.dumps({"id": "org/model", "siblings": siblings}).encode()
             elif "/resolve/" in self.path:
-                body = file.read_bytes()
+                body = (folder / self.path.rpartition("/")[2]).read_bytes()
             else:
                 return self.send_error(404)
             self.send_response(200)
@@ -302,49 +300,45 @@ def test_a_mirror_that_cannot_list_a_tree_serves_a_model(model_folder, here, mon
 
         do_HEAD = do_GET
 
-    with tiny.mock_hub(Mirror, monkeypatch):
+    return Mirror
+
+
+def test_a_mirror_that_cannot_list_a_tree_serves_a_model(model_folder, here, monkeypatch):
+    with tiny.mock_hub(mirror_of(model_folder), monkeypatch):
         files = hub.fetch("org/model", cache=str(here))
     assert files.revision == COMMIT
     assert files.weights()[0].read_bytes() == (model_folder / "model.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize("status", [429, 503])
-def test_a_busy_hub_is_asked_again_and_then_named(here, monkeypatch, status):
-    asked = []
-
-    class Busy(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            recovers = "/later" in self.path and asked.count(self.path) > 1
-            self.send_error(404 if recovers else status)
-
-    monkeypatch.setattr(hub, "RETRY_SECONDS", (0, 0))
-    with tiny.mock_hub(Busy, monkeypatch):
-        with pytest.raises(
-            SeqreachError, match=f"not cached, and the Hub keeps answering {status}"
-        ):
-            hub.fetch("org/never", cache=str(here))
-        with pytest.raises(SeqreachError, match="unknown to the Hub"):
-            hub.fetch("org/later", cache=str(here))
-    assert asked.count("/api/models/org/never") == 3
+def test_a_slow_hub_is_waited_for_where_nothing_is_cached(model_folder, here, monkeypatch):
+    monkeypatch.setattr(hub, "ANSWER_SECONDS", 0.05)
+    slow = mirror_of(model_folder, lambda handler: "/api/" in handler.path and time.sleep(0.3))
+    with tiny.mock_hub(slow, monkeypatch):
+        assert hub.fetch("org/model", cache=str(here)).revision == COMMIT
 
 
-def test_a_gated_model_comes_from_the_cache_if_the_hub_stalls(model_folder, here, monkeypatch):
-    released, answered = threading.Event(), []
+def test_a_busy_hub_is_asked_again_when_it_says(model_folder, here, monkeypatch):
+    waits = []
 
-    class Stalling(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if self.path.endswith("auth-check") and not released.wait(20):
-                answered.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"id": "org/model", "gated": "manual"}).encode())
+    def busy(handler):
+        if waits:
+            return False
+        handler.send_response(429)
+        handler.send_header("Retry-After", "55")
+        handler.end_headers()
+        return True
 
-    cache_as("org/model", model_folder, here)
-    monkeypatch.setattr(hub, "ANSWER_SECONDS", 0.5)
-    with tiny.mock_hub(Stalling, monkeypatch):
-        assert hub.fetch("org/model", cache=str(here)).revision == COMMIT and not answered
-        released.set()
+    monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(sleep=waits.append))
+    with tiny.mock_hub(mirror_of(model_folder, busy), monkeypatch):
+        assert hub.fetch("org/model", cache=str(here)).revision == COMMIT
+    assert waits == [pytest.approx(55, abs=1)]
+
+
+def test_twins_are_noticed_by_a_blob_that_is_a_link_in_turn(here):
+    (here / "store").write_text("The weights.")
+    (here / ("a" * 64)).symlink_to("store")
+    (here / "model.safetensors").symlink_to("a" * 64)
+    assert hub.weights_id(hub.ModelFiles("org/model", COMMIT, str(here)), None) == ("a" * 64,)
 
 
 def test_no_stage_asks_the_hub_once_its_model_is_cached(model_folder, here, monkeypatch):
@@ -359,15 +353,13 @@ def test_no_stage_asks_the_hub_once_its_model_is_cached(model_folder, here, monk
 
     cache_as("org/model", model_folder, here / "cache")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(here / "cache"))
-    models = [{"name": "tiny", "path": "org/model", "revision": COMMIT}]
-    plan = Plan(tiny.every_stage(model_folder) | {"models": models})
+    models = [{"name": "tiny", "path": "org/model", "revision": COMMIT, "billions": 1e-4}]
+    settings = tiny.every_stage(model_folder) | {"models": models}
     with tiny.mock_hub(Counting, monkeypatch):
-        for job in plan.jobs.values():
-            work.run(job)
-        assert asked == []
+        assert tiny.measure(settings) and asked == []
         with pytest.raises(SeqreachError, match="unknown to the Hub"):
             hub.fetch("org/other")
-    assert asked and all(job.done for job in plan.jobs.values())
+    assert asked and not tiny.pending(settings)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -33,7 +33,9 @@ def test_seqreach_run_makes_the_report_in_an_empty_folder(package, model_folder,
     subprocess.run([*pip, "check"], check=True)
 
     empty.mkdir()
-    settings = tiny.config(model_folder, cramming={"searches": ["tuned"]})
+    settings = tiny.config(
+        model_folder, cramming={"searches": ["grow"], "steps": {"grow": 20}}, stages=["cramming"]
+    )
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(settings))
     printed = subprocess.check_output(
         [venv / "bin/seqreach", "run", "--cores", "all", "--configfile", tmp_path / "tiny.yaml"],

@@ -1,8 +1,8 @@
 """Real processes, really killed."""
 
 import contextlib
-import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -18,8 +18,8 @@ import torch
 
 from seqreach.errors import SeqreachError
 from seqreach.lm import devices
-from seqreach.pipeline import activity, work
-from seqreach.pipeline.plan import Plan, dump
+from seqreach.runs import logs
+from seqreach.runs.measurements import read
 from seqreach.store import formats
 from seqreach.store.checkpoint import Checkpoint
 
@@ -38,18 +38,18 @@ BATCH_TOKENS = 30  # two targets, so that a cell takes more than one batch
 
 
 @pytest.fixture
-def plan(tmp_path, monkeypatch):
+def settings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = tiny.save(tmp_path / "model", tiny.network("gpt2"))  # it has dropout
-    plan = Plan(tiny.config(folder, **LONG_JOBS))
-    for job in plan.of_kind("fetch", "targets", "support"):
-        work.run(job)
-    return plan
+    settings = tiny.config(folder, **LONG_JOBS)
+    for job in tiny.jobs_of(settings, "fetch_model", "sample_targets", "measure_support"):
+        tiny.run_job(job)
+    return settings
 
 
 def take_result(job):
-    arrays, details = formats.read_arrays(Path(job.path))
-    Path(job.path).unlink()
+    arrays, details = formats.read_arrays(Path(job.output[0]))
+    Path(job.output[0]).unlink()
     return arrays, {name: value for name, value in details.items() if name != "provenance"}
 
 
@@ -60,24 +60,24 @@ def take_result(job):
         *(
             pytest.param(*case, marks=pytest.mark.slow)
             for case in [
-                ("cram", -1, signal.SIGINT),
+                ("cram", 1, signal.SIGINT),
                 ("reach", 1, signal.SIGTERM),
                 ("cram", 0, signal.SIGKILL),
                 ("pilot", 0, signal.SIGKILL),
-                ("count", 0, signal.SIGKILL),
+                ("count_cells", 0, signal.SIGKILL),
                 ("finetune", 0, signal.SIGKILL),
             ]
         ),
     ],
 )
-def test_a_killed_job_resumes_to_the_unbroken_result(plan, capsys, kind, index, stop):
-    job = plan.of_kind(kind)[index]
-    work.run(job, batch_tokens=BATCH_TOKENS)
-    unbroken, progress = take_result(job), Path(job.path).with_suffix(".progress")
+def test_a_killed_job_resumes_to_the_unbroken_result(settings, kind, index, stop):
+    job = tiny.jobs_of(settings, kind)[index]
+    tiny.run_job(job, batch_tokens=BATCH_TOKENS)
+    unbroken, progress = take_result(job), Path(job.output[0]).with_suffix(".progress")
 
-    script = tiny.ROOT / "workflow/scripts/work.py"
-    arguments = [sys.executable, script, "--job", json.dumps(dump(job))]
-    arguments += ["--batch-tokens", str(BATCH_TOKENS)]
+    Path("handed").write_bytes(pickle.dumps(tiny.handed(job, batch_tokens=BATCH_TOKENS)))
+    preamble = "import pickle; snakemake = pickle.load(open('handed', 'rb'))\n"
+    arguments = [sys.executable, "-c", preamble + tiny.script_of(job).read_text()]
     saves = set()
     with subprocess.Popen(arguments, env=os.environ | {"SEQREACH_SAVE_SECONDS": "0"}) as process:
 
@@ -87,13 +87,13 @@ def test_a_killed_job_resumes_to_the_unbroken_result(plan, capsys, kind, index, 
             return len(saves) >= 8
 
         tiny.wait_for(saved_often, "saved progress")
-        assert activity.of(job).state == "running"
+        assert logs.state(Path(job.log[0])).name == "running"
         process.send_signal(stop)
     assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
-    assert activity.of(job).state == ("failed" if stop == signal.SIGKILL else "waiting")
+    assert logs.state(Path(job.log[0])).name == ("failed" if stop == signal.SIGKILL else "waiting")
 
-    work.run(job, batch_tokens=BATCH_TOKENS)
-    assert "Resuming" in capsys.readouterr().err
+    tiny.run_job(job, batch_tokens=BATCH_TOKENS)
+    assert "Resuming" in tiny.log_of(job)
     np.testing.assert_equal(take_result(job), unbroken)
     assert not list(progress.parent.glob("*.progress*"))
 
@@ -162,11 +162,11 @@ def test_slow_saves_come_less_often(tmp_path, monkeypatch):
     assert saves == [120, 120 + 60 + 20 * 60]
 
 
-def test_a_truncated_measurement_names_the_command_that_repairs_it(plan):
-    (job,) = plan.of_kind("support")
-    Path(job.path).write_bytes(Path(job.path).read_bytes()[:-9])
-    with pytest.raises(SeqreachError, match=f"damaged.* --forcerun {job.path}"):
-        job.read()
+def test_a_truncated_measurement_names_the_command_that_repairs_it(settings):
+    (job,) = tiny.jobs_of(settings, "measure_support")
+    Path(job.output[0]).write_bytes(Path(job.output[0]).read_bytes()[:-9])
+    with pytest.raises(SeqreachError, match=f"damaged.* --forcerun {job.output[0]}"):
+        read(job.output[0])
 
 
 def test_a_job_refuses_a_text_or_model_that_is_not_the_planned_one(model_folder, here, monkeypatch):
@@ -174,13 +174,16 @@ def test_a_job_refuses_a_text_or_model_that_is_not_the_planned_one(model_folder,
     text, original = here / "text.txt", tiny.PROSE[0].read_text()
     text.write_text(original)
     settings = tiny.config(
-        "model", sources=[{"name": "mine", "path": "text.txt"}], cramming={"targets": 1}
+        "model",
+        sources=[{"name": "mine", "path": "text.txt"}],
+        cramming={"targets": 1, "lengths": [2]},
     )
-    fetch, draw, support = Plan(settings).of_kind("fetch", "targets", "support")
-    work.run(fetch)
+    rules = ("fetch_model", "sample_targets", "measure_support")
+    fetch, draw, support = (tiny.jobs_of(settings, rule)[0] for rule in rules)
+    tiny.run_job(fetch)
     text.write_text("Another text.")
     with pytest.raises(SeqreachError, match="changed after the run was planned"):
-        work.run(draw)
+        tiny.run_job(draw)
 
     def swap_and_restore(*_):
         time.sleep(0.02)  # the file system's clock is coarse
@@ -190,25 +193,25 @@ def test_a_job_refuses_a_text_or_model_that_is_not_the_planned_one(model_folder,
     text.write_text(original)
     monkeypatch.setattr("seqreach.texts.sources.read_documents", swap_and_restore)
     with pytest.raises(SeqreachError, match="changed while it was read"):
-        work.run(draw)
+        tiny.run_job(draw)
     tiny.save("model", tiny.network(initializer_range=0.1))
     with pytest.raises(SeqreachError, match="changed after the run was planned"):
-        work.run(support)
-    assert not draw.done and not support.done
+        tiny.run_job(support)
+    assert not any(Path(job.output[0]).exists() for job in (draw, support))
 
 
 def test_a_copied_project_measures_its_own_model(model_folder, here, monkeypatch):
     original = shutil.copytree(model_folder, here / "original/model")
     monkeypatch.chdir(original.parent)
-    fetch, support = Plan(tiny.config("model")).of_kind("fetch", "support")
-    work.run(fetch)
+    fetch, support = tiny.jobs_of(tiny.config("model"), "fetch_model", "measure_support")
+    tiny.run_job(fetch)
     shutil.copytree(original.parent, here / "copy")
-    work.run(support)
-    expected = support.read()[0]
+    tiny.run_job(support)
+    expected = read(support.output[0])[0]
     tiny.save(original, tiny.network(initializer_range=0.1))
     monkeypatch.chdir(here / "copy")
-    work.run(support)
-    np.testing.assert_equal(support.read()[0], expected)
+    tiny.run_job(support)
+    np.testing.assert_equal(read(support.output[0])[0], expected)
 
 
 def test_a_gpu_that_is_counted_but_cannot_compute_names_the_torch_to_install(monkeypatch):
@@ -291,3 +294,11 @@ def test_a_job_that_finished_as_its_run_was_stopped_is_kept(model_folder, tmp_pa
     tiny.run_workflow(tmp_path, settings, "--unlock")
     planned = tiny.run_workflow(tmp_path, settings, "copying", "--dry-run")
     assert "rule finetune" not in planned and "copying" in planned
+
+
+def test_a_job_whose_settings_do_not_give_its_key_is_refused(model_folder, monkeypatch):
+    """As on a compute node that reads edited code or an edited config."""
+    (job,) = tiny.jobs_of(tiny.config(model_folder), "measure_support")
+    monkeypatch.setattr(type(job.params.settings), "version", 2)
+    with pytest.raises(SeqreachError, match="changed after the run was planned"):
+        tiny.run_job(job)

@@ -1,6 +1,5 @@
 import json
 import re
-import shlex
 import shutil
 import socket
 import subprocess
@@ -14,13 +13,19 @@ import yaml
 
 import seqreach
 from seqreach.errors import SeqreachError
-from seqreach.pipeline import config_files, costs, machine
-from seqreach.pipeline.plan import Plan
+from seqreach.pipeline import config_files, machine
+from seqreach.runs.config import resolve
 from seqreach.search.catalogue import SEARCHES
+from seqreach.store import formats
 
 
-def plan(**settings):
-    return Plan(settings)
+def plan(*rules, **settings):
+    """The measuring jobs, by their outputs."""
+    return {str(j.output[0]): j for j in tiny.jobs_of(settings, *rules) if tiny.is_measuring(j)}
+
+
+def asked(*rules, **settings):
+    return [job.params.settings for job in plan(*rules, **settings).values()]
 
 
 @pytest.mark.parametrize(
@@ -52,6 +57,8 @@ def plan(**settings):
         ({"models": [{"name": "a"}]}, "models.0 needs the key path"),
         ({"figures": {"formats": ["jpg"]}}, "figures.formats.0 must be 'pdf', 'png' or 'svg'"),
         ({"cluster": {"gpu_model": "a100; rm"}}, "cluster.gpu_model"),
+        ({"models": [{"name": "a", "path": "a/b", "revision": 42798}]}, "revision must be text"),
+        ({"cramming": {"parts": [{"models": ["other"]}]}}, "'other' is not one of this run's"),
         ({"redraw": "absent"}, "no data/run.json"),
     ],
 )
@@ -72,10 +79,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n" for 
         ("models: &self [*self]", "nested more than"),
         ("run: a\nmodels: [b", "line 2"),
         ("- a list", "must hold a mapping"),
-        ("cramming: {m: [1]}\ncramming: {targets: 2}", "line 2: the key 'cramming' stands twice"),
-        ("cluster: {max_runtime: 12:00:00}", "cluster.max_runtime must be"),
+        ("cramming: {m: [1]}\ncramming: {targets: 2}", 'line 2: found duplicate key "cramming"'),
+        ("run: 2026-13-01", "put quotation marks round"),
     ],
-    ids=["aliases", "nesting", "cycle", "syntax", "list", "twice", "time"],
+    ids=["aliases", "nesting", "cycle", "syntax", "list", "twice", "date"],
 )
 def test_a_hostile_or_broken_config_file_gets_a_quick_refusal(here, text, cause):
     (here / "mine.yaml").write_text(text)
@@ -88,7 +95,7 @@ def test_numbers_that_arrive_as_text_mean_the_same():
         copying={"learning_rate": "1e-3"}, cramming={"m": ["1"]}, cells={"points": "5e4"}
     )
     typed = plan(copying={"learning_rate": 0.001}, cramming={"m": [1]}, cells={"points": 50_000})
-    assert as_text.jobs == typed.jobs
+    assert as_text.keys() == typed.keys()
 
 
 @pytest.mark.parametrize(
@@ -103,26 +110,29 @@ def test_numbers_that_arrive_as_text_mean_the_same():
         ),
         ({"cramming": {"steps": {"grow": 7}}}, {"reach": 10}),
         ({"cramming": {"before": "So"}}, {"reach": 10, "pilot": 2, "cram": 8}),
-        ({"cramming": {"targets_per_job": 8}}, {"reach": 30}),
-        ({"copying": {"learning_rate": 0.1}}, {"finetune": 1, "copy": 1}),
-        ({"copying": {"lengths": [7]}}, {"copy": 1}),
-        ({"cells": {"rule": "nearest"}}, {"count": 2, "sample": 1}),
-        ({"support": {"angle_states": 9}}, {"support": 1, "count": 2, "sample": 1}),
+        ({"cramming": {"targets_per_job": 8}}, {"reach": 30, "sample_targets": 4}),
+        ({"copying": {"learning_rate": 0.1}}, {"finetune": 1, "evaluate_copying": 1}),
+        ({"copying": {"lengths": [7]}}, {"evaluate_copying": 1}),
+        ({"cells": {"rule": "nearest"}}, {"count_cells": 2, "sample_cells": 1}),
+        (
+            {"support": {"angle_states": 9}},
+            {"measure_support": 1, "count_cells": 2, "sample_cells": 1},
+        ),
     ],
 )
 def test_a_change_adds_exactly_the_jobs_that_depend_on_it(change, new_jobs):
-    before, after = plan().jobs, plan(**change).jobs
-    assert Counter(job.kind for path, job in after.items() if path not in before) == new_jobs
+    before, after = plan(), plan(**change)
+    assert Counter(job.rule.name for path, job in after.items() if path not in before) == new_jobs
 
 
 def test_adding_a_model_keeps_the_others_jobs():
-    assert plan().jobs.keys() < plan(models=["pythia-70m", "pythia-14m"]).jobs.keys()
+    assert plan().keys() < plan(preset="quick", models=["pythia-70m", "pythia-14m"]).keys()
 
 
 def test_paths_follow_the_content_of_models_and_texts_not_their_place(model_folder, tmp_path):
     def cells(folder, text):
         settings = tiny.config(folder, sources=[{"name": "mine", "path": str(text)}])
-        return {job.path for job in plan(**settings).of_kind("cram")}
+        return plan("cram", **settings).keys()
 
     original = cells(model_folder, tiny.PROSE[0])
     moved = shutil.copytree(model_folder, tmp_path / "moved")
@@ -132,36 +142,15 @@ def test_paths_follow_the_content_of_models_and_texts_not_their_place(model_fold
     assert not cells(moved, tiny.PROSE[0]) & original
 
 
-def test_a_changed_hyperparameter_changes_that_searchs_paths_alone(monkeypatch):
-    class Tuned(seqreach.Tuned):
-        boost: float = 11
-
-    before = plan(preset="cpu").jobs
-    monkeypatch.setitem(SEARCHES, "tuned", Tuned)
-    new = [path for path in plan(preset="cpu").jobs if path not in before]
-    assert len(new) == 3 and all("/tuned/" in path for path in new)
-
-
+@pytest.mark.slow
 def test_the_paper_preset_is_priced_with_the_network_off(here, command, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
     answer = json.loads(command("plan", "--config", "preset=paper", "--json")[1])
-    assert answer["jobs"] == 1727 and len(answer["models"]) == 11 and not list(here.iterdir())
+    assert (
+        answer["jobs"] == 1727 and len(answer["models"]) == 11 and not (here / "results").exists()
+    )
     assert answer["gpu_hours"] == pytest.approx(sum(m["gpu_hours"] for m in answer["models"]))
     assert 100 < answer["gpu_hours"] < 10_000 < answer["cpu_hours"]
-    assert "pythia-2.8b" in command("plan", "--config", "preset=paper", "cramming={m: [1]}")[1]
-
-
-def test_requests_grow_with_the_model_the_job_and_the_attempt(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    paper = plan(preset="paper")
-    estimate = costs.Costs(on_gpu=True)
-    cells = {(j.model.name, j.settings.setup.m): j for j in reversed(paper.of_kind("cram"))}
-    small, large, longer = cells["pythia-160m", 1], cells["pythia-1b", 1], cells["pythia-1b", 5]
-    assert estimate.memory(small, 1) < estimate.memory(large, 1) < estimate.memory(large, 2)
-    assert estimate.runtime(small, 1) < estimate.runtime(large, 1) < estimate.runtime(longer, 1)
-    assert estimate.runtime(longer, 1) < estimate.runtime(longer, 2)
-    assert estimate.runtime(longer, 20) == paper.config.cluster.max_runtime
-    assert sum(job.settings.points for job in paper.of_kind("count")) == 11 * 50_000_000
 
 
 @pytest.mark.parametrize(("visible", "count"), [(None, 3), ("2,0", 2), ("", 0), ("-1", 0)])
@@ -179,40 +168,10 @@ def test_the_conda_environment_has_the_pinned_versions():
     assert set(environment["dependencies"][-1]["pip"]) < set(pinned)
 
 
-TYPED = """
-run: 2026-13-01
-models: [{name: 2.10, path: org/model, revision: 0123456}]
-cluster: {<<: {account: 01234}, partition: 1.0}
-copying: {learning_rate: 3.0e-4}
-cramming:
-  # targets: 3
-"""
-
-
-def test_a_config_means_what_was_typed(here):
-    (here / "mine.yaml").write_text(TYPED)
-    config = Plan(config_files.from_arguments(["mine.yaml"], ["seed=007"])).config
-    assert (config.run, config.seed, config.copying.learning_rate) == ("2026-13-01", 7, 3e-4)
-    assert (config.models[0].name, config.models[0].revision) == ("2.10", "0123456")
-    assert (config.cluster.account, config.cluster.partition) == ("01234", "1.0")
-    assert config.cramming == plan(models=[{"name": "own", "path": "org/model"}]).config.cramming
-
-
-def test_the_rules_get_what_was_typed_and_not_what_snakemake_made_of_it(here):
-    (here / "mine.yaml").write_text(TYPED.replace("2026-13-01", "1.50"))
-    command = [sys.executable, "-m", "seqreach", "run", "fetch", "-n", "--configfile", "mine.yaml"]
-    assert "results/1.50/measurements/fetch/2.10-" in subprocess.getoutput(shlex.join(command))
-
-
-def test_a_config_that_gets_the_older_searches_says_so():
-    with pytest.warns(seqreach.SeqreachWarning, match="`cramming` gets searches"):
-        plan(cramming={"lengths": [4]})
-
-
 def test_a_cue_for_one_search_plans_what_two_runs_would():
     def paths(searches, first_token):
         cramming = {"searches": searches, "first_token": first_token}
-        return plan(stages=["cramming"], cramming=cramming).jobs.keys()
+        return plan(stages=["cramming"], cramming=cramming).keys()
 
     apart = paths(["paper"], "given") | paths(["grow"], "predicted")
     assert paths(["paper", "grow"], {"paper": "given"}) == apart
@@ -222,21 +181,21 @@ def test_a_cue_for_one_search_plans_what_two_runs_would():
 @pytest.mark.parametrize(("cued", "expected"), [("paper", "predicted"), ("grow", "given")])
 def test_predictions_take_the_cue_of_the_search_that_they_are_compared_with(cued, expected):
     cramming = {"searches": ["paper", "grow"], "first_token": {cued: "given"}}
-    jobs = plan(preset="law", cramming=cramming).of_kind("predict")
-    assert {job.settings.first_token for job in jobs} == {expected}
-
-
-def test_without_a_knob_the_law_stage_only_predicts():
-    planned = plan(preset="law", law={"bits": [], "free": []})
-    assert planned.of_kind("predict") and not planned.of_kind("confined")
+    predictions = asked("predict_reaches", preset="law", cramming=cramming)
+    assert {each.first_token for each in predictions} == {expected}
 
 
 def test_only_the_presets_that_test_the_paper_measure_in_fp32():
     def dtypes(**settings):
-        return {job.settings.setup.dtype for job in plan(**settings).of_kind("reach", "cram")}
+        return {each.setup.dtype for each in asked("reach", "cram", **settings)}
 
     own = [{"name": "own", "path": "org/model"}]
-    assert dtypes() == dtypes(preset="paper") == dtypes(preset="quick", models=own) == {"float32"}
+    assert (
+        dtypes()
+        == dtypes(preset="paper", models=own)
+        == dtypes(preset="quick", models=own)
+        == {"float32"}
+    )
     assert dtypes(preset="survey") == dtypes(models=own) == {"auto"}
 
 
@@ -265,21 +224,89 @@ def test_unset_cluster_keys_leave_the_sites_defaults_alone(model_folder, here):
 
 
 def test_a_redraw_never_replaces_another_runs_data(here):
-    shutil.copytree(tiny.ROOT / "results/recorded/typed/data", "results/shared/data")
+    shutil.copytree(tiny.recorded("typed") / "data", "results/shared/data")
     with pytest.raises(SeqreachError, match="results/shared holds a run's data"):
-        plan(run="shared", redraw=str(tiny.ROOT / "results/recorded/quick"))
+        plan(run="shared", redraw=str(tiny.recorded("cpu")))
 
 
-def test_null_in_quotation_marks_is_text(here):
-    (here / "mine.yaml").write_text('cramming: {before: "null"}\ncache_dir: null')
-    assert config_files.from_arguments(["mine.yaml"], ["run=null"]) == {
-        "cramming": {"before": "null"},
-        "cache_dir": None,
-        "run": None,
-    }
+def test_a_changed_hyperparameter_changes_that_searchs_paths_alone(monkeypatch):
+    class Tuned(seqreach.Tuned):
+        boost: float = 11
+
+    before = plan(preset="cpu")
+    monkeypatch.setitem(SEARCHES, "tuned", Tuned)
+    new = [path for path in plan(preset="cpu") if path not in before]
+    assert len(new) == 3 and all("/tuned/" in path for path in new)
+
+
+def test_requests_grow_with_the_model_the_job_and_the_attempt():
+    def requests(model, m, attempt=1):
+        cramming = {"m": [m], "lengths": [50 * m], "searches": ["paper"]}
+        only = {"stages": ["cramming"], "sources": ["random"], "compute": {"device": "cuda"}}
+        (job,) = plan("cram", preset="paper", models=[model], cramming=cramming, **only).values()
+        job.attempt = attempt
+        return job.resources.mem_mb, job.resources.runtime
+
+    small, large, longer = (
+        requests("pythia-160m", 1),
+        requests("pythia-410m", 1),
+        requests("pythia-410m", 5),
+    )
+    again = requests("pythia-410m", 5, attempt=2)
+    assert small[0] < large[0] < again[0] and small[1] < large[1] < longer[1] < again[1]
+    assert requests("pythia-160m", 1, attempt=20)[1] == 1440
+
+
+def test_a_config_means_what_was_typed(here):
+    (here / "mine.yaml").write_text('cramming: {before: "null"}\nfigures:\n  # width: 3\n')
+    words = ["copying={row_tokens: null}", "cluster={account: 01234}", "seed=007"]
+    config = resolve(config_files.read(["mine.yaml"], words))
+    assert (config.cramming.before, config.copying.row_tokens) == ("null", None)
+    assert (config.cluster.account, config.seed, config.figures.width) == ("01234", 7, 7)
+
+
+def test_without_a_knob_the_law_stage_only_predicts():
+    rules = {job.rule.name for job in plan(preset="law", law={"bits": [], "free": []}).values()}
+    assert "predict_reaches" in rules and "confined_reach" not in rules
 
 
 def test_the_paper_preset_gives_the_first_token_to_the_papers_search_alone():
-    jobs = plan(preset="paper").of_kind("cram", "reach")
-    ways = {(job.settings.variant.name, job.settings.setup.first_token) for job in jobs}
+    searches = asked("cram", "reach", preset="paper", models=["pythia-160m"], sources=["pg19"])
+    ways = {(each.variant.name, each.setup.first_token) for each in searches}
     assert ways == {("paper", "given"), ("grow", "predicted")}
+    source = searches[0].targets.source
+    assert (source.dataset, source.from_middle) == ("yurakuratov/pg19_valid_1k_chunks", True)
+
+
+def test_a_config_with_its_own_models_gets_full_effort_and_what_it_says():
+    own = {"models": [{"name": "own", "path": "org/model"}], "cramming": {"lengths": [4]}}
+    searches = asked("reach", "cram", **own)
+    efforts = {(each.variant.name, each.recipe.steps, len(each.numbers)) for each in searches}
+    assert efforts == {("grow", 300, 20), ("paper", 3000, 20)}
+
+
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [("0::/a/b", "a/memory.max"), ("4:memory:/a/b\n0::/", "memory/a/b/memory.limit_in_bytes")],
+)
+def test_a_control_groups_memory_limit_holds(here, groups, file):
+    for name, text in [("proc/self/cgroup", groups), (f"sys/fs/cgroup/{file}", "123000000\n")]:
+        formats.write_text(here / name, text)
+    formats.write_text(here / "sys/fs/cgroup/a/b/memory.max", "max\n")
+    assert machine.memory_mb(here) == 123
+
+
+def test_every_rule_has_a_description_of_its_own(here):
+    listing = tiny.run_workflow(here, {}, "--list-rules").splitlines()
+    rules = dict(line.split(" ", 1) for line in listing if re.match(r"\w+( \(|$)", line))
+    assert rules.keys() > tiny.COMPUTING | {"figure2", "table1", "tidy_cells"}
+    assert len(set(rules.values())) == len(rules)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [(["--touch"], "needs a finished run"), (["--config", "cramming.targets=3"], "top-level key")],
+)
+def test_what_snakemake_would_answer_with_a_traceback_gets_one_line(command, words, cause):
+    status, _, said = command("run", "--cores", "1", *words)
+    assert status == 2 and cause in said and len(said.splitlines()) == 1

@@ -9,8 +9,6 @@ import pytest
 import tiny
 
 from seqreach.errors import SeqreachError
-from seqreach.pipeline import preflight
-from seqreach.pipeline.plan import Plan
 
 
 class MockHub(BaseHTTPRequestHandler):
@@ -19,8 +17,12 @@ class MockHub(BaseHTTPRequestHandler):
     def do_GET(self):
         listed = self.path == "/api/models/org/gated"
         self.send_response(200 if listed else 403 if "gated" in self.path else 404)
+        self.send_header("X-Error-Code", "GatedRepo" if "gated" in self.path else "RepoNotFound")
         self.end_headers()
-        self.wfile.write(json.dumps({"id": "org/gated", "gated": "manual"}).encode())
+        files = [{"rfilename": name} for name in ("config.json", "model.safetensors")]
+        self.wfile.write(json.dumps({"siblings": files}).encode() * (self.command == "GET"))
+
+    do_HEAD = do_GET
 
     def log_message(self, *_):
         pass
@@ -65,17 +67,17 @@ def test_lengths_and_texts_that_do_not_fit(model_folder, tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     for index in range(4):
         (tmp_path / f"{index}.txt").write_text("Too brief.")
-    plan = Plan(tiny.config(model_folder, **change))
     with pytest.raises(SeqreachError, match=cause):
-        preflight.check(plan, list(plan.jobs.values()), on_gpu=False)
+        tiny.check_before_start(tiny.config(model_folder, **change))
 
 
 def test_the_paper_preset_states_its_cost_without_a_gpu(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plan = Plan({"preset": "paper", "cache_dir": "empty"})
-    cost = pytest.warns(UserWarning, match=r"estimated [\d,]{7,} CPU core-hours")
-    with cost, pytest.raises(SeqreachError, match=r"(?s)pythia-160m.*gemma-3-1b"):
-        preflight.check(plan, list(plan.jobs.values()), on_gpu=False)
+    settings = {"preset": "paper", "cache_dir": "empty", "sources": ["random"]}
+    settings["models"] = ["pythia-160m", "gemma-3-1b"]
+    cost = pytest.warns(UserWarning, match=r"estimated [\d,]{5,} CPU core-hours")
+    with cost, pytest.raises(SeqreachError, match=r"(?s)gemma-3-1b.*pythia-160m"):
+        tiny.check_before_start(settings)
 
 
 @pytest.mark.slow
@@ -86,7 +88,7 @@ def test_the_paper_dag_is_complete_without_any_download(tmp_path):
     curves = 11 * 3 * 5  # of each search: models, sources, values of m
     assert jobs["reach"] == curves
     assert (jobs["pilot"], jobs["cram"], jobs["count_cells"]) == (curves, 7 * curves, 110)
-    assert jobs["finetune"] == jobs["draw_model"] == 11 and jobs["typeset"] == 1
+    assert jobs["finetune"] == 11 and jobs["typeset"] == 1
     assert not (tmp_path / "cache").exists()
 
 

@@ -131,3 +131,12 @@ def test_a_cancelled_job_is_tried_again_and_resumes(inside, model_folder, tmp_pa
     states = [job["JobState"] for job in submitted(inside) if job["WorkDir"] == str(tmp_path)]
     assert states == ["CANCELLED", "COMPLETED", "COMPLETED"]
     assert "Resuming" in next(tmp_path.glob("results/tiny/logs/finetune/*")).read_text()
+
+
+def test_a_backslash_in_the_config_is_refused_before_anything_is_submitted(
+    inside, model_folder, tmp_path
+):
+    settings, words = tiny.config(model_folder), ["--config", r'cramming={after: "\nReply:"}']
+    assert submit(inside, tmp_path, settings, "n50", *words).wait(timeout=120) == 2
+    assert "put that setting in a --configfile" in (tmp_path / "printed").read_text()
+    assert not [job for job in submitted(inside) if job["WorkDir"] == str(tmp_path)]

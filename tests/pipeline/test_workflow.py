@@ -1,5 +1,6 @@
 """The real DAG on tiny models, in a folder whose name would break a careless shell command."""
 
+import contextlib
 import json
 import os
 import re
@@ -11,15 +12,12 @@ import pytest
 import tiny
 
 import seqreach
-from seqreach.report import tally
 from seqreach.report.products import PRODUCTS
 
 pytestmark = pytest.mark.xdist_group("workflow")  # one worker makes the run that all share
 
 LABEL = "#mine $x$ *prose* \\ <b>"
-MEASURING = {"reach", "pilot", "cram", "measure_support", "count_cells", "sample_cells"}
-MEASURING |= {"cut_plane", "finetune", "evaluate_copying", "count_outputs"}
-MEASURING |= {"predict_reaches", "confined_reach", "prove_tokens"}
+MEASURING = tiny.COMPUTING
 STAGES = ["cramming", "support", "cells", "copying", "census", "law", "proofs"]
 FIGURES = {name for name, listed in PRODUCTS.items() if listed.is_figure}
 
@@ -37,7 +35,12 @@ def finished(model_folder, tmp_path_factory):
     cramming |= {"steps": {"tuned": 20, "grow": 20, "typed": 3}}
     sources = [{"name": "mine", "label": LABEL, "path": 'the "texts"'}, "random"]
     settings = tiny.config("", models=models, sources=sources, cramming=cramming, stages=STAGES)
-    settings["law"] = {"bits": [2], "free": [16], "targets": 3, "steps": 20}
+    settings["law"] = {"bits": [16], "free": [16], "targets": 3, "steps": 20}
+    for model, size in zip(models, (1, 30, 900), strict=True):
+        model["x"] = size
+    with contextlib.chdir(folder):  # each job of a real run would import torch anew
+        tiny.measure(settings | {"models": models[1:]})
+        tiny.measure(settings | {"stages": ["cramming"], "sources": ["random"]})
     (home := folder / "home").mkdir()
     printed = tiny.run_workflow(folder, settings, env={"HOME": str(home)}, plain=False)
     return folder, settings, printed
@@ -55,28 +58,22 @@ def rules_run(printed):
 
 def test_three_models_reach_every_figure_and_table_and_the_pdf(finished):
     run = finished[0] / "results/tiny"
-    assert {path.stem for path in run.glob("figures/*.png")} == FIGURES - {"decoding"}
+    assert {path.stem for path in run.glob("figures/*.png")} == FIGURES - {"decoding", "reproduced"}
     assert {path.stem for path in run.glob("tables/*.tex")} == PRODUCTS.keys() - FIGURES
     text = tiny.pdf_text(run / "paper.pdf")
-    assert "Preset: quick" in text and LABEL in text and "never learned to copy" in text
-    assert all(f"Figure {number}." in text for number in (1, 2, 3, 4, 5, 9, 10, 11))
-    assert "Figures 7 and 8." in text
-    assert "Figure 2 for llama" in text and "Figure 2 for gpt2" in text
-    assert "We give no cue" in text and "This run uses the argmax rule" in text
+    assert text.startswith("What these models can reach") and "Figure 1. n50 against each" in text
+    assert LABEL in text and "never learned to copy" in text and "supported" not in text
     table2 = pd.read_csv(run / "tables/table2.csv")
-    assert all(f"{radius:.2f}" in text for radius in table2["radius"]) and len(table2) == 3
+    assert len(table2) == 3 and len(list(run.glob("figures/models/*.pdf"))) == 3
     assert table2["published_radius"].isna().all()  # whatever a model's nickname
 
 
-def test_seqreach_run_prints_a_line_a_job_then_the_verdicts_and_the_path(finished):
+def test_seqreach_run_prints_a_line_a_job_then_its_own_results_and_the_path(finished):
     lines = finished[2].splitlines()
     done = [line for line in lines if line.startswith("[")]
-    assert done[-1] == f"[{len(done)}/{len(done)}] all" and len(lines) < len(done) + 16
-    assert re.fullmatch(r"\[1/\d+\] fetch_model \S+, about \d+ \w+ left", done[0])
-    assert re.search("Copying fails abruptly +too little data", finished[2])
-    verdicts = pd.read_csv(finished[0] / "results/tiny/tables/claims.csv")["verdict"]
-    assert tally.sentence(verdicts) in lines
-    assert "the paper's search had" not in finished[2]  # it did not run
+    assert done[-1] == f"[{len(done)}/{len(done)}] all" and len(lines) < len(done) + 40
+    assert re.search(r"\] measure_support pythia-160m, about \d+ \w+ left", finished[2])
+    assert re.search("model +targets +search +m +n50", finished[2]) and "claim" not in lines[-9:]
     assert lines[-1] == "The report is results/tiny/paper.pdf"
     assert "rule typeset:" in (finished[0] / lines[0].split(": ")[1]).read_text()
 
@@ -101,7 +98,7 @@ def test_searches_and_models_are_paired_by_their_targets(finished):
     means = reaches.groupby("model")["reach"].mean()
     assert (row.model, row.pairs, row.unit) == ("pythia-160m", 4, "tokens")
     assert row.difference == pytest.approx(means["gpt2"] - means["pythia-160m"])
-    assert set(reaches["document"]) < {f"./{path.name}" for path in tiny.PROSE}
+    assert set(reaches["document"]) < {f"document {number}" for number in range(1, 11)}
 
 
 def test_containment_is_counted_from_the_witnesses_themselves(finished):
@@ -124,14 +121,15 @@ def test_a_second_run_does_nothing_even_with_other_threads_and_batches(finished)
 
 def test_a_deleted_figure_is_redrawn_alone(copy):
     (copy[0] / "results/tiny/figures/figure5.pdf").unlink()
-    assert rules_run(tiny.run_workflow(*copy, "figure5")) == {"draw", "figure5"}
+    assert rules_run(tiny.run_workflow(*copy, "figure5")) == {"figure5"}
 
 
 def test_a_deleted_table_of_data_is_rebuilt(copy):
     path = copy[0] / "results/tiny/data/reaches.csv"
     before = path.read_bytes()
     path.unlink()
-    assert not rules_run(tiny.run_workflow(*copy, "slopes")) & MEASURING
+    assert "tidy_cramming" in rules_run(tiny.run_workflow(*copy, "--dry-run"))
+    assert not rules_run(tiny.run_workflow(*copy, path.relative_to(copy[0]))) & MEASURING
     assert path.read_bytes() == before
 
 
@@ -142,7 +140,7 @@ def test_another_epsilon_changes_the_bound_and_measures_nothing(copy, records_ke
     before = pd.read_csv(table)["ball"][0]
     if not records_kept:
         shutil.rmtree(folder / ".snakemake")
-    printed = tiny.run_workflow(folder, settings | {"epsilon": 0.1}, "upper_bounds")
+    printed = tiny.run_workflow(folder, settings | {"epsilon": 0.1}, table.relative_to(folder))
     assert not rules_run(printed) & MEASURING and pd.read_csv(table)["ball"][0] < 0.6 * before
 
 
@@ -150,27 +148,35 @@ def test_another_epsilon_changes_the_bound_and_measures_nothing(copy, records_ke
 def test_each_analysis_setting_in_turn_gives_the_outputs_of_a_fresh_run(copy, tmp_path):
     folder, settings = copy
 
+    def run(folder, settings):
+        with contextlib.chdir(folder):
+            assert not tiny.pending(settings)
+            tiny.make_everything(settings)
+
     def outputs(folder):
-        files = [*folder.glob("results/tiny/tables/*"), *folder.glob("results/tiny/figures/*.pdf")]
+        files = [
+            *folder.glob("results/tiny/tables/*"),
+            *folder.glob("results/tiny/figures/**/*.pdf"),
+        ]
         files += [folder / "results/tiny/paper.pdf", *folder.glob("results/tiny/data/*")]
         return {file.name: file.read_bytes() for file in files}
 
     changes = [
-        {"models": settings["models"][:0:-1]},
         {"models": settings["models"][1:2]},
         {"epsilon": 0.1},
         {"cells": settings["cells"] | {"floor": -6}},
         {"sources": [settings["sources"][0] | {"label": "renamed"}, "random"]},
-        {"cramming": settings["cramming"] | {"lengths": [1]}},
+        {"cramming": settings["cramming"] | {"lengths": [1], "searches": ["tuned", "grow"]}},
         {"figures": {"font_size": 10}},
     ]
     for number, change in enumerate(changes):
         before, settings = outputs(folder), settings | change
-        assert not rules_run(tiny.run_workflow(folder, settings)) & MEASURING
+        run(folder, settings)
         made = shutil.ignore_patterns(".snakemake", "data", "tables", "figures", "paper.pdf")
         fresh = shutil.copytree(folder, tmp_path / f"fresh{number}", ignore=made)
-        tiny.run_workflow(fresh, settings)
+        run(fresh, settings)
         ours, expected = outputs(folder), outputs(fresh)
+        assert ours.keys() == expected.keys(), change
         assert [name for name in expected if ours[name] != expected[name]] == [], change
         assert any(ours[name] != before[name] for name in ours if not name.startswith("run.")), (
             change
@@ -196,7 +202,7 @@ def test_edited_code_and_published_numbers_redraw_and_measure_nothing(copy, tmp_
         shutil.copytree(tiny.ROOT / name, code / name, copy_function=shutil.copyfile)
     shutil.copyfile(tiny.ROOT / "Snakefile", code / "Snakefile")
     for name, old, new in [
-        ("rules/measure.smk", "exec python", "exec  python"),
+        ("workflow/scripts/reach.py", "start = ", "start =  "),
         ("config/published/models.csv", "63.62", "63.63"),
     ]:
         (code / name).write_text((code / name).read_text().replace(old, new))
@@ -204,18 +210,7 @@ def test_edited_code_and_published_numbers_redraw_and_measure_nothing(copy, tmp_
         path.touch()
     env = {"PYTHONPATH": str(code / "src")}
     planned = rules_run(tiny.run_workflow(*copy, "--dry-run", env=env, plain=False))
-    assert "tabulate" in planned and not planned & MEASURING
-
-
-@pytest.mark.slow
-def test_the_report_says_which_stages_are_missing(copy):
-    folder, settings = copy
-    printed = tiny.run_workflow(folder, settings | {"stages": ["copying"]})
-    text = tiny.pdf_text(folder / "results/tiny/paper.pdf")
-    assert not rules_run(printed) & MEASURING
-    assert "Stages missing from this run: cramming, support and cells" in text
-    assert "Figure 4." in text and "Figure 2." not in text
-    assert "This run has" not in text and "This run uses" not in text
+    assert "table2" in planned and not planned & MEASURING
 
 
 @pytest.mark.slow
@@ -223,18 +218,6 @@ def test_the_html_report_has_captions_and_provenance(finished):
     tiny.run_workflow(*finished[:2], "--report", "report.html", plain=False)
     html = (finished[0] / "report.html").read_text()
     assert "Cell volume against rank" in html and "provenance.json" in html
-
-
-def test_plan_counts_what_is_left_at_the_rates_of_the_finished_jobs(copy, monkeypatch):
-    monkeypatch.chdir(copy[0])
-    assert seqreach.plan(config=copy[1])["jobs"] == 0
-    (path,) = copy[0].glob("results/tiny/measurements/support/llama*")
-    path.unlink()
-    left = seqreach.plan(config=copy[1])
-    assert (left["jobs"], left["rates"]) == (1, "finished jobs")
-    records = json.loads((copy[0] / "results/tiny/data/support.json").read_text())["measurements"]
-    others = [record["seconds"] for record in records if record["name"] != "llama"]
-    assert left["cpu_hours"] * 3600 == pytest.approx(sum(others) / 2, rel=0.01)
 
 
 @pytest.mark.slow
@@ -247,13 +230,18 @@ def test_a_broken_model_is_named_and_costs_the_other_nothing(copy, command, monk
         {"name": "broken", "path": str(tiny.save(folder / "nan", broken))},
         settings["models"][1],
     ]
-    settings = settings | {"models": models}
+    cramming = settings["cramming"] | {"searches": ["typed"]}
+    settings = settings | {
+        "models": models,
+        "stages": ["cramming", "support"],
+        "cramming": cramming,
+    }
     printed = tiny.run_workflow(folder, settings, status=1, plain=False)
     assert "its weights are damaged" in printed and "Traceback" not in printed
 
-    before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    before = {path: path.stat().st_mtime_ns for path in folder.glob("results/**/*")}
     answer = json.loads(command("status", "--configfile", "mine.yaml", "--json")[1])
-    assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
+    assert {path: path.stat().st_mtime_ns for path in folder.glob("results/**/*")} == before
     assert {job["model"] for job in answer["failed"]} == {"broken"}
     assert all(
         "finite" in job["cause"] in (folder / job["log"]).read_text() for job in answer["failed"]
@@ -263,7 +251,7 @@ def test_a_broken_model_is_named_and_costs_the_other_nothing(copy, command, monk
 
     assert rules_run(tiny.run_workflow(folder, settings, "partial")) == {"partial"}
     text = tiny.pdf_text(folder / "results/tiny/partial/paper.pdf")
-    assert "This report is partial" in text and "broken: cramming (10 of 10 jobs)" in text
+    assert "This report is partial" in text and "broken: cramming (2 of 2 jobs)" in text
     assert set(seqreach.load("results/tiny/partial").tables["n50"]["model"]) == {"llama"}
     # The failed run left the tables of the last whole one, and their settings with them.
     assert len(seqreach.load("results/tiny").tables["table2"]) == 3
@@ -279,7 +267,7 @@ def test_partial_works_beside_a_run_and_leaves_out_a_curve_that_is_half_done(mod
     with subprocess.Popen(tiny.workflow_command(here, settings), start_new_session=True) as run:
         try:
             tiny.wait_for((here / "results/tiny/tables/slopes.csv").exists, "the curves")
-            next(here.glob("results/tiny/measurements/reach/*/*/*/m2-from2*")).unlink()
+            next(here.glob("results/tiny/measurements/reach/*/*/*/*-m2-*-2to4-*")).unlink()
             (running,) = seqreach.status(config=settings)["running"]
             assert running["stage"] == "copying"
             tiny.run_workflow(here, settings, "partial")
@@ -289,3 +277,34 @@ def test_partial_works_beside_a_run_and_leaves_out_a_curve_that_is_half_done(mod
     reaches = seqreach.load("results/tiny/partial").data["reaches"]
     assert reaches["m"].tolist() == [1] * 4
     assert "cramming (2 of 4 jobs), copying" in tiny.pdf_text("results/tiny/partial/paper.pdf")
+
+
+def test_a_dry_run_writes_nothing_and_a_clean_run_has_nothing_changed(copy):
+    def stamps():
+        return {path: path.stat().st_mtime_ns for path in copy[0].glob("results/**/*")}
+
+    before = stamps()
+    assert "table1" in rules_run(tiny.run_workflow(copy[0], copy[1] | {"epsilon": 0.1}, "-n"))
+    summary = [line for line in tiny.run_workflow(*copy, "--summary").splitlines() if "\t" in line]
+    assert stamps() == before and len(summary) > 100
+    assert {tuple(line.split("\t")[-2:]) for line in summary[1:]} == {("ok", "no update")}
+
+
+def test_a_deleted_measurement_is_left_to_do_for_plan_status_and_snakemake_alike(copy, monkeypatch):
+    monkeypatch.chdir(copy[0])
+    assert seqreach.plan(config=copy[1])["jobs"] == 0
+    assert seqreach.status(config=copy[1])["report"] == "results/tiny/paper.pdf"
+    next(copy[0].glob("results/tiny/measurements/support/llama*")).unlink()
+    assert seqreach.plan(config=copy[1])["jobs"] == seqreach.status(config=copy[1])["waiting"] == 1
+    assert rules_run(tiny.run_workflow(*copy, "-n")) & MEASURING == {"measure_support"}
+
+
+def test_the_shared_data_name_no_folder_or_file_of_the_user(finished):
+    files = finished[0].glob("results/tiny/data/*")
+    text = "".join(file.read_text() for file in files if file.suffix != ".parquet")
+    assert not re.search(r"my run|a \{model\}|ferry|\.txt|/tmp", text)
+
+
+def test_a_grid_of_16_bits_is_a_knob_of_its_own(finished):
+    rows = seqreach.load(finished[0] / "results/tiny").tables["limits"].query("model == 'gpt2'")
+    assert rows["knob"].tolist() == ["none", "bits", "free"] and set(rows["bits"]) == {16}

@@ -7,67 +7,114 @@ import tiny
 from invented import Above
 
 import seqreach
+from seqreach.analysis.curve_tables import slopes
+from seqreach.analysis.gap_tables import table1
+from seqreach.analysis.results import Results
+from seqreach.report import facts
 from seqreach.report.claims import CLAIMS
-from seqreach.report.findings import findings
-from seqreach.report.tables import beside_published, claims, claims_by_model
-from seqreach.report.verdicts import NOT_SUPPORTED, SUPPORTED, TOO_LITTLE
-from seqreach.stages import switched_on
-from seqreach.stages.comparison.figures import overview
-from seqreach.stages.comparison.tables import table1
-from seqreach.stages.copying.analysis import recovers
-from seqreach.stages.cramming.tables import slopes
-from seqreach.stages.frame import stored
-from seqreach.stages.frame.results import Results
+from seqreach.report.verdicts import NOT_JUDGED, NOT_SUPPORTED, SUPPORTED, TOO_LITTLE, claims
+from seqreach.runs import description
 
-SHARP, LINEAR, FURTHER, ABOVE, WITHIN, ABRUPT = range(6)
+SHARP, LINEAR, FURTHER, WITHIN, TIGHTER, ABRUPT = (claim.statement for claim in CLAIMS)
 BALL = 500 * np.log(1 + 64 * 1024) / np.log(50_000)
 BOTH_KINDS = pytest.mark.parametrize("search", ["paper", "grow"])
 
 
 def results_of(folder):
-    described = stored.read(folder)
-    return Results(folder / "data", described.changed(stages=switched_on(described.stages)))
+    return Results(folder / "data", description.read(folder))
 
 
 def tables(folder, **changes):
     return seqreach.load(invented.run(folder / "run", **changes)).tables
 
 
-@BOTH_KINDS
-def test_results_like_the_papers_support_every_claim(tmp_path, search):
-    rows = tables(tmp_path, searches=[search])["claims"]
-    assert rows["verdict"].tolist() == [SUPPORTED] * 6
-    assert rows["value"][[FURTHER, WITHIN]].tolist() == pytest.approx([2, BALL / 100], rel=0.03)
+def rewrite(folder, name, change):
+    change(seqreach.load(folder).data[name]).to_csv(folder / f"data/{name}.csv", index=False)
+
+
+def cases(rows, claim, test):
+    return rows[(rows["claim"] == claim) & (rows["test"] == test) & (rows["verdict"] != "")]
+
+
+def test_results_like_the_papers_support_its_claims_by_both_tests_and_searches(tmp_path):
+    rows = tables(tmp_path, searches=["paper", "grow"])["claims"]
+    assert ",".join(rows).startswith("claim,test,search,model,value,low,high,published,verdict")
+    unplaced = cases(rows, TIGHTER, "stricter")
+    assert set(unplaced["verdict"]) == {TOO_LITTLE} and len(unplaced) == 4
+    assert set(rows.drop(unplaced.index)["verdict"]) == {SUPPORTED, ""}
+    assert rows.groupby("claim")["test"].nunique().tolist() == [2] * 6
+    assert cases(rows, FURTHER, "paper")["value"].tolist() == pytest.approx([2, 2], rel=0.03)
+    for test, search in [("paper", "paper"), ("stricter", "grow")]:
+        (row,) = cases(rows, WITHIN, test).itertuples()
+        assert (row.search, row.value) == (search, pytest.approx(BALL / 100, rel=0.03))
 
 
 @BOTH_KINDS
 @pytest.mark.parametrize(
-    ("claim", "change", "verdict"),
+    ("claim", "change", "by_the_paper", "stricter"),
     [
-        (SHARP, {"scatter": 1.5, "targets": 60}, NOT_SUPPORTED),
-        (LINEAR, {"natural": (100, 300, 310)}, NOT_SUPPORTED),
-        (LINEAR, {"natural": [100 * m**2 for m in range(1, 6)]}, NOT_SUPPORTED),
-        (LINEAR, {"natural": [100 * m**0.5 for m in range(1, 6)]}, NOT_SUPPORTED),
-        (LINEAR, {"natural": [100 * m - 40 for m in range(1, 6)]}, SUPPORTED),
-        (LINEAR, {"natural": (100, 200, 300, Above(3000))}, NOT_SUPPORTED),
-        (LINEAR, {"natural": (100, 200, 300, Above(350))}, TOO_LITTLE),
-        (LINEAR, {"natural": (100, 200)}, TOO_LITTLE),
-        (FURTHER, {"random": (200, 400, 600)}, NOT_SUPPORTED),
-        (FURTHER, {"random": (100, 200, 300)}, TOO_LITTLE),
-        (FURTHER, {"random": (50, 100, Above(120))}, TOO_LITTLE),
-        (ABOVE, {"dim": 30}, NOT_SUPPORTED),
-        (ABOVE, {"dim": 49}, TOO_LITTLE),
-        (ABOVE, {"dim": 130, "random": (50, Above(3000))}, NOT_SUPPORTED),
-        (ABOVE, {"dim": 130, "random": (Above(3000), Above(3000))}, NOT_SUPPORTED),
-        (ABOVE, {"dim": 50, "random": (210, 220, 231)}, NOT_SUPPORTED),
-        (WITHIN, {"dim": 1500}, NOT_SUPPORTED),
-        (WITHIN, {"dim": 975}, TOO_LITTLE),
-        (WITHIN, {"natural": [Above(240)]}, SUPPORTED),
+        (SHARP, {"scatter": 1.5, "targets": 60}, SUPPORTED, NOT_SUPPORTED),
+        (LINEAR, {"natural": (100, 300, 310)}, NOT_SUPPORTED, NOT_SUPPORTED),
+        (LINEAR, {"natural": [100 * m**2 for m in range(1, 6)]}, NOT_SUPPORTED, NOT_SUPPORTED),
+        (LINEAR, {"natural": [100 * m**0.55 for m in range(1, 6)]}, SUPPORTED, NOT_SUPPORTED),
+        (LINEAR, {"natural": [100 * m - 40 for m in range(1, 6)]}, SUPPORTED, SUPPORTED),
+        (LINEAR, {"natural": (100, 200, 300, Above(3000))}, NOT_SUPPORTED, NOT_SUPPORTED),
+        (LINEAR, {"natural": (100, 200, 300, Above(350))}, SUPPORTED, TOO_LITTLE),
+        (FURTHER, {"random": (200, 400, 600)}, NOT_SUPPORTED, NOT_SUPPORTED),
+        (FURTHER, {"random": (98, 196, 294)}, SUPPORTED, TOO_LITTLE),
     ],
 )
-def test_contrary_or_thin_results_change_the_verdict(tmp_path, search, claim, change, verdict):
-    row = tables(tmp_path, searches=[search], **change)["claims"].iloc[claim]
-    assert row["verdict"] == verdict and bool(row["remedy"]) == (verdict == TOO_LITTLE)
+def test_each_test_has_its_own_verdict(tmp_path, search, claim, change, by_the_paper, stricter):
+    rows = tables(tmp_path, searches=[search], stages=["cramming"], **change)["claims"]
+    found = [cases(rows, claim, test)["verdict"].iloc[0] for test in ("paper", "stricter")]
+    assert found == [by_the_paper, stricter]
+
+
+@pytest.mark.parametrize(
+    ("dim", "by_the_paper", "stricter"),
+    [(1500, NOT_SUPPORTED, NOT_SUPPORTED), (960, SUPPORTED, TOO_LITTLE)],
+)
+def test_the_factor_of_10_can_fail(tmp_path, dim, by_the_paper, stricter):
+    rows = tables(tmp_path, searches=["paper", "grow"], dim=dim)["claims"]
+    assert rows[rows["claim"] == WITHIN]["verdict"].tolist() == [by_the_paper, stricter]
+
+
+def test_our_search_never_stands_in_for_the_papers(tmp_path):
+    rows = tables(tmp_path, searches=["grow"])["claims"]
+    assert cases(rows, WITHIN, "paper").empty and "paper" not in set(rows["search"])
+
+
+@pytest.mark.parametrize(("search", "steps"), [("paper", 400), ("grow", 299)])
+def test_a_search_with_fewer_steps_than_its_recipe_decides_nothing(tmp_path, search, steps):
+    options = {"searches": ["paper", "grow"], "cramming": {"steps": {search: steps}}}
+    table = claims(results_of(invented.run(tmp_path / "run", **options)))
+    rows = table.frame[table.frame["verdict"] != ""]
+    assert ((rows["verdict"] == NOT_JUDGED) == (rows["search"] == search)).all()
+    assert ("had 400 steps, where the paper gives it 3000" in table.caption) == (search == "paper")
+
+
+def test_a_bend_on_random_targets_counts_against_linearity(tmp_path):
+    rows = cases(
+        tables(tmp_path, searches=["grow"], random=(50, 100, 105))["claims"], LINEAR, "stricter"
+    )
+    assert dict(zip(rows["on"], rows["verdict"], strict=True)) == {
+        "prose": SUPPORTED,
+        "random tokens": NOT_SUPPORTED,
+    }
+
+
+@BOTH_KINDS
+def test_the_exponent_of_a_power_law_is_found(tmp_path, search):
+    natural = [400 * m**0.7 for m in range(1, 5)]
+    row = tables(tmp_path, searches=[search], natural=natural)["slopes"].iloc[0]
+    assert row["exponent"] == pytest.approx(0.7, abs=0.01) and row["exponent_high"] < 0.8
+
+
+def test_the_curvature_of_each_targets_own_reaches_ignores_how_targets_differ(tmp_path):
+    """For m = 1 to 3 it is the change of the slope over the mean slope."""
+    found = tables(tmp_path, searches=["grow"], natural=(1000, 2000, 2800), scatter=0.8, targets=8)
+    ends = found["slopes"].loc[0, ["curvature_low", "curvature_high"]].tolist()
+    assert ends == pytest.approx([-200 / 900] * 2, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -80,40 +127,62 @@ def test_contrary_or_thin_results_change_the_verdict(tmp_path, search, claim, ch
     ],
 )
 def test_copying_outcomes_are_named_and_judged(tmp_path, change, verdict, outcome):
-    found = tables(tmp_path, **change)
-    assert (found["claims"]["verdict"][ABRUPT], found["copying"]["outcome"][0]) == (
-        verdict,
-        outcome,
-    )
+    found = tables(tmp_path, stages=["copying"], **change)
+    assert cases(found["claims"], ABRUPT, "stricter")["verdict"].item() == verdict
+    assert found["copying"]["outcome"].item() == outcome
 
 
-@pytest.mark.parametrize(
-    ("copied", "remedy"),
-    [
-        ([544, 535, 440, 440, 313, 325, 31], "more lengths"),
-        ([544, 535, 405, 484, 313, 325, 31], "another seed"),
-    ],
-)
-def test_an_uneven_fall_near_the_threshold_is_not_settled_by_many_strings(tmp_path, copied, remedy):
-    folder = invented.run(tmp_path / "run", stages=["copying"])
-    table = seqreach.load(folder).data["copying"]
-    lengths = [10, 50, 75, 100, 125, 150, 200]
-    table.assign(length=lengths, copied=copied, strings=550).to_csv(
-        folder / "data/copying.csv", index=False
-    )
-    row = seqreach.load(folder).tables["claims"].iloc[ABRUPT]
-    assert row["verdict"] == TOO_LITTLE and row["remedy"].startswith(remedy)
+def test_too_few_targets_are_too_little_data(tmp_path):
+    rows = tables(tmp_path, targets=3, stages=["cramming"])["claims"]
+    assert set(rows["verdict"]) == {TOO_LITTLE, ""} and set(rows["claim"]) == {
+        SHARP,
+        LINEAR,
+        FURTHER,
+    }
 
 
-def test_chance_alone_is_rarely_called_a_recovery():
-    strings = np.full(50, 200)
-    flat = np.random.default_rng(0).binomial(strings, 0.5, size=(200, 50))
-    assert np.mean([recovers(copied, strings) for copied in flat]) <= 0.05
+def test_with_a_single_m_a_ratio_carries_the_error_of_both_its_curves(tmp_path):
+    found = tables(tmp_path, natural=(100,), random=(100,), searches=["grow"])
+    ratio, n50 = cases(found["claims"], FURTHER, "stricter").iloc[0], found["n50"].iloc[0]
+    both = np.sqrt(2) * np.log(n50["n50_high"] / n50["n50_low"])
+    assert np.log(ratio["high"] / ratio["low"]) == pytest.approx(both, rel=0.15)
 
 
-def test_too_few_targets_or_a_missing_stage_is_too_little_data(tmp_path):
-    rows = tables(tmp_path, targets=3, stages=["cramming", "support"])["claims"]
-    assert set(rows["verdict"]) == {TOO_LITTLE} and rows["reason"][ABRUPT] == "copying was not run"
+def test_the_same_n50_for_every_m_has_a_slope_of_0_and_no_ratio(tmp_path):
+    found = tables(tmp_path, natural=[87.3] * 3)
+    assert found["slopes"]["slope"][0] == 0 and np.isnan(found["table1"]["ratio"][0])
+    assert cases(found["claims"], WITHIN, "paper")["verdict"].item() == TOO_LITTLE
+
+
+def test_a_published_ratio_is_over_the_same_m_as_ours():
+    rows = seqreach.load(tiny.recorded("main")).tables["claims"].query("search == 'paper'")
+    assert cases(rows, FURTHER, "paper")["published"].item() == pytest.approx(88.9 / 53.9)
+    assert cases(rows, WITHIN, "paper")["published"].item() == pytest.approx(9.24 * 90.4 / 88.9)
+
+
+def test_the_box_is_judged_model_by_model():
+    rows = cases(seqreach.load(tiny.recorded("main")).tables["claims"], TIGHTER, "stricter")
+    held = rows.query("on == 'box' and search == 'grow'").set_index("model")["value"]
+    assert held.pop("pythia-14m") == 1 and held.tolist() == [0] * 4
+
+
+def test_the_papers_numbers_follow_from_the_data():
+    run = tiny.recorded("main")
+    found = facts.numbers(results_of(run))
+    n50 = pd.read_csv(run / "tables/n50.csv").query("model == 'pythia-160m' and m == 1")
+    n50 = n50.query("source == 'pg19-excerpts'").set_index("search")["n50"]
+    assert found["stronger"]["span"] == f"{n50['grow'] / (n50['paper'] - 1):.2f}"  # its cue
+
+    means = pd.read_csv(run / "data/knobs.csv").groupby(["bits", "free"])["reach"].mean()
+    fewer = [means[16, whole // 2] / means[16, whole] for whole in (768, 256)]
+    coarser = [means[8, whole] / means[16, whole] for whole in (768, 256)]
+    assert found["knobs"]["span"] == "{:.0%} to {:.0%}".format(*fewer)
+    assert found["knobs"]["bits"] == "{:.0%} to {:.0%}".format(*coarser)
+
+    rows = pd.merge(*(pd.read_csv(run / f"data/{n}.csv") for n in ("reaches", "predictions")))
+    errors = (rows["predicted"] / rows["reach"] - 1).abs().groupby(rows["model"]).median()
+    assert found["predicted"]["span"] == f"{errors.min():.0%} to {errors.max():.0%}"
+    assert not found.keys() & {"blocked", "decoding", "census"}
 
 
 def test_a_single_m_is_judged_on_n50_and_says_so(tmp_path):
@@ -132,150 +201,6 @@ def test_table_1_shows_a_row_for_each_curve_with_the_published_row_below(tmp_pat
     assert ours["Ball"].str.contains("[", regex=False).all()
     cones = table.frame.query("bound == 'cone'")["ratio"]
     assert ours["Cone"].astype(float).tolist() == pytest.approx(cones.tolist(), rel=0.006)
-
-
-def test_with_a_single_m_a_ratio_carries_the_error_of_both_its_curves(tmp_path):
-    found = tables(tmp_path, natural=(100,), random=(100,), searches=["grow"])
-    ratio, n50 = found["claims"].iloc[FURTHER], found["n50"].iloc[0]
-    both = np.sqrt(2) * np.log(n50["n50_high"] / n50["n50_low"])
-    assert np.log(ratio["high"] / ratio["low"]) == pytest.approx(both, rel=0.15)
-
-
-def test_a_claim_that_the_papers_search_cannot_test_goes_to_one_that_can(tmp_path):
-    folder = invented.run(tmp_path / "run", searches=["paper", "grow"])
-    points = seqreach.load(folder).data["cramming"].query("m == 1")
-    points.to_csv(folder / "data/cramming.csv", index=False)
-    rows = seqreach.load(folder).tables["claims"]
-    assert rows["search"][[SHARP, LINEAR]].tolist() == ["paper", "grow"]
-
-
-def test_the_same_n50_for_every_m_has_a_slope_of_0_and_no_ratio(tmp_path):
-    found = tables(tmp_path, natural=[87.3] * 3)
-    assert found["slopes"]["slope"][0] == 0 and np.isnan(found["table1"]["ratio"][0])
-    assert np.isnan(found["claims"]["value"][WITHIN])
-
-
-def test_the_least_favourable_model_decides_and_each_search_has_its_own_verdict(tmp_path):
-    folder = invented.run(tmp_path / "run", models=["a", "b"], searches=["grow", "paper"], dim=1200)
-    reaches = folder / "data/reaches.csv"
-    table = seqreach.load(folder).data["reaches"]
-    table.assign(reach=table["reach"] * np.where(table["model"] == "a", 3, 2)).to_csv(
-        reaches, index=False
-    )
-    found = seqreach.load(folder).tables
-    assert found["claims"].loc[WITHIN, ["search", "verdict"]].tolist() == ["paper", NOT_SUPPORTED]
-    assert found["claims"].loc[ABOVE, ["search", "model"]].tolist() == ["grow", "a"]
-    within = found["claims_by_search"].query("claim.str.contains('factor')").set_index("search")
-    assert within.loc["grow", ["model", "verdict"]].tolist() == ["b", SUPPORTED]
-
-
-def summary(folder):
-    return findings(results_of(folder))
-
-
-def rewrite(folder, name, change):
-    change(seqreach.load(folder).data[name]).to_csv(folder / f"data/{name}.csv", index=False)
-
-
-def test_a_search_that_cannot_tell_never_overrides_one_that_can(tmp_path):
-    folder = invented.run(tmp_path / "run", searches=["paper", "grow"])
-    rewrite(
-        folder,
-        "cramming",
-        lambda rows: rows.query("m == 1 and target < 4 and n in (50, 100)").assign(
-            success=lambda few: few["target"] < 2
-        ),
-    )
-    rows = seqreach.load(folder).tables["claims"]
-    assert set(rows["paper_search"][:ABRUPT]) == {TOO_LITTLE}
-    assert set(rows["our_search"][:ABRUPT]) == set(rows["verdict"]) == {SUPPORTED}
-    assert "supports six, contradicts none and leaves none open" in summary(folder)["abstract"][1]
-
-
-def test_the_abstract_says_which_claims_hold_and_which_fail(tmp_path):
-    folder = invented.run(tmp_path / "run", natural=(100, 400, 900), stages=["cramming"])
-    abstract = summary(folder)["abstract"]
-    (sharp,) = (each for each in abstract if "falls sharply" in each)
-    (linear,) = (each for each in abstract if "as the one before" in each)
-    assert sharp.startswith("The share") and linear.startswith("It does not hold here")
-    assert "natural text" in sharp and "natural text" in linear  # they are judged on it alone
-    assert "vector" not in linear  # a typed prompt has none
-    assert "copy" not in " ".join(abstract)
-
-
-@pytest.mark.parametrize("stage", ["cramming", "support", "copying"])
-def test_a_run_of_one_stage_speaks_only_of_what_it_did(tmp_path, stage):
-    said = summary(invented.run(tmp_path / "run", stages=[stage]))
-    methods = {"cramming": "searching", "support": "counting", "copying": "fine-tuning"}
-    assert [name for name, word in methods.items() if word in said["abstract"][0]] == [stage]
-    assert "counting bound" not in " ".join(said["conclusion"])
-    assert ("150 [" in said["abstract"][-1]) == (stage == "copying")
-    for other in methods:
-        assert sum(f"the {other} stage" in each for each in said["unsettled"]) <= (other != stage)
-    judged = " ".join([*said["reproduces"], *said["unsettled"]])
-    assert all(judged.count(f"“{claim.statement}”") == 1 for claim in CLAIMS)
-
-
-def test_a_reach_beyond_the_lengths_tested_counts_in_the_abstract_and_the_overview(tmp_path):
-    folder = invented.run(tmp_path / "run", natural=(Above(240), 200, 300))
-    assert "emit at least 240 tokens" in " ".join(summary(folder)["abstract"])
-    marks = {line.get_label(): line for line in overview(results_of(folder)).axes[0].lines}
-    assert marks["mine, reached: prose"].get_xdata() == [240]
-
-
-def test_a_model_is_not_shown_for_a_claim_whose_stage_it_did_not_run(tmp_path):
-    folder = invented.run(tmp_path / "run", models=["a", "b"], stages=["cramming"])
-    table = claims_by_model(results_of(folder))
-    assert len(table.frame) == 2 * 6 and len(table.grid()[1:]) == 2 * 3
-    assert "was not run" not in table.markdown()
-
-
-def test_a_claim_that_one_model_leaves_open_names_the_models_that_support_it(tmp_path):
-    folder = invented.run(tmp_path / "run", models=["a", "b"])
-    rewrite(folder, "cramming", lambda rows: rows.query("model == 'a' or m == 1"))
-    (sentence,) = (each for each in summary(folder)["unsettled"] if "linear" in each)
-    assert "fewer than 3 values of m (b)" in sentence and sentence.endswith("supported on a.")
-
-
-def test_the_one_variant_that_passes_a_claim_is_not_singled_out(tmp_path):
-    variants = [{"name": f"v{i}", "base": "grow", "momentum": i / 10} for i in range(4)]
-    folder = invented.run(
-        tmp_path / "run", searches=["grow"], dim=1500, cramming={"searches": variants}
-    )
-    rewrite(
-        folder,
-        "reaches",
-        lambda rows: pd.concat(
-            rows.assign(search=f"v{i}", reach=rows["reach"] * (3 if i == 2 else 1))
-            for i in range(4)
-        ),
-    )
-    found = seqreach.load(folder).tables
-    assert (
-        SUPPORTED in found["claims_by_search"].query("claim.str.contains('10')")["verdict"].values
-    )
-    assert found["claims"].loc[WITHIN, ["search", "verdict"]].tolist() == ["v0", NOT_SUPPORTED]
-    said = summary(folder)
-    assert "v2" not in " ".join([*said["abstract"], *said["differs"], *said["reproduces"]])
-
-
-def test_a_bend_on_random_targets_is_named_although_the_claim_is_of_natural_text(tmp_path):
-    folder = invented.run(tmp_path / "run", searches=["grow"], random=(50, 100, 105))
-    row = seqreach.load(folder).tables["claims"].iloc[LINEAR]
-    assert row["verdict"] == SUPPORTED and "natural text" in row["rule"]
-    assert "not linear in m for random tokens" in summary(folder)["differs"][0]
-
-
-def test_stalls_are_named_where_they_leave_a_claim_open(tmp_path):
-    folder = invented.run(tmp_path / "run", searches=["grow"], targets=8)
-    rewrite(
-        folder,
-        "reaches",
-        lambda rows: rows.assign(reach=rows["reach"].where(rows["target"] > 1, 1)),
-    )
-    row = seqreach.load(folder).tables["claims"].iloc[SHARP]
-    assert row["verdict"] == TOO_LITTLE and "stalls (6 of 24 reaches" in row["remedy"]
-    assert "12 on mine" in summary(folder)["unsettled"][-1]
 
 
 @BOTH_KINDS
@@ -327,40 +252,6 @@ def test_published_numbers_follow_the_model_and_not_its_nickname(tmp_path):
         "m == 1 and source == 'prose'"
     )
     assert n50.set_index("model")["published"].dropna().to_dict() == {"real": 88.9}
-
-
-@pytest.mark.parametrize("steps", [400, 3000])
-def test_a_shortened_search_is_not_passed_off_as_the_papers(tmp_path, steps):
-    folder = invented.run(tmp_path / "run", models=["real"], cramming={"steps": {"paper": steps}})
-    said = summary(folder)
-    results = Results(folder / "data", stored.read(folder))
-    captions = [table(results).caption for table in (claims, beside_published)]
-    caveat = "had 400 steps, where the paper gives it 3000"
-    for text in [" ".join(said["abstract"]), *captions]:
-        assert (caveat in text) == (steps == 400)
-    judged = " ".join([*said["reproduces"], *said["differs"], *said["unsettled"]])
-    assert ("For prose on real at m = 1 it is 88.9" in judged) == (steps == 3000)
-    assert ("tokens of prose (published: 88.9)" in " ".join(said["abstract"])) == (steps == 3000)
-
-
-def test_an_open_claim_names_the_other_models_on_which_it_is_open():
-    sentences = summary(tiny.ROOT / "results/recorded/main")["unsettled"]
-    (linear,) = (each for each in sentences if "linear in m" in each)
-    assert "supported on pythia-14m" in linear
-    assert "also open on pythia-70m, smollm2-135m and gpt2" in linear
-
-
-@pytest.mark.parametrize(("search", "says_so"), [("paper", False), ("grow", True)])
-def test_the_abstract_says_when_our_search_decides(tmp_path, search, says_so):
-    abstract = " ".join(summary(invented.run(tmp_path / "run", searches=[search]))["abstract"])
-    assert ("and not the paper's, decides five of the claims" in abstract) == says_so
-
-
-def test_two_searches_are_compared_without_a_token_that_one_was_given():
-    run = tiny.ROOT / "results/recorded/main"
-    rows = pd.read_csv(run / "tables/n50.csv").query("model == 'pythia-160m' and m == 1")
-    n50 = rows.query("source == 'pg19-excerpts'").set_index("search")["n50"]
-    assert f"reaches {n50['grow'] / (n50['paper'] - 1):.2f} times" in " ".join(summary(run)["new"])
 
 
 def test_a_curve_alone_has_no_row_among_the_slopes_that_are_shown(tmp_path):

@@ -3,21 +3,22 @@
 import itertools
 import json
 import re
-import subprocess
-import sys
 
 import invented
 import pandas as pd
 import pytest
 import tiny
+import yaml
 from matplotlib.text import Text
 from pypdf import PdfReader
 
 import seqreach
 from seqreach.errors import SeqreachError
-from seqreach.pipeline.plan import Plan
 from seqreach.render import style
 from seqreach.render.settings import Figures
+from seqreach.report import products
+from seqreach.runs import description
+from seqreach.store import formats
 
 EVERY_STAGE = ["cramming", "support", "cells", "copying"]
 ELEVEN = [
@@ -25,24 +26,12 @@ ELEVEN = [
     "a-fine-tune-with-a-really-long-name-step-143000",
     *(f"model-{i}b" for i in range(9)),
 ]
+PAPERS_MODELS = yaml.safe_load((tiny.ROOT / "config/presets/paper.yaml").read_text())["models"]
 LABELS = ("_letters of the county archive 1850-1899", "random tokens")
 
 
-def redraw(runs, *targets, settings=()):
-    config = [f"redraw=[{','.join(map(str, runs))}]", *settings]
-    command = [
-        sys.executable,
-        "-m",
-        "seqreach",
-        "run",
-        *targets,
-        "--cores",
-        "2",
-        "--config",
-        *config,
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def redraw(*runs, **settings):
+    tiny.make_everything({"redraw": list(map(str, runs)), **settings})
 
 
 def crowded(folder, models, **settings):
@@ -89,9 +78,10 @@ def assert_legible(name, figure):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("run", ["main", "survey", "law", "typed", "quick"])
+@pytest.mark.parametrize("run", ["main", "quick", "typed"])
 def test_no_words_or_ticks_of_a_recorded_figure_collide(run):
-    for name, figure in seqreach.load(tiny.ROOT / "results/recorded" / run).figures.items():
+    folder = tiny.recorded(run) if run == "typed" else tiny.ROOT / "results/recorded" / run
+    for name, figure in seqreach.load(folder).figures.items():
         with style.applied(Figures()):  # the font size decides how many ticks an axis gets
             assert_legible(name, figure)
 
@@ -115,30 +105,12 @@ def test_no_words_of_a_figure_collide_or_leave_it(tmp_path, models, look):
 
 
 @pytest.mark.slow
-def test_eleven_models_make_a_report_whose_first_page_says_what_was_found(here):
-    redraw([crowded(here / "eleven", ELEVEN)])
-    pages = PdfReader("results/eleven-redrawn/paper.pdf").pages
-    first = " ".join(pages[0].extract_text().split())
-    assert "on 11 models" in first and "supports six, contradicts none" in first
-    texts = [page.extract_text() for page in pages]
-    length = next(n for n, text in enumerate(texts, 1) if "Appendix" in text.splitlines())
-    assert length <= 6 and "Overview." in first
-    paper = " ".join(" ".join(texts[:length]).split())
-    assert all(title in paper for title in ("What reproduces", "What does not", "What is new"))
-    assert f"Figure 2 for {ELEVEN[-1]}" in tiny.pdf_text("results/eleven-redrawn/paper.pdf")
-    continued = [text for text in texts if text.startswith("model targets")]
-    assert len(continued) > 2
-    for text in continued:  # the first row names its model before its search
-        assert re.search(r"^(real|a-fine-|model-)", re.split("grow|paper", text)[0], re.MULTILINE)
-
-
-@pytest.mark.slow
-def test_merged_runs_count_each_measurement_once_and_the_results_choose_the_words(here):
+def test_merged_runs_count_each_measurement_once(here):
     today = invented.run(here / "today", models=["a"], natural=(100, 400, 900))
     later = invented.run(
         here / "later", models=["a", "b"], searches=["grow"], stages=["cramming"], targets=8
     )
-    redraw([today, later, today], settings=["figures={formats: [svg], width: 5}"])
+    redraw(today, later, today, figures={"formats": ["svg"], "width": 5})
     merged = here / "results/merged"
     assert len(pd.read_csv(merged / "data/cramming.csv")) == len(
         pd.read_csv(today / "data/cramming.csv")
@@ -156,8 +128,6 @@ def test_merged_runs_count_each_measurement_once_and_the_results_choose_the_word
     assert 'width="360pt"' in (merged / "figures/figure8.svg").read_text()
     (font,) = PdfReader(merged / "figures/figure8.pdf").pages[0]["/Resources"]["/Font"].values()
     assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
-    first = " ".join(PdfReader(merged / "paper.pdf").pages[0].extract_text().split())
-    assert "contradicts one" in first and "What does not. “n50 is linear in m”" in first
 
 
 @pytest.mark.parametrize(
@@ -176,7 +146,7 @@ def test_runs_whose_settings_conflict_are_refused_by_the_key(here, change, key):
         str(invented.run(here / "b", models=["other"], **change)),
     ]
     with pytest.raises(SeqreachError, match=f"differ in {key}"):
-        Plan({"redraw": runs})
+        tiny.described({"redraw": runs})
 
 
 def test_searches_may_differ_in_their_cue_and_each_keeps_its_own_through_a_merge(here):
@@ -188,17 +158,17 @@ def test_searches_may_differ_in_their_cue_and_each_keeps_its_own_through_a_merge
     assert merged["reached_bits"].tolist() == pytest.approx(alone["reached_bits"].tolist())
     other = invented.run(here / "c", searches=["paper"])
     with pytest.raises(SeqreachError, match=r"differ in cramming\.first_token"):
-        Plan({"redraw": ["results/merged", str(other)]})
+        tiny.described({"redraw": ["results/merged", str(other)]})
 
 
 @pytest.mark.parametrize("change", [{"strings": 5}, {"lengths": [10, 20]}])
 def test_copying_may_be_tested_otherwise_on_another_model_but_not_on_the_same(here, change):
     first, same = invented.run(here / "a"), invented.run(here / "b", copying=change)
     other = invented.run(here / "c", models=["other"], copying=change)
-    merged = Plan({"redraw": [str(first), str(other)]}).description
+    merged = tiny.described({"redraw": [str(first), str(other)]})
     assert [model.name for model in merged.models] == ["mine", "other"]
     with pytest.raises(SeqreachError, match=f"differ in copying.{next(iter(change))} of mine"):
-        Plan({"redraw": [str(first), str(same)]})
+        tiny.described({"redraw": [str(first), str(same)]})
 
 
 @pytest.mark.parametrize(
@@ -211,18 +181,11 @@ def test_figure_4_hides_only_lengths_at_which_nothing_was_copied(here, copied, l
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("stage", "has_details"), [("copying", False), ("cramming", True)])
-def test_the_section_of_detailed_verdicts_is_left_out_when_it_is_empty(here, stage, has_details):
-    redraw([invented.run(here / "a", stages=[stage])])
-    text = tiny.pdf_text("results/a-redrawn/paper.pdf")
-    assert ("Verdicts in detail" in text) == ("Claims by search" in text) == has_details
-
-
-@pytest.mark.slow
 def test_a_redraw_follows_each_new_epsilon(here):
-    recorded, balls = tiny.ROOT / "results/recorded/cpu", []
+    balls = []
     for epsilon in (0.01, 0.5):
-        redraw([recorded], "upper_bounds", settings=[f"epsilon={epsilon}"])
+        settings = {"redraw": str(tiny.recorded("cpu")), "epsilon": epsilon}
+        tiny.run_workflow(here, settings, "upper_bounds")
         balls.append(pd.read_csv("results/cpu-redrawn/tables/upper_bounds.csv")["ball"][0])
     assert balls == pytest.approx([680.6, 403.3], abs=0.1)
 
@@ -262,3 +225,50 @@ def test_a_source_has_one_colour_in_every_figure(here):
         entries = zip(legend.texts, legend.legend_handles, strict=True)
         colours.append({text.get_text(): handle.get_color() for text, handle in entries})
     assert all(colours[0][source] == colours[1][source] for source in ("prose", "random tokens"))
+
+
+@pytest.mark.slow
+def test_the_papers_eleven_models_make_a_paper_of_six_pages_at_most(here):
+    redraw(crowded(here / "eleven", PAPERS_MODELS))
+    pages = [page.extract_text() for page in PdfReader("results/eleven-redrawn/paper.pdf").pages]
+    length = next(n for n, text in enumerate(pages) if "Appendix" in text.splitlines())
+    assert length <= 6 and "on 11 models" in " ".join(pages[0].split())
+    assert "References" in "".join(pages[:length])
+    continued = [text for text in pages if text.startswith("model targets")]
+    assert len(continued) > 2
+    for text in continued:  # the first row names its model before its search
+        assert re.search(r"^(pythia|qwen|llama|gemma)", re.split("grow|paper", text)[0], re.M)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", ["cramming", "support", "copying"])
+def test_a_users_own_run_gets_a_short_report_of_its_stages_alone(here, stage):
+    redraw(invented.run(here / "a", stages=[stage]))
+    text = tiny.pdf_text("results/a-redrawn/paper.pdf")
+    titles = {"cramming": "1 Reaches", "support": "1 Upper bounds", "copying": "1 Copying"}
+    assert [name for name, title in titles.items() if title in text] == [stage]
+    assert "claim" not in text and len(PdfReader("results/a-redrawn/paper.pdf").pages) <= 2
+
+
+def test_a_sweep_draws_n50_against_x_and_compared_panels_share_their_axes(here):
+    steps = {"late": 143_000, "early": 1000, "middle": 16_000}
+    look = {"x_label": "training step"}
+    folder = invented.run(here / "a", models=list(steps), xs=steps, searches=["grow"], figures=look)
+    figures = seqreach.load(folder).figures
+    ax = figures["sweep"].axes[0]
+    (line,) = (line for line in ax.lines if line.get_label() == "m = 1")
+    assert list(line.get_xdata()) == [1000, 16_000, 143_000]
+    assert list(line.get_ydata()) == pytest.approx([120, 140, 100], rel=0.02)
+    assert (ax.get_xlabel(), ax.get_xscale()) == ("training step", "log")
+    for name in ("sweep", "capacity", "effort", "figure9"):
+        drawn = [ax for ax in figures[name].axes if ax.has_data()]
+        assert len(drawn) > 1 and len({ax.get_ylim() for ax in drawn}) == 1, name
+
+
+def test_a_product_that_the_config_no_longer_has_is_removed_and_no_other_file(here):
+    names = ["tables/stops.csv", "tables/reach_bits.md", "figures/models/gone.png"]
+    kept = ["tables/n50.csv", "figures/mine.png", "figures/models/mine.pdf"]
+    for name in names + kept:
+        formats.write_text(here / "a" / name, "")
+    products.remove_unwanted(here / "a", description.read(invented.run(here / "b")))
+    assert [name for name in names + kept if (here / "a" / name).exists()] == kept

@@ -10,8 +10,11 @@ import torch
 import transformers
 
 import seqreach
+from seqreach.analysis.results import Results
 from seqreach.errors import SeqreachError
 from seqreach.lm import kernels
+from seqreach.report import facts
+from seqreach.runs import description
 
 HALF = ["float16", "bfloat16"]
 
@@ -220,4 +223,10 @@ def test_in_the_workflow_each_decoding_gets_its_curves_and_one_figure(here):
         line for line in run.figures["decoding"].axes[0].lines if line.get_label() == "mean"
     )
     assert list(means.get_ydata()) == list(reaches["reach"].mean())
+    said = facts.decoding(Results(run.folder / "data", description.read(run.folder)))
+    exact, half, warm = reaches["reach"].sum()
+    assert (said["half_span"], said["sampled_span"]) == (
+        f"{half / exact:.0%}",
+        f"{warm / half:.0%}",
+    )
     assert tiny.measure(config(sampled, {"dtype": "float16"})) == []

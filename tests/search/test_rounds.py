@@ -14,12 +14,11 @@ from seqreach import Grow, Typed
 from seqreach.commands import display
 from seqreach.errors import SeqreachError
 from seqreach.lm import seeds
-from seqreach.pipeline import work
-from seqreach.pipeline.plan import Plan
 from seqreach.search import budget, leads, rounds, windows
 from seqreach.search.base import Setup
 from seqreach.search.finding import engine_for, find
 from seqreach.store.checkpoint import Checkpoint
+from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 
@@ -115,20 +114,22 @@ def test_in_the_workflow_a_larger_effort_goes_on_from_the_stored_prompts(model_f
         return tiny.config(model_folder, stages=["cramming"], cramming=cramming)
 
     def measured(*arguments):
-        jobs = [job for job in tiny.measure(config(*arguments)) if job.kind == "reach"]
+        jobs = [job for job in tiny.measure(config(*arguments)) if job.rule.name == "reach"]
+        jobs.sort(key=lambda job: job.wildcards.first)
         return jobs, seqreach.load("results/tiny").data["reaches"]
 
     (first,), before = measured(10)
     (second, fresh), after = measured(40, 5)
-    assert second.inputs["start"].path == first.path and "start" not in fresh.inputs
+    assert second.input.start == first.output[0] and not fresh.input.start
     assert (after["reach"][:4] >= before["reach"]).all() and set(after["steps"]) == {40}
     traces = seqreach.load("results/tiny").data["traces"].groupby("target")
     assert traces["reach"].last().tolist() == after["reach"].tolist()
     assert measured(40, 5)[0] == [] and measured(10)[1].equals(before)
-    onward, _ = Plan(config("auto", 5)).pending()
-    assert onward.inputs["start"].path == second.path
-    work.run(onward)
-    assert Path(first.path).is_file() and onward.read()[0]["steps"].min() > 40
+    onward, _ = tiny.pending(config("auto", 5))
+    assert onward.input.start == second.output[0]
+    tiny.run_job(onward)
+    steps = Witnesses.load(Path(onward.output[0])).statistics["steps"]
+    assert Path(first.output[0]).is_file() and steps.min() > 40
 
 
 def test_each_reach_says_what_stopped_it():
@@ -231,8 +232,8 @@ def test_the_default_steps_grow_with_the_vectors_and_given_ones_stay():
     assert [Grow().sized(m).steps for m in (1, 5, 8, 20)] == [300, 300, 600, 1200]
     assert Grow(steps=300).sized(80).steps == 300
     cramming = {"searches": ["grow"], "m": [1, 8]}
-    jobs = Plan({"preset": "survey", "sources": ["random"], "cramming": cramming}).of_kind("reach")
-    assert [job.settings.search().steps for job in jobs] == [300, 600]
+    jobs = tiny.jobs_of({"preset": "survey", "sources": ["random"], "cramming": cramming}, "reach")
+    assert [job.params.settings.search().steps for job in jobs] == [300, 600]
 
 
 def test_a_prompt_that_the_judge_refuses_does_not_end_the_search_or_repeat_for_ever(monkeypatch):

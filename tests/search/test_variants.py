@@ -9,7 +9,6 @@ import tiny
 import yaml
 
 import seqreach
-from seqreach.pipeline.plan import Plan
 
 SECTION = (tiny.ROOT / "docs/search.md").read_text().partition("## Trying an idea")[2]
 IDEA, CONFIG, CALL = re.findall(r"```\w+\n(.*?)```", SECTION, re.DOTALL)[:3]
@@ -29,7 +28,7 @@ def test_variants_get_their_own_curves_and_opening_the_run_imports_none(settings
     (here / "ideas.py").write_text("raise SystemExit('it was imported')")
     names = ["tuned", "gentle", "sign"]
     assert seqreach.load("results/tiny").tables["n50"]["search"].tolist() == names
-    assert Plan({"redraw": "results/tiny"}).description.cramming.steps.keys() == set(names)
+    assert tiny.described({"redraw": "results/tiny"}).cramming.steps.keys() == set(names)
     assert seqreach.verify(list(here.glob("results/tiny/measurements/cram/*/*/sign/*")))["verified"]
     assert "ideas" not in sys.modules
     norms = seqreach.load("results/tiny").data["cramming"].groupby("search")["norm"].max()
@@ -38,13 +37,10 @@ def test_variants_get_their_own_curves_and_opening_the_run_imports_none(settings
 
 def test_settings_and_source_decide_a_variants_paths(settings, here):
     def changed_searches():
-        return {
-            job.settings.variant.name
-            for job in Plan(settings).of_kind("cram")
-            if job.path not in before
-        }
+        jobs = tiny.jobs_of(settings, "cram")
+        return {job.wildcards.search for job in jobs if job.output[0] not in before}
 
-    before = Plan(settings).jobs
+    before = tiny.paths(tiny.jobs_of(settings, "cram"))
     (here / "ideas.py").write_text(IDEA + "\nHELPER = 1\n")
     assert changed_searches() == {"sign"}
     settings["cramming"]["searches"][1]["step_size"] = 2

@@ -3,12 +3,13 @@ import pytest
 import tiny
 import torch
 
-from seqreach.stages.copying import Finetune
-from seqreach.stages.copying import training as copying
+from seqreach.measuring import copying
+from seqreach.runs.measurements import Finetune
 
 pytestmark = pytest.mark.xdist_group("copying")  # one worker trains the model that they share
 
 RECIPE = Finetune(
+    model={"entry": {"name": "a", "path": "a"}, "cache": None, "revision": "main"},
     min_length=2,
     max_length=4,
     learning_rate=5e-3,

@@ -6,20 +6,17 @@ import tiny
 import torch
 
 from seqreach.lm.head import Head
-from seqreach.stages.cells import plane
-from seqreach.stages.cells import sampling as cells
-from seqreach.stages.census import measure as census
-from seqreach.stages.support import SampleStates
-from seqreach.stages.support import states as support
+from seqreach.measuring import cells, census, support
+from seqreach.runs.stages import Support
 
-SETTINGS = SampleStates(prompts=[{"length": 12, "count": 25}], angle_states=1000, seed=5)
+SETTINGS = Support(prompts=[{"length": 12, "count": 25}], angle_states=1000)
 
 
 @pytest.mark.parametrize("architecture", ["gpt_neox", "gemma3_text"])
 def test_one_pass_gives_what_separate_prompts_give(architecture, monkeypatch):
     monkeypatch.setattr(support, "BLOCK", 16)
     net, pool = tiny.network(architecture), np.arange(2, 300)
-    found = support.measure(tiny.language_model(net), pool, SETTINGS, batch_tokens=50)
+    found = support.measure(tiny.language_model(net), pool, SETTINGS, 5, batch_tokens=50)
     assert found["length"].tolist() == [4, 8, 12]
 
     tokens = torch.tensor(np.random.default_rng([5, 0]).choice(pool, (25, 12)))
@@ -84,7 +81,7 @@ def test_importance_sampling_agrees_with_counting_token_by_token():
 
 def test_the_plane_shows_each_prompts_own_next_token():
     net, prompts = tiny.network(), tiny.random_tokens(3, 5)
-    found = plane.measure(tiny.language_model(net), prompts.tolist())
+    found = cells.plane(tiny.language_model(net), prompts.tolist())
     at_anchors = [
         found["winners"][abs(found["y"] - y).argmin(), abs(found["x"] - x).argmin()]
         for x, y in found["anchors"]
@@ -94,7 +91,7 @@ def test_the_plane_shows_each_prompts_own_next_token():
 
 def test_a_lack_of_memory_shrinks_the_supports_batches_and_changes_nothing(monkeypatch):
     model, pool = tiny.language_model(tiny.network().double()), np.arange(2, 300)
-    expected, roomy = support.measure(model, pool, SETTINGS), model.layer_states
+    expected, roomy = support.measure(model, pool, SETTINGS, 5), model.layer_states
 
     def cramped(inputs):
         if len(inputs) > 4:
@@ -102,7 +99,7 @@ def test_a_lack_of_memory_shrinks_the_supports_batches_and_changes_nothing(monke
         return roomy(inputs)
 
     monkeypatch.setattr(model, "layer_states", cramped)
-    for name, values in support.measure(model, pool, SETTINGS).items():
+    for name, values in support.measure(model, pool, SETTINGS, 5).items():
         np.testing.assert_allclose(values, expected[name], atol=1e-9)
 
 

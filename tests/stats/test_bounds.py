@@ -1,11 +1,11 @@
 import itertools
 import math
-from pathlib import Path
 
 import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -103,7 +103,7 @@ def test_binomial_intervals_match_their_closed_forms():
 
 
 def test_the_mean_cell_volumes_interval_covers_any_floor_and_the_logs_bias():
-    recorded = pd.read_csv(Path(__file__).parents[2] / "results/recorded/cpu/data/volumes.csv")
+    recorded = pd.read_csv(tiny.recorded("cpu") / "data/volumes.csv")
     shares, errors = recorded[["log_share", "error"]].to_numpy().T
     usual, *others = (volumes.MeanLogShare.of(shares, errors, floor) for floor in (-60, -30, -200))
     assert all(usual.low < other.mean < usual.high for other in others)

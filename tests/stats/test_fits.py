@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import seqreach
+from seqreach.analysis import published
 from seqreach.errors import SeqreachError
 from seqreach.render.markup import n50_text
 from seqreach.search import lengths
-from seqreach.stages import published
 from seqreach.stats import curves, families, fits, prediction, quantiles
 from seqreach.stats.likelihood import Evidence
 
@@ -239,7 +239,7 @@ def test_curvature_is_the_relative_rise_of_the_slope(slope, intercept, bend):
 
 
 def test_fit_reads_the_recorded_outcomes_and_gives_intervals(command):
-    table = tiny.ROOT / "results/recorded/cpu/data/cramming.csv"
+    table = tiny.recorded("cpu") / "data/cramming.csv"
     paper, tuned = json.loads(command("fit", table, "--json")[1])["curves"]
     assert paper["n50_least_squares"] == pytest.approx(86.8, abs=0.1)
     assert paper["n50_low"] is None  # five targets leave it open below 64 tokens

@@ -1,22 +1,15 @@
 """Format version 3. The archive holds files that commit 84b93d4 really wrote."""
 
-import tarfile
-from pathlib import Path
-
-import pandas as pd
 import pytest
 import tiny
 import yaml
 
 import seqreach
-from seqreach.pipeline.plan import Plan
 
 
 @pytest.fixture
 def settings(here):
-    with tarfile.open(Path(__file__).with_name("written_by_84b93d4.tar.xz")) as archive:
-        archive.extractall(here, filter="data")
-    return yaml.safe_load((here / "mine.yaml").read_text())
+    return tiny.unpack("84b93d4", here)
 
 
 def test_its_witnesses_verify_load_and_go_on(settings, here):
@@ -34,27 +27,64 @@ def test_its_claims_on_the_raw_logits_stand_and_are_said_to_ignore_the_penalty(s
     assert answer["verified"] and "own repetition_penalty=1.5" in " ".join(answer["caveats"])
 
 
-def test_only_searches_whose_method_changed_are_measured_again(settings, here):
-    assert [job.settings.variant.name for job in Plan(settings).pending()] == ["grow", "typed"]
+def searched(jobs):
+    return sorted(job.wildcards.search for job in jobs if job.wildcards.get("search"))
+
+
+def test_its_run_is_not_measured_over_before_an_upgrade(settings):
+    with pytest.raises(seqreach.SeqreachError, match="first run: seqreach upgrade results/tiny"):
+        tiny.check_before_start(settings)
+
+
+def test_after_an_upgrade_only_searches_whose_method_changed_are_measured(settings, here, command):
+    assert "1 measurements go on, and 2 are" in command("upgrade", "results/tiny")[1]
+    assert "needs no upgrade" in command("upgrade", "results/tiny")[1]
+    then = seqreach.load("results/tiny").data["cramming"]
+    left = tiny.measure(settings)
+    assert searched(left) == ["grow", "typed"] and len(left) == 3  # and their targets
+    now, same = (
+        seqreach.load("results/tiny").data["cramming"],
+        ["target", "success", "steps", "norm"],
+    )
+    assert now[same].equals(then[same]) and now["document"].str.startswith("document").all()
+    assert seqreach.verify(list(here.glob("results/tiny/measurements/cram/*/*/*/*")))["verified"]
+
+
+def test_a_search_that_ignored_the_models_penalty_is_measured_again(settings, here):
     penalised = yaml.safe_load((here / "penalised.yaml").read_text())
-    assert [job.kind for job in tiny.measure(penalised)] == ["cram"]
-    assert Plan(penalised).pending() == []
+    assert seqreach.upgrade("results/penalised")["outdated"] == 1
+    assert searched(tiny.measure(penalised)) == ["tuned"] and not tiny.pending(penalised)
 
 
 def test_the_older_reaches_stay_whole_and_are_never_mixed_with_new_ones(settings, here):
-    files = {path: path.read_bytes() for path in here.glob("results/tiny/measurements/*/*/*/*/*")}
-    then = seqreach.load("results/tiny").tables["n50"]
-    assert "redraw results/tiny/older/grow-2_typed-2" in tiny.run_workflow(here, settings, "n50")
-    assert all(path.read_bytes() == content for path, content in files.items())
-    pd.testing.assert_frame_equal(
-        seqreach.load("results/tiny/older/grow-2_typed-2").tables["n50"], then
-    )
+    def contents(run):
+        return {path.name: path.read_bytes() for path in run.glob("measurements/*/*/*/*/*")}
+
+    files, then = contents(here / "results/tiny"), seqreach.load("results/tiny").tables["n50"]
+    settings["cramming"]["decoding"] = [{"dtype": "float32"}]
+    kept = here / seqreach.upgrade("results/tiny")["kept_in"]
+    with pytest.warns(seqreach.SeqreachWarning, match="redraw results/tiny/older/grow-2_typed-2"):
+        tiny.check_before_start(settings)
+    tiny.measure(settings)
+    assert contents(kept) == files and seqreach.load(kept).tables["n50"].equals(then)
     with pytest.raises(seqreach.SeqreachError, match="differ in the version of the grow search"):
-        Plan({"redraw": ["results/tiny/older/grow-2_typed-2", "results/tiny"]})
+        tiny.described({"redraw": [str(kept), "results/tiny"]})
+
+
+def test_its_pilots_automatic_lengths_pieces_and_predictions_all_go_on(here):
+    settings = tiny.unpack("84b93d4_extended", here)
+    then = seqreach.load("results/tiny").data
+    then = {
+        name: then[name].drop(columns="document", errors="ignore")
+        for name in ("cramming", "predictions")
+    }
+    assert seqreach.upgrade("results/tiny")["outdated"] == 0 and tiny.measure(settings) == []
+    for name, table in then.items():
+        assert seqreach.load("results/tiny").data[name][list(table)].equals(table)
 
 
 def test_its_reaches_are_not_merged_with_those_of_another_dtype(settings):
     settings["cramming"] |= {"searches": ["tuned"], "decoding": [{"dtype": "bfloat16"}]}
     tiny.measure(settings | {"run": "half"})
     with pytest.raises(seqreach.SeqreachError, match=r"first entry of cramming\.decoding"):
-        Plan({"redraw": ["results/tiny", "results/half"]})
+        tiny.described({"redraw": ["results/tiny", "results/half"]})

@@ -11,7 +11,7 @@ from seqreach.errors import SeqreachError
 
 @pytest.fixture
 def reaches(here):
-    shutil.copytree(tiny.ROOT / "results/recorded/typed/data", "stored/data")
+    shutil.copytree(tiny.recorded("typed") / "data", "stored/data")
     tiny.measure({"redraw": "stored", "run": "copy"})
     return here / "results/copy/data/reaches.csv"
 

@@ -120,6 +120,36 @@ def test_every_container_of_the_same_documents_gives_the_same_targets(tmp_path):
         dataset | {"data_files": "data/validation-0.parquet"}, 5, str(tmp_path)
     )
     assert np.array_equal(through_datasets, expected)
+    named = dataset | {"data_files": "data/validation-0.parquet", "split": "validation"}
+    assert np.array_equal(sample(named, 5, str(tmp_path)), expected)
+
+
+def test_a_local_data_set_is_identified_by_its_files(tmp_path):
+    source = Source(name="mine", dataset=str(tmp_path), revision="main")
+    (tmp_path / "a.jsonl").write_text('{"text": "One."}')
+    before = source.identity()
+    (tmp_path / "a.jsonl").write_text('{"text": "Two."}')
+    assert source.identity() != before
+
+
+def test_a_data_set_from_the_hub_is_fetched_once(tmp_path, monkeypatch):
+    asked = []
+
+    def load_dataset(*arguments, **options):
+        asked.append(options["split"])
+        return [{"text": text} for text in DOCUMENTS]
+
+    monkeypatch.setattr("datasets.load_dataset", load_dataset)
+    dataset = {"dataset": "org/books", "revision": "main"}
+    first, again = (sample(dataset, cache=str(tmp_path)) for _ in range(2))
+    assert np.array_equal(first, again) and asked == ["train"]
+
+
+def test_the_authors_targets_are_the_first_documents_from_their_middle_sentence():
+    documents = ["One. Two!\nThree? Four.", "Mr. A came. B left.  C stayed.", "Alone", "Unused."]
+    halves = targets.second_halves(documents, 3)
+    assert [span.text for span in halves] == ["Three? Four.", "B left. C stayed.", "Alone"]
+    assert targets.second_halves(documents, 1, keep_whitespace=True) == [(0, 10, "Three? Four.")]
 
 
 def test_spans_are_distinct_start_at_sentences_and_keep_when_more_are_asked():

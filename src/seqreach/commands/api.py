@@ -3,6 +3,7 @@
 torch and SciPy are imported inside the functions, so that each pays only for what it uses.
 """
 
+import json
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
@@ -11,11 +12,10 @@ from seqreach.commands import options as takes
 from seqreach.commands.results import Result, plain
 from seqreach.errors import SeqreachError, require_whole
 from seqreach.lm.subject import Subject
+from seqreach.runs.config import DEFAULT_EPSILON
 from seqreach.settings import Json
-from seqreach.stages.frame.settings import DEFAULT_EPSILON
 
 if TYPE_CHECKING:
-    from seqreach.pipeline.plan import Plan
     from seqreach.report.loaded import Run
 
 
@@ -308,24 +308,32 @@ def load(path: str | Path) -> "Run | Result":
 
 def plan(*, configfile: takes.ConfigFile = (), config: takes.Config = None) -> Json:
     """What a run of the workflow in this folder has left to do: jobs, hours, memory and disk."""
-    from seqreach.pipeline.forecast import Forecast
+    from seqreach.pipeline import outlook
 
-    return plain(Forecast(_planned(configfile, config)).summary())
+    return plain(outlook.plan(_config(configfile, config)))
 
 
 def status(*, configfile: takes.ConfigFile = (), config: takes.Config = None) -> Json:
     """What a run of the workflow in this folder has done, is doing and has failed at."""
-    from seqreach.pipeline.status import status
+    from seqreach.pipeline import outlook
 
-    return plain(status(_planned(configfile, config)))
+    return plain(outlook.status(_config(configfile, config)))
 
 
-def _planned(configfile: takes.ConfigFile, config: takes.Config) -> "Plan":
-    from seqreach.pipeline.config_files import from_arguments
-    from seqreach.pipeline.plan import Plan
+def upgrade(run: takes.RunFolder) -> Json:
+    """Let a run of an earlier release go on. Its older files are kept, in its folder older/."""
+    from seqreach.pipeline import upgrading
 
-    given = config if isinstance(config, list) else dict(config or {})
-    return Plan(from_arguments(list(map(Path, _listed(configfile))), given))
+    return upgrading.upgrade(Path(run))
+
+
+def _config(configfile: takes.ConfigFile, config: takes.Config) -> Json:
+    from seqreach.pipeline import config_files
+
+    given = (
+        config if isinstance(config, list) else json.loads(json.dumps(config or {}, default=str))
+    )
+    return config_files.read(_listed(configfile), given)
 
 
 def _listed(items: object) -> list:

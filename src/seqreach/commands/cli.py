@@ -16,7 +16,7 @@ from seqreach.settings import Json
 
 COMMANDS = (
     *(api.limit, api.cram, api.predict, api.prove, api.verify, api.export, api.compare),
-    *(api.bound, api.fit, api.plan, api.status),
+    *(api.bound, api.fit, api.plan, api.status, api.upgrade),
 )
 
 

@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from seqreach.analysis import pairs as pairing
 from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
+from seqreach.lm.subject import Subject
 from seqreach.render import style
 from seqreach.render.settings import Figures
 from seqreach.settings import Json
-from seqreach.stages.cramming import pairs as pairing
-from seqreach.stages.frame import migrations
 from seqreach.store import formats
 from seqreach.store.witnesses import Witnesses
+from seqreach.texts import targets
 
 
 def compare(a: Result, b: Result, figure: str | Path | None) -> Json:
@@ -25,7 +26,7 @@ def compare(a: Result, b: Result, figure: str | Path | None) -> Json:
     if {side.made_with.get("end") for side in sides.values()} == {True, False}:
         raise SeqreachError("only one side's targets must also stop (--end), so they differ")
     if any("content" not in side.statistics for side in sides.values()):
-        migrations.identify_by_openings(list(sides.values()))
+        _identify_by_openings(list(sides.values()))
     pairs, unit = pairing.paired(*map(_reaches, sides.values()))
     if pairs.empty:
         raise SeqreachError(
@@ -81,3 +82,35 @@ def _about(witnesses: Witnesses) -> dict[str, object]:
         "tokens_passed": known["passed"].sum() if "passed" in known else None,
         "seconds": made.get("seconds"),
     }
+
+
+def _identify_by_openings(sides: list[Witnesses]) -> None:
+    """Format 2 kept no hash of a target, so the text of the tokens that it kept stands in."""
+    openings = []
+    for side in sides:
+        tokenizer, lengths = Subject.of(side.model).tokenizer, side.claimed_lengths
+        ends = np.where(side.statistics.get("censored", False), lengths, side.tokens.shape[1])
+        kept = (row[:end] for row, end in zip(side.tokens, ends, strict=True))
+        texts = (tokenizer.decode(row, skip_special_tokens=True) for row in kept)
+        openings.append([text.strip().rstrip("\ufffd") for text in texts])
+        reached = (row[side.given : n] for row, n in zip(side.tokens, lengths, strict=True))
+        side.statistics["characters"] = np.array(
+            [targets.characters(tokenizer, r) for r in reached]
+        )
+        side.details["tokenizer"] = targets.tokenizer_id(tokenizer)
+    for number, (side, own) in enumerate(zip(sides, openings, strict=True)):
+        shared = [
+            [
+                min(text, other, key=len)
+                for other in openings[1 - number]
+                if _begin_alike(text, other)
+            ]
+            for text in own
+        ]
+        side.statistics["content"] = np.array(
+            [max(texts, key=len, default=f"\0{number}") for texts in shared], dtype=object
+        )
+
+
+def _begin_alike(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)

@@ -317,11 +317,10 @@ def plan(answer: Json) -> str:
     if not answer["jobs"]:
         return f"Run {answer['run']} has nothing left to measure."
     rows = [row(m["model"], s["stage"], s) for m in answer["models"] for s in m["stages"]]
-    basis = "this run's finished jobs" if answer["rates"] != "formula" else "a formula"
     return (
         f"{table([*rows, row('all', '', answer)])}\n\n"
         f"Run {answer['run']}: {answer['jobs']:,} jobs left and {answer['done']:,} done. Times are "
-        f"for one GPU or else for one core, and are estimates from {basis}. Memory is the host's, "
+        f"for one GPU or else for one core, and come from a formula. Memory is the host's, "
         f"for the largest job on {answer['device']}. On a GPU it is for one sequence at a time."
     )
 
@@ -340,6 +339,15 @@ def status(answer: Json) -> str:
     parts += [_curves(answer["n50"])] if answer["n50"] else []
     parts += [f"The report is {answer['report']}"] if answer["report"] else []
     return "\n\n".join(parts)
+
+
+def upgrade(answer: Json) -> str:
+    if not answer["carried"] + answer["outdated"]:
+        return "This run needs no upgrade."
+    return (
+        f"{answer['carried']} measurements go on, and {answer['outdated']} are of a method that "
+        f"has changed. The files and tables as they were are in {answer['kept_in']}."
+    )
 
 
 def failure(job: str, cause: str, log: object) -> str:

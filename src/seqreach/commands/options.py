@@ -149,6 +149,7 @@ Replacement = Annotated[
     Network | None, ONE, option("Use this in place of the files' own model", "MODEL", MODEL)
 ]
 Folder = Annotated[File, ONE, option("A new or empty folder", "FOLDER")]
+RunFolder = Annotated[File, ONE, option("Such as results/quick", "RUN_FOLDER")]
 Outcomes = Annotated[
     Witnesses | Sequence[Result] | libraries.DataFrame,
     ONE,

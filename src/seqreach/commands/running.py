@@ -9,8 +9,8 @@ from pathlib import Path
 from snakemake import cli
 
 from seqreach.bundle import ROOT
-from seqreach.errors import ERROR_PREFIX, exit_on_error
-from seqreach.pipeline import config_files
+from seqreach.errors import ERROR_PREFIX, SeqreachError, exit_on_error
+from seqreach.pipeline import config_files, outlook
 
 # With one of these, Snakemake's own output is the answer.
 PASSED_THROUGH = re.compile(
@@ -23,9 +23,11 @@ def run(arguments: list[str]) -> int:
     if not Path("profiles/slurm").exists():  # find the packaged profile from any folder
         packaged = str(ROOT / "profiles/slurm")
         arguments = [packaged if each == "profiles/slurm" else each for each in arguments]
-    files = cli.get_argument_parser().parse_args(arguments).configfile or []
-    with exit_on_error():  # Snakemake would meet a faulty file first, with a traceback
-        config_files.from_arguments([f for f in files if not config_files.is_template(f)], [])
+    given = cli.get_argument_parser().parse_args(arguments)
+    with exit_on_error():  # Snakemake would meet these first, with a traceback
+        user = config_files.read(given.configfile or [], given.config or [])
+        if given.touch and outlook.plan(user)["jobs"]:
+            raise SeqreachError("--touch needs a finished run, and this one has jobs left")
     arguments = [f"--snakefile={ROOT / 'Snakefile'}", *arguments]
     if any(map(PASSED_THROUGH.fullmatch, arguments)):
         cli.main(arguments)  # it exits

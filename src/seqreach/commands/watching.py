@@ -1,35 +1,40 @@
 """The display of `seqreach run`, driven by the events that Snakemake hands to a logger."""
 
 import os
-import re
+import signal
 import sys
+import time
+from contextlib import suppress
 from logging import ERROR, LogRecord
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import psutil
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seqreach.commands import display
-from seqreach.errors import ERROR_PREFIX, NOTE_PREFIX
-from seqreach.pipeline import activity, status
-from seqreach.pipeline.forecast import Forecast
-from seqreach.pipeline.plan import Plan
-from seqreach.stages.cramming.settings import Cramming
+from seqreach.errors import NOTE_PREFIX
+from seqreach.pipeline import outlook
+from seqreach.runs import logs
 from seqreach.store import formats
 
-ANALYSIS_SECONDS = 1.5  # a figure or table
+ANALYSIS_SECONDS = 2  # a figure or table
+TRUSTED_SECONDS = 60  # the formula's own pace counts as much as jobs of this length
+MOST_CURVES = 24  # that the ending lists
 
 
 class Started(NamedTuple):
-    rule: str
-    wildcards: list[str]  # only a measurement has two
-    logs: list[str]
+    name: str
+    log: Path | None
+    time: float
 
 
 class Watcher:
     def __post_init__(self) -> None:
         self.done = self.total = 0
-        self.started: dict[int, Started] = {}  # by Snakemake's number
+        self.running: dict[int, Started] = {}  # by Snakemake's number
+        self.ahead: dict[Path, float] = {}  # the estimated seconds of each measurement, by its log
+        self.taken = self.estimated = float(TRUSTED_SECONDS)  # of the measurements so far
         self.has_failed = self._is_stopping = False
         self._at_once = 1
         self._said: set[str] = set()
@@ -37,10 +42,13 @@ class Watcher:
         self.progress = Progress(BarColumn(), TimeElapsedColumn(), text, transient=True)
         self.bar = self.progress.add_task("starting", total=None)
 
-    def watch(self, plan: Plan, log: str = "") -> None:
-        """The rules hand over their plan."""
-        self.plan, self.forecast = plan, Forecast(plan)
+    def watch(self, workflow: Any, on_gpu: bool, log: str) -> None:
+        """The rules call this as the run starts, when Snakemake has set its own signal handlers."""
+        left = outlook.measuring_jobs(workflow.dag)[1]
+        self.ahead = {job.log: job.cost.seconds(on_gpu) for job in left}
         display.say(f"Snakemake's full log: {os.path.relpath(log)}")
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _stop_jobs)
 
     def emit(self, record: LogRecord) -> None:
         event = vars(record)
@@ -52,12 +60,11 @@ class Watcher:
                 if self.progress.console.is_terminal:
                     self.progress.start()
             case "job_info":
-                job = Started(event["rule_name"], list(event["wildcards"].values()), event["log"])
-                self.started[event["jobid"]] = job
+                self._started(event)
             case "job_finished":
-                self._finished(self.started[event["job_id"]])
+                self._finished(self.running.pop(event["job_id"]))
             case "job_error":
-                self._failed(event["rule_name"], event["log"])
+                self._failed(self.running[event["jobid"]])
             case _ if event.get("is_ending"):
                 self._conclude(record.getMessage(), event["report"])
             case _ if record.getMessage().startswith("Terminating processes"):
@@ -71,49 +78,53 @@ class Watcher:
 
     def close(self) -> None:
         self._stop_bar()
-        if self.has_failed and any(j.done for j in self.plan.jobs.values() if not j.settings.local):
+        if self.has_failed:
             print("The target `partial` makes the report from what has finished.", file=sys.stderr)
         self.has_failed = False
 
+    def _started(self, event: dict[str, Any]) -> None:
+        which = (v for name, v in event["wildcards"].items() if name not in ("run", "key"))
+        log = next(map(Path, event["log"]), None)
+        name = " ".join([event["rule_name"], *which])
+        self.running[event["jobid"]] = Started(name, log, time.monotonic())
+        self._at_once = max(self._at_once, sum(j.log in self.ahead for j in self.running.values()))
+
     def _finished(self, job: Started) -> None:
         self.done += 1
+        if job.log in self.ahead:
+            self.estimated += self.ahead.pop(job.log)
+            self.taken += time.monotonic() - job.time
         # A job's warnings are in its own log, where nobody would look.
-        for line in _lines(job.logs, NOTE_PREFIX):
-            if line not in self._said:
-                self._said.add(line)
-                display.say(line)
+        for line in logs.lines(job.log, NOTE_PREFIX) if job.log else []:
+            self._say_once(line, sys.stdout)
         if self.progress.console.is_terminal:
             text = f"{self.done} of {self.total} jobs{self._left()}"
             self.progress.update(self.bar, completed=self.done, total=self.total, description=text)
         else:
-            name = " ".join([job.rule, *job.wildcards[-1:]])
-            display.say(f"[{self.done}/{self.total}] {name}{self._left()}")
+            display.say(f"[{self.done}/{self.total}] {job.name}{self._left()}")
 
-    def _failed(self, rule: str, logs: list[str]) -> None:
+    def _failed(self, job: Started) -> None:
         self.has_failed = True
-        jobs = [job for job in self.plan.jobs.values() if str(self.plan.log(job)) in logs]
-        name = f"{jobs[0].kind}/{jobs[0].name}" if jobs else rule
-        causes = [activity.of(job).cause for job in jobs] + _lines(logs, ERROR_PREFIX)
-        text = display.failure(name, next(filter(None, causes), "see its log"), ", ".join(logs))
+        cause = job.log and logs.state(job.log).cause
+        self._say_once(display.failure(job.name, cause or "see its log", job.log), sys.stderr)
+
+    def _say_once(self, text: str, stream: Any) -> None:
         if text not in self._said:
             self._said.add(text)
-            print(text, file=sys.stderr)
+            print(text, file=stream, flush=True)
 
     def _conclude(self, ending: str, report: str | None) -> None:
+        """A run ends with its own results. The verdicts on the paper are in its report."""
         self._stop_bar()
         self.has_failed = False  # a retry has mended it
-        if report:
-            from seqreach.report import tally  # imports pandas
-
-            header, *rows = formats.read_json(Path(report).parent / "tables/claims.json")["grid"]
-            claims = [dict(zip(header, row, strict=True)) for row in rows]
-            sides = [name for name in header if name.startswith("with ")]
-            display.say("\n" + display.table(claims, ["claim", "verdict", "ours", *sides]))
-            display.say(tally.sentence(claim["verdict"] for claim in claims))
-            if "cramming" in self.plan.description.stages:
-                for caveat in self.plan.description.section(Cramming).caveats():
-                    display.say(caveat)
-        display.say(f"{ending}\nThe report is {report}" if report else ending)
+        tables = (Path(report).parent / f"tables/{n}.json" for n in ("copying", "n50") if report)
+        for table in filter(Path.is_file, tables):
+            header, *rows = formats.read_json(table)["grid"]
+            shown = [dict(zip(header, row, strict=True)) for row in rows[:MOST_CURVES]]
+            display.say("\n" + display.table(shown, header[:5]) if shown else "")
+            if len(rows) > MOST_CURVES:
+                display.say(f"and {len(rows) - MOST_CURVES} more in {table.with_suffix('.md')}")
+        display.say(f"\n{ending}")
 
     def _stop_bar(self) -> None:
         if self.progress.live.is_started:
@@ -122,16 +133,16 @@ class Watcher:
     def _left(self) -> str:
         if self.done >= self.total:
             return ""
-        self.forecast.learn()
-        measuring = any(job.wildcards[1:] for job in self.started.values())
-        pending = [(job, activity.of(job)) for job in self.plan.pending()] if measuring else []
-        going = [(job, now) for job, now in pending if now.state != "failed"]
-        self._at_once = max(self._at_once, sum(now.state == "running" for _, now in going))
-        analysis = max(0, self.total - self.done - len(pending)) * ANALYSIS_SECONDS / self._at_once
-        seconds = status.seconds_left(self.forecast, going, self._at_once) + analysis
+        measuring = sum(self.ahead.values()) * self.taken / self.estimated
+        begun = sum(time.monotonic() - j.time for j in self.running.values() if j.log in self.ahead)
+        analysis = (self.total - self.done - len(self.ahead)) * ANALYSIS_SECONDS
+        seconds = (max(measuring - begun, measuring / 10) + analysis) / self._at_once
         return f", about {display.duration(seconds / 3600)} left"
 
 
-def _lines(logs: list[str], prefix: str) -> list[str]:
-    texts = (Path(log).read_text(errors="replace") for log in logs if Path(log).is_file())
-    return [line for text in texts for line in re.findall(f"{prefix}.*", text)]
+def _stop_jobs(number: int, frame: object) -> None:
+    """Snakemake would wait for its local jobs to end, unless a terminal signals them too."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.terminate()
+    raise KeyboardInterrupt

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from seqreach.settings import Positive, Settings
+from seqreach.settings import OR_NULL, Positive, Settings
 
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 Temperature = Annotated[Positive, Field(ge=0.01, le=100)]
@@ -12,7 +12,9 @@ Temperature = Annotated[Positive, Field(ge=0.01, le=100)]
 
 class Decoding(Settings):
     dtype: Dtype = Field("auto", description="`auto` is the dtype that the model loads in")
-    temperature: Temperature | None = Field(None, description="Greedy decoding if absent")
+    temperature: Annotated[Temperature | None, OR_NULL] = Field(
+        None, description="Greedy decoding if absent"
+    )
 
     @property
     def title(self) -> str:

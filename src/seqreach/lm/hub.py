@@ -4,12 +4,12 @@ import fnmatch
 import json
 import re
 import sys
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from tqdm.asyncio import tqdm_asyncio
 
@@ -22,8 +22,6 @@ SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 PICKLED_WEIGHTS = ["pytorch_model*.bin", "adapter_model.bin"]
 ADAPTER_CONFIG = "adapter_config.json"
 ANSWER_SECONDS = 5  # after this long without an answer from the Hub, the cached copy is used
-BUSY = (429, 500, 502, 503, 504)
-RETRY_SECONDS = (1, 4, 10)
 IN_MEMORY = "in-memory"  # the revision of a model that was handed over loaded
 
 
@@ -111,8 +109,8 @@ def weights_id(files: ModelFiles, revision: str | None) -> tuple[str, ...]:
     """The SHA-256 of each file of weights, without a download. Empty if that is not known."""
     folders = {Path(folder) for folder in (files.folder, files.adapter) if folder}
     found = [file for folder in folders for file in folder.glob("*.safetensors")]
-    if found:  # the Hub's cache names its files by this hash
-        named = (file.resolve().name for file in found)
+    if found:  # the Hub's cache names its blobs by this hash, though they may be links in turn
+        named = (file.readlink().name if file.is_symlink() else "" for file in found)
         return tuple(
             sorted(
                 name if re.fullmatch("[0-9a-f]{64}", name) else fingerprint(file)
@@ -144,51 +142,56 @@ def _no_weights(name: str, allow_pickle: bool) -> SeqreachError:
 def _locate(
     path: str, revision: str | None, cache: str | None, weights: bool, pickles: bool
 ) -> tuple[Path, str]:
-    """The model's folder and its revision."""
+    """The model's folder and its revision. A cached copy stands in for a Hub in trouble."""
     if Path(path).is_dir():
         return Path(path).resolve(), folder_fingerprint(Path(path))
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import constants
+
+    folder = _cached(path, revision, cache, weights, pickles)
+    is_final = weights and re.fullmatch("[0-9a-f]{40}", revision or "")  # a commit never changes
+    if not ((folder and is_final) or constants.HF_HUB_OFFLINE):
+        try:
+            names = _needed(
+                path, _list_files(path, revision, is_patient=not folder), weights, pickles
+            )
+            folder = _download(path, revision, names, cache)
+        except SeqreachError:
+            raise
+        except Exception as error:  # the Hub's versions use different HTTP libraries
+            if not folder or _status(error) in (401, 403, 404):
+                raise _refusal(path, revision, error) from error
+    if not folder:
+        raise SeqreachError(f"model {path} is not cached, and HF_HUB_OFFLINE is set")
+    return folder.resolve(), folder.name
+
+
+def _cached(
+    path: str, revision: str | None, cache: str | None, weights: bool, pickles: bool
+) -> Path | None:
+    from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
 
-    def cached() -> Path:
-        folder = snapshot_download(
-            path, revision=revision, cache_dir=cache, allow_patterns=[], local_files_only=True
-        )
-        if weights and not base_of(Path(folder)):
-            weight_files(Path(folder), path, pickles)
-        return Path(folder)
-
-    def downloaded() -> Path:
-        if re.fullmatch("[0-9a-f]{40}", revision or "") and weights:
-            with suppress(OSError, SeqreachError):  # a commit never changes, so ask nobody
-                return cached()
-        waits = list(RETRY_SECONDS)
-        while True:
-            try:
-                names = _needed(path, _list_files(path, revision), weights, pickles)
-                return _download(path, revision, names, cache)
-            except (SeqreachError, HFValidationError):
-                raise
-            except Exception as error:
-                with suppress(OSError, SeqreachError):
-                    return cached()
-                if (status := _status(error)) not in BUSY:
-                    raise
-                if not waits:
-                    message = f"model {path} is not cached, and the Hub keeps answering {status}"
-                    raise SeqreachError(f"{message}: try again later") from error
-                time.sleep(waits.pop(0))
-
     try:
-        folder = cached() if constants.HF_HUB_OFFLINE else downloaded()
-    except SeqreachError:
-        raise
+        options: Json = {"revision": revision, "cache_dir": cache, "local_files_only": True}
+        folder = Path(snapshot_download(path, allow_patterns=[], **options))
+        if weights and not base_of(folder):
+            weight_files(folder, path, pickles)
     except HFValidationError as error:
         raise SeqreachError(f"model {path} is neither a folder nor a Hub id") from error
-    except Exception as error:  # the Hub's versions use different HTTP libraries
-        message = f"model {path} is not cached and cannot be fetched: {first_line(error)}"
-        raise SeqreachError(message) from error
-    return folder.resolve(), folder.name
+    except (OSError, SeqreachError):
+        return None
+    return folder
+
+
+def _refusal(path: str, revision: str | None, error: Exception) -> SeqreachError:
+    if _status(error) in (401, 403):
+        return SeqreachError(
+            f"model {path} is gated, private or unknown: check the name, ask for access at "
+            f"https://huggingface.co/{path} and run `hf auth login`"
+        )
+    if _status(error) == 404:
+        return SeqreachError(f"model {path} at revision {revision or 'main'} is unknown to the Hub")
+    return SeqreachError(f"model {path} is not cached and cannot be fetched: {first_line(error)}")
 
 
 def _needed(path: str, listed: list[str], weights: bool, pickles: bool) -> list[str]:
@@ -216,28 +219,17 @@ def _download(path: str, revision: str | None, names: list[str], cache: str | No
     return folder
 
 
-def _list_files(path: str, revision: str | None) -> list[str]:
-    from huggingface_hub import HfApi, constants, get_session
-    from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+def _list_files(path: str, revision: str | None, is_patient: bool) -> list[str]:
+    """`HfApi.model_info` asks the same, but only once, however busy the Hub says that it is."""
+    from huggingface_hub import constants
+    from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff
 
-    try:
-        about = HfApi().model_info(path, revision=revision, timeout=ANSWER_SECONDS)
-        if about.gated:  # it lists its files to anyone, but serves none
-            # `HfApi.auth_check` asks the same, but would wait for ever.
-            url, headers = f"{constants.ENDPOINT}/api/models/{path}/auth-check", build_hf_headers()
-            hf_raise_for_status(get_session().get(url, headers=headers, timeout=ANSWER_SECONDS))
-    except Exception as error:
-        status = _status(error)
-        if status in (401, 403):
-            raise SeqreachError(
-                f"model {path} is gated, private or unknown: check the name, ask for access at "
-                f"https://huggingface.co/{path} and run `hf auth login`"
-            ) from error
-        if status == 404:
-            message = f"model {path} at revision {revision or 'main'} is unknown to the Hub"
-            raise SeqreachError(message) from error
-        raise
-    return [file.rfilename for file in about.siblings or []]
+    url = f"{constants.ENDPOINT}/api/models/{path}"
+    url += f"/revision/{quote(revision, safe='')}" if revision else ""
+    waits: Json = {"timeout": 60} if is_patient else {"timeout": ANSWER_SECONDS, "max_retries": 0}
+    response = http_backoff("GET", url, headers=build_hf_headers(), follow_redirects=True, **waits)
+    hf_raise_for_status(response)
+    return [file["rfilename"] for file in response.json().get("siblings", [])]
 
 
 def _status(error: BaseException | None) -> int | None:

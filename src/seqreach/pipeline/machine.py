@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 from seqreach.bundle import PACKAGE
@@ -26,18 +28,29 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def memory_mb() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
+@cache
+def memory_mb(root: Path = Path("/")) -> int:
+    """All of it, or the least that a control group of this process allows."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    groups, top = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    for line in groups.read_text().splitlines() if groups.is_file() else []:
+        _, controllers, group = line.split(":", 2)
+        own = Path(group.lstrip("/"))
+        for folder, name in product([own, *own.parents], ["memory.max", "memory.limit_in_bytes"]):
+            file = top / controllers / folder / name
+            if file.is_file() and (text := file.read_text().strip()).isdecimal():
+                limits.append(int(text))
+    return min(limits) // 10**6
 
 
-def library_folder() -> Path:
+def library_folder() -> str:
     """A folder that holds only seqreach, for the PYTHONPATH of jobs in a conda environment."""
     link = Path(".snakemake/library/seqreach")
     if link.resolve() != PACKAGE:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(PACKAGE)
-    return link.parent.absolute()
+    return str(link.parent.absolute())
 
 
 def require_supported() -> None:

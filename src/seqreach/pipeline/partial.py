@@ -2,79 +2,103 @@
 
 import shutil
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
-from seqreach.errors import SeqreachError
-from seqreach.pipeline import activity
-from seqreach.pipeline.plan import Plan, stage_of
+import pandas as pd
+
+from seqreach.analysis import rows, tidying
+from seqreach.analysis.results import Results
+from seqreach.errors import ERROR_PREFIX, SeqreachError
 from seqreach.report import products, typeset
-from seqreach.stages import STAGES, switched_on
-from seqreach.stages.frame import stored, tidying
-from seqreach.stages.frame.jobs import Job
+from seqreach.runs import logs
+from seqreach.runs.description import Description
+from seqreach.runs.measurements import Wanted
+from seqreach.runs.searches import Searching
+from seqreach.runs.stages import BUILDS_ON
+from seqreach.stats.families import curve_rows, of_table
+from seqreach.store import formats
+
+ByStage = dict[str, list[Wanted]]
 
 
-def finished(plan: Plan) -> dict[str, list[Job]]:
-    """By stage, the jobs that can be reported: whole units, of models that have what they need."""
-    usable: dict[str, list[Job]] = {}
-    for name in (name for name in plan.stages if STAGES[name].kinds):
-        stage, units = STAGES[name], defaultdict(list)
-        for job in plan.gathered(name):
-            units[stage.unit(job)].append(job)
-        jobs = [job for unit in units.values() if all(map(_is_sound, unit)) for job in unit]
-        for needed in stage.needs:
-            have = {job.model.name for job in usable.get(needed, [])}
-            jobs = [job for job in jobs if job.model.name in have]
-        if any(job.settings.is_result for job in jobs):
-            usable[name] = jobs
-    paths = {job.path for jobs in usable.values() for job in jobs}
-    derived = (name for name in switched_on(list(usable)) if name not in usable)
-    return usable | {name: [j for j in plan.gathered(name) if j.path in paths] for name in derived}
+def build(described: Description, wanted: ByStage) -> None:
+    folder, usable = Path("results", described.run), _usable(wanted)
+    if not usable:
+        raise SeqreachError(f"nothing has finished in {folder} yet: see `seqreach status`")
+    missing = _missing(folder, wanted, usable)
+    measured = {file.model for files in usable.values() for file in files}
+    described = described.changed(
+        stages=list(usable), models=[m for m in described.models if m.name in measured]
+    )
+    usable["comparison"] = usable.get("cramming", []) + usable.get("support", [])
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial") as scratch:
+        run = Path(scratch)
+        formats.write_json(run / "data/run.json", described.stored())
+        for stage in described.on:
+            tidying.write(stage, usable[stage], [], described, run / "data")
+        for product in products.available(described):
+            product.save(Results(run / "data", product.shown(described)), run)
+        typeset.build(run, described, missing)
+        shutil.rmtree(folder / "partial", ignore_errors=True)
+        shutil.copytree(run, folder / "partial", copy_function=shutil.copyfile)
+        shutil.copymode(folder, folder / "partial")
 
 
-def _is_sound(job: Job) -> bool:
+def n50_so_far(described: Description, wanted: list[Wanted]) -> pd.DataFrame:
+    points, reaches, _ = rows.cramming(_whole(wanted)).values()
+    cued = described.cramming.cued
+    return curve_rows(of_table(points, cued) | of_table(reaches, cued))
+
+
+def _usable(wanted: ByStage) -> ByStage:
+    """Of the models that also have the stage which each builds on."""
+    usable: ByStage = {}
+    for stage, files in wanted.items():
+        whole = _whole(files)
+        if stage in BUILDS_ON:
+            have = {file.model for file in usable.get(BUILDS_ON[stage], [])}
+            whole = [file for file in whole if file.model in have]
+        if any(file.settings.kind != "pilot" for file in whole):
+            usable[stage] = whole
+    return usable
+
+
+def _whole(files: list[Wanted]) -> list[Wanted]:
+    """A point needs all its targets, and so does a curve of reaches, whose short ones end first."""
+    units = defaultdict(list)
+    for file in files:
+        asked, unit = file.settings, [file.model]
+        if file.search and isinstance(asked, Searching):
+            length = (str(getattr(asked, name, "")) for name in ("kind", "n", "index"))
+            unit += [asked.targets.source.name, file.search, str(asked.setup.m), *length]
+        units[tuple(unit)].append(file)
+    return [file for unit in units.values() if all(map(_is_sound, unit)) for file in unit]
+
+
+def _is_sound(file: Wanted) -> bool:
     try:
-        return job.done and bool(job.read(only_details=True))
+        return bool(file.read(only_details=True))
     except (SeqreachError, OSError):
         return False
 
 
-def unfinished(plan: Plan, usable: dict[str, list[Job]]) -> list[str]:
-    """One line for each model and stage with something missing."""
-    used = {job.path for jobs in usable.values() for job in jobs}
-    stages = [name for name in plan.stages if STAGES[name].kinds]
-    causes = {j.model.name: a.cause for j in plan.pending() if (a := activity.of(j)).cause}
+def _missing(folder: Path, wanted: ByStage, usable: ByStage) -> list[str]:
+    """One line for each model with something missing."""
+    parts = defaultdict(list)
+    for stage, files in wanted.items():
+        used = {file.path for file in usable.get(stage, [])}
+        for model in dict.fromkeys(file.model for file in files):
+            own = {file.path for file in files if file.model == model}
+            if own - used:
+                parts[model].append(f"{stage} ({len(own - used)} of {len(own)} jobs)")
     lines = []
-    for model in (model.name for model in plan.config.models):
-        jobs = [job for name in stages for job in plan.gathered(name) if job.model.name == model]
-        planned = Counter(map(stage_of, jobs))
-        missing = Counter(stage_of(job) for job in jobs if job.path not in used)
-        parts = [f"{name} ({count} of {planned[name]} jobs)" for name, count in missing.items()]
-        if parts:
-            failure = f" A job failed: {causes[model]}" if model in causes else ""
-            lines.append(f"{model}: {', '.join(parts)}.{failure}")
+    for model, stages in parts.items():
+        own_logs = [
+            *folder.glob(f"logs/*/{model}/**/*.log"),
+            *folder.glob(f"logs/*/{model}-{'?' * 10}.log"),
+        ]
+        errors = [line for log in sorted(own_logs) for line in logs.lines(log, ERROR_PREFIX)]
+        failure = f" A job failed: {errors[0].removeprefix(ERROR_PREFIX)}" if errors else ""
+        lines.append(f"{model}: {', '.join(stages)}.{failure}")
     return lines
-
-
-def build(plan: Plan) -> None:
-    usable = finished(plan)
-    if not usable:
-        raise SeqreachError(f"nothing has finished in {plan.folder} yet: see `seqreach status`")
-    measured = {j.model.name for jobs in usable.values() for j in jobs if j.settings.is_result}
-    described = plan.description.changed(
-        stages=[name for name in plan.config.stages if name in usable],
-        models=[model for model in plan.description.models if model.name in measured],
-    )
-    with tempfile.TemporaryDirectory(dir=plan.folder, prefix=".partial") as scratch:
-        run = Path(scratch)
-        for stage, jobs in usable.items():
-            tidying.gather(stage, jobs, stored.for_tables(described, stage), run / "data")
-        stored.write(run, described)
-        for name in products.available(described):
-            listed = products.PRODUCTS[name]
-            for model in [None, *listed.models(described)]:
-                products.make(name, run, listed.settings(described), model)
-        typeset.build(run, described, unfinished(plan, usable))
-        shutil.rmtree(plan.folder / "partial", ignore_errors=True)
-        shutil.copytree(run, plan.folder / "partial", copy_function=shutil.copyfile)
-        shutil.copymode(plan.folder, plan.folder / "partial")

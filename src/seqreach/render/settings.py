@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from seqreach.settings import Distinct, Positive, Settings
+from seqreach.settings import Distinct, Positive, Settings, Text
 
 
 class Figures(Settings):
@@ -12,6 +12,10 @@ class Figures(Settings):
     font_size: Annotated[Positive, Field(ge=4, le=24)] = Field(8, description="In points")
     formats: Distinct[Literal["pdf", "png", "svg"]] = Field(
         ["pdf", "png"], description="The report needs `pdf`, so that is always drawn"
+    )
+
+    x_label: Annotated[Text, Field(max_length=60)] = Field(
+        "x", description="What the models' `x` stands for, in `sweep`"
     )
 
     @property

@@ -1,7 +1,7 @@
 """The look that all figures share. Layouts follow the width and font size in force."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from math import ceil, floor, log
 from pathlib import Path
@@ -117,6 +117,14 @@ def panels(titles: list[str], height: float = 2.6) -> tuple[Figure, dict[str, Ax
     for text, ax in zip(titles, axes, strict=True):
         title(ax, text)
     return figure, dict(zip(titles, axes, strict=True))
+
+
+def share(axes: Iterable[Axes], which: str = "y") -> None:
+    """Give panels that are compared one range, once they are drawn."""
+    drawn = [ax for ax in axes if ax.has_data()]
+    ends = [end for ax in drawn for end in getattr(ax, f"get_{which}lim")()]
+    for ax in drawn:
+        getattr(ax, f"set_{which}lim")(min(ends), max(ends))
 
 
 def wrapped(text: str, inches: float, as_is: bool = False) -> str:

@@ -1,24 +1,17 @@
-"""The paper's claims, and the number that decides each."""
+"""The claims that we drew from the paper, each with its own criterion and a stricter test."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from seqreach.report.verdicts import (
-    NOT_SUPPORTED,
-    TOO_LITTLE,
-    Claim,
-    Measured,
-    NoEstimate,
-)
-from seqreach.stages import published
-from seqreach.stages.comparison import analysis as comparison
-from seqreach.stages.copying import analysis as copying
-from seqreach.stages.cramming import analysis as cramming
-from seqreach.stages.cramming.analysis import Key
-from seqreach.stages.frame.results import Results
+from seqreach.analysis import copying, curves, gap, gap_tables, published
+from seqreach.analysis.curves import Key
+from seqreach.analysis.results import Results
 from seqreach.stats import fits
+from seqreach.stats.curves import Curve
 from seqreach.stats.estimates import Estimate
 from seqreach.stats.families import Family
 
@@ -26,154 +19,222 @@ MIN_TARGETS = 4
 MIN_LENGTHS = 3
 # The largest bend that still counts as linear. Over m = 1 to 3, m² has 0.5 and √m has -0.26.
 MOST_CURVATURE = 0.25
+UNKNOWN = Estimate(math.nan)
 
 
-def _family(results: Results, model: str, search: str, *kinds: str) -> tuple[Key, Family]:
-    key = cramming.first_key(results, model, search, *kinds)
-    if key is None:
-        missing = {"text": "natural", "words": "random", "random": "uniformly random"}[kinds[0]]
-        raise NoEstimate(f"no {missing} targets", f"a source of {missing} targets")
-    family = cramming.families(results)[key]
-    if family.targets < MIN_TARGETS:
-        raise NoEstimate(f"fewer than {MIN_TARGETS} targets", "20 targets")
-    return key, family
+class Case(NamedTuple):
+    """A test's number for one model and search, `on` one source or set."""
+
+    model: str
+    search: str
+    on: str
+    estimate: Estimate
+    published: float = math.nan
+    lack: str = ""  # why it cannot be judged
 
 
-def _measured(results: Results, key: Key, estimate: Estimate) -> Measured:
-    family, remedy = cramming.families(results)[key], ""
-    if stalls := sum(curve.stalls for curve in family.curves.values()):
-        reaches = sum(curve.targets for curve in family.curves.values())
-        remedy = (
-            f"a search without stalls ({stalls} of {reaches} reaches are under half the median)"
-        )
-    fixed = key[2] not in results.description.growing
-    return Measured(estimate, family.targets, lengths_limit=fixed, cause=remedy)
+Cases = Callable[[Results], Iterator[Case]]
 
 
-def _transition_width(results: Results, model: str, search: str) -> Measured:
-    key, family = _family(results, model, search, "text")
-    if all(len(curve.lengths) < MIN_LENGTHS for curve in family.curves.values()):
-        raise NoEstimate(f"fewer than {MIN_LENGTHS} lengths", "five lengths round each n50")
-    return _measured(results, key, family.width)
+@dataclass(frozen=True)
+class Test:
+    quantity: str
+    holds_within: tuple[float, float] | None  # without a range it is only shown
+    cases: Cases
+    has_interval: bool = False  # all of which must then lie on one side
 
 
-def _curvature(results: Results, model: str, search: str) -> Measured:
-    key, family = _family(results, model, search, "text")
-    if len(family.curves) < 3:
-        raise NoEstimate("fewer than 3 values of m", "curves for m = 1 to 5")
-    return _measured(results, key, family.curvature)
+class Claim(NamedTuple):
+    statement: str
+    where: str  # in the paper
+    paper: Test
+    stricter: tuple[Test, ...]
 
 
-def _natural_over_random(results: Results, model: str, search: str) -> Measured:
-    key, natural = _family(results, model, search, "text")
-    _, random = _family(results, model, search, "words", "random")
-    return _measured(results, key, random.tokens_per_vector.under(natural.tokens_per_vector))
+def _families(results: Results, *kinds: str) -> Iterator[tuple[Key, Family]]:
+    """For each model and search, its first source of each kind."""
+    for model in results.models("cramming"):
+        for search in curves.soft_searches(results, model):
+            for key in filter(None, (curves.first_key(results, model, search, k) for k in kinds)):
+                yield key, curves.families(results)[key]
 
 
-def _bound_over_random(results: Results, model: str, search: str) -> Measured:
-    key, _ = _family(results, model, search, "random")
-    _, bound, reached = comparison.gap(results, key)
-    return _measured(results, key, reached.under(bound))
+def _case(results: Results, key: Key, estimate: Estimate, theirs: float, lack: str = "") -> Case:
+    if curves.families(results)[key].targets < MIN_TARGETS:
+        lack = f"fewer than {MIN_TARGETS} targets"
+    return Case(key[0], key[2], results.sources[key[1]].title, estimate, theirs, lack)
 
 
-def _ball_over_natural(results: Results, model: str, search: str) -> Measured:
-    key, family = _family(results, model, search, "text")
-    slopes = comparison.slope_bounds(results, model, key)
-    bound = slopes["typed"] if "typed" in slopes else slopes["ball"]
-    return _measured(results, key, family.tokens_per_vector.under(bound))
+def _of_falls(measure: Callable[[Family], Estimate]) -> Cases:
+    def cases(results: Results) -> Iterator[Case]:
+        for key, family in _families(results, "text", "words", "random"):
+            name = published.counterpart(results, key[0])
+            source = curves.published_source(results, key[1])
+            theirs = published.pythia_curves().get((name, str(source), "paper"))
+            known = measure(theirs).value if theirs else math.nan
+            is_thin = all(len(curve.lengths) < MIN_LENGTHS for curve in family.curves.values())
+            lack = f"fewer than {MIN_LENGTHS} lengths" if is_thin else ""
+            yield _case(results, key, measure(family), known, lack)
+
+    return cases
 
 
-def _copying_width(results: Results, model: str, search: str) -> Measured:
-    outcome = copying.outcome(results, model)
-    if outcome.status != "fails":
-        refuted = outcome.learned and outcome.reached_window and outcome.curve.status == "above"
-        remedy = "strings on both sides of its limit" if outcome.learned else "longer training"
-        raise NoEstimate(outcome.status, remedy, NOT_SUPPORTED if refuted else TOO_LITTLE)
-    if len(outcome.curve.lengths) < MIN_LENGTHS:
-        raise NoEstimate(f"fewer than {MIN_LENGTHS} lengths", "five lengths round its limit")
-    curve, remedy = outcome.curve, ""
-    if outcome.recovers:
-        remedy = "another seed, since this model recovers after a fall, which no sigmoid fits"
-    elif curve.evidence.misfit_freedom:
-        remedy = "more lengths within the fall, which is too uneven for more strings to help"
-    return Measured(
-        curve.width, curve.targets, "strings a length", lengths_limit=True, remedy=remedy
-    )
+def _median_r2(some: Iterable[Curve]) -> Estimate:
+    fitted = [curve.fit.r2 for curve in some if math.isfinite(curve.fit.r2)]
+    return Estimate(float(np.median(fitted))) if fitted else UNKNOWN
 
 
-def _published_width() -> pd.Series:
-    family = published.pythia_curves()["pythia-160m", "pg19", "paper"]
-    return pd.Series({"pythia-160m": family.width.value})
+def _of_lines(ours: Callable[[Family], Estimate], theirs: Callable[..., Any]) -> Cases:
+    """A family with fewer than three values of m has no say on its shape."""
+
+    def cases(results: Results) -> Iterator[Case]:
+        for key, family in _families(results, "text", "words", "random"):
+            if len(family.curves) >= 3:
+                n50 = curves.published_n50(results, *key[:2]).reindex(family.m)
+                known = theirs(family.m, n50.to_numpy()) if n50.notna().all() else math.nan
+                yield _case(results, key, ours(family), float(known))
+
+    return cases
 
 
-def _published_curvature() -> pd.Series:
-    models = published.n50().query("source == 'pg19'").groupby("model")[["m", "n50"]]
-    return models.apply(lambda rows: float(fits.curvatures(*np.transpose(rows.to_numpy()))))
+def _line_r2(family: Family) -> Estimate:
+    return Estimate(family.line.r2) if len(family.crossing) >= 3 else UNKNOWN
 
 
+def _natural_over_random(results: Results) -> Iterator[Case]:
+    """Slopes, or else n50, over the values of m that both sources have. So is the published one."""
+    for key, random in _families(results, "words", "random"):
+        if not (text := curves.first_key(results, key[0], key[2], "text")):
+            continue
+        natural = curves.families(results)[text]
+        if not (shared := sorted(natural.curves.keys() & random.curves.keys())):
+            continue
+        natural, random = natural.at(shared), random.at(shared)
+        ratio = random.tokens_per_vector.under(natural.tokens_per_vector)
+        prose, words = (curves.published_n50(results, *k[:2]).reindex(shared) for k in (text, key))
+        theirs = prose.iloc[0] / words.iloc[0]
+        if natural.basis == "slope":
+            theirs = np.divide(*fits.slopes(natural.m, np.array([prose, words])))
+        lack = "" if natural.basis == random.basis else "only one source has a slope"
+        if natural.targets < MIN_TARGETS:
+            lack = f"fewer than {MIN_TARGETS} targets"
+        yield _case(results, key, ratio, theirs, lack)
+
+
+def _ball_ratio(by_the_paper: bool) -> Cases:
+    def cases(results: Results) -> Iterator[Case]:
+        for key, family in _families(results, "text"):
+            ball = gap.slope_bounds(results, key[0], key).get("ball")
+            if ball and (key[2] == "paper") == by_the_paper:
+                theirs = gap_tables.published_ratios(results, key).get("ball", math.nan)
+                yield _case(results, key, family.tokens_per_vector.under(ball), theirs)
+
+    return cases
+
+
+def _tighter_over_ball(results: Results) -> Iterator[Case]:
+    for model in results.models("support"):
+        ours = gap.slope_bounds(results, model)
+        rows = [name for name in ("cone", "ellipsoid", "ellipsoid_cells") if name in ours]
+        ball, *theirs = (published.value(results, model, name) for name in ("ball", *rows))
+        ratio = Estimate(max(ours[name] for name in rows) / ours["ball"])
+        yield Case(model, "", f"rows 2 to {1 + len(rows)}", ratio, max(theirs) / ball)
+
+
+def _witnesses_inside(results: Results) -> Iterator[Case]:
+    for model in results.models("cramming", "support"):
+        for search in curves.soft_searches(results, model):
+            held = gap.inside(results, model, search)
+            for name in ("cone", "box") if held["witnesses"] else ():
+                lack = "their places were not stored" if math.isnan(held[name]) else ""
+                yield Case(model, search, name, Estimate(held[name] / held["witnesses"]), lack=lack)
+
+
+def _copying_r2(results: Results) -> Iterator[Case]:
+    if models := results.models("copying"):
+        outcomes = (copying.outcome_of(results, model) for model in models)
+        failing = [outcome.curve for outcome in outcomes if outcome.status == "fails"]
+        lack = "" if failing else "no model learned to copy and then failed"
+        theirs = published.COPYING_R2
+        yield Case("all", "", f"{len(failing)} that fail", _median_r2(failing), theirs, lack)
+
+
+def _copying_width(results: Results) -> Iterator[Case]:
+    for model in results.models("copying"):
+        outcome = copying.outcome_of(results, model)
+        width, lack = outcome.curve.width, "" if outcome.status == "fails" else outcome.status
+        if outcome.learned and outcome.reached_window and outcome.curve.status == "above":
+            width, lack = Estimate(math.inf, np.full((1, 1), math.inf)), ""  # it never falls
+        elif len(outcome.curve.lengths) < MIN_LENGTHS:
+            lack = lack or f"fewer than {MIN_LENGTHS} lengths"
+        yield Case(model, "", "", width, lack=lack)
+
+
+WIDTH = "the fall from 90% to 10% over the length at 50%"
 CLAIMS = [
     Claim(
-        "The transition is sharp",
-        "the share of natural texts that prompts can produce falls sharply with their length",
-        "on natural text, the fitted fall from 90% to 10% over n50, as a median over m,",
-        "the share of texts reached falls from 90% to 10% within a span that is {} times n50",
-        (-math.inf, 1),
-        ("cramming",),
-        _transition_width,
-        _published_width,
+        "The fall is sharp",
+        "Section 5, Figure 2a and b",
+        Test(
+            "the median sigmoid's R²",
+            (0.88, math.inf),
+            _of_falls(lambda f: _median_r2(f.curves.values())),
+        ),
+        (Test(WIDTH, (-math.inf, 1), _of_falls(lambda family: family.width), True),),
     ),
     Claim(
         "n50 is linear in m",
-        "each position of a prompt adds about as much natural text as the one before",
-        "on natural text, the slope's relative rise from the lower half of m to the upper",
-        "the slope at the larger m, less that at the smaller, is {} times the mean slope",
-        (-MOST_CURVATURE, MOST_CURVATURE),
-        ("cramming",),
-        _curvature,
-        _published_curvature,
+        "Section 5, Figure 2c",
+        Test(
+            "the line's R²",
+            (0.99, math.inf),
+            _of_lines(_line_r2, lambda *line: fits.fit_line(*line).r2),
+        ),
+        (
+            Test(
+                "the slope's relative rise from the lower half of m to the upper",
+                (-MOST_CURVATURE, MOST_CURVATURE),
+                _of_lines(lambda family: family.curvature, fits.curvatures),
+                True,
+            ),
+            Test(
+                "the exponent of m",
+                None,
+                _of_lines(lambda f: f.exponent, lambda m, n50: fits.slopes(np.log(m), np.log(n50))),
+                True,
+            ),
+        ),
     ),
     Claim(
-        "Natural text reaches further than random",
-        "a prompt holds more tokens of natural text than of random text",
-        "the natural slope over the random slope",
-        "a prompt holds {} times as many tokens of natural text as of random words or tokens",
-        (1, math.inf),
-        ("cramming",),
-        _natural_over_random,
-        lambda: published.models().eval("slope_pg19 / slope_words"),
-        published_as="words",
-    ),
-    Claim(
-        "The bound is above the slope for random targets",
-        "search stays below the counting bound",
-        "a bound that holds the witnesses, over the most bits of uniform tokens reached,",
-        "counting allows {} times what search reached on uniform tokens",
-        (1, math.inf),
-        ("cramming", "support"),
-        _bound_over_random,
-        lambda: published.models().eval("ellipsoid * table1_slope / slope_words"),
-        published_as="words, over the slope",
-        every_search=True,
+        "Natural text reaches further",
+        "Section 5, Figure 2c",
+        Test("its slope over that of random targets", (1, math.inf), _natural_over_random),
+        (Test("the same ratio", (1, math.inf), _natural_over_random, True),),
     ),
     Claim(
         "The bound is within a factor of 10",
-        "the paper's bound is within a factor of 10 of the reach on natural text",
-        "the ball bound over the natural slope",
-        "the bound is {} times the reach on natural text",
-        (-math.inf, 10),
-        ("cramming", "support"),
-        _ball_over_natural,
-        lambda: published.models()["ball"],
+        "Section 5, Table 1",
+        Test(
+            "the ball's bound over the paper's search's slope", (-math.inf, 10), _ball_ratio(True)
+        ),
+        (Test("the same over our search's slope", (-math.inf, 10), _ball_ratio(False), True),),
+    ),
+    Claim(
+        "Tighter supports shrink the gap",
+        "Sections 5.2 and 5.3, Table 1",
+        Test("the largest tighter bound over the ball's", (-math.inf, 1), _tighter_over_ball),
+        (
+            Test(
+                "the share of witnesses in the cone, and in the box,",
+                (0, math.inf),
+                _witnesses_inside,
+            ),
+        ),
     ),
     Claim(
         "Copying fails abruptly",
-        "a model that is trained to copy fails abruptly beyond some length",
-        "the fall from 90% to 10% over the length at 50%",
-        "the share copied falls from 90% to 10% within a span that is {} times the length at 50%",
-        (-math.inf, 1),
-        ("copying",),
-        _copying_width,
-        lambda: published.models()["copy_r2"],
-        published_as="sigmoid R², not a width",
+        "Section 5, Figure 4",
+        Test("the sigmoids' median R² over models", (0.9, math.inf), _copying_r2),
+        (Test(WIDTH, (-math.inf, 1), _copying_width, True),),
     ),
 ]

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
+from seqreach.analysis.results import Results
 from seqreach.report import products
-from seqreach.report.products import PRODUCTS
-from seqreach.stages import STAGES, switched_on
-from seqreach.stages.frame import stored
-from seqreach.stages.frame.results import Results
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from seqreach.report.products import PRODUCTS, Product
+from seqreach.runs import description
+from seqreach.runs.stages import TABLES
 
 Value = TypeVar("Value")
 
@@ -48,25 +45,23 @@ class Run:
     """
 
     def __init__(self, folder: Path) -> None:
-        described, data = stored.read(folder), folder / "data"
+        described, data = description.read(folder), folder / "data"
         self.folder, self.settings = folder, described.plain()
-        shown = {name: PRODUCTS[name].settings(described) for name in products.available(described)}
-        figures = [name for name in shown if PRODUCTS[name].is_figure]
-        tables = [name for name in shown if name not in figures]
-        stages = (STAGES[name] for name in switched_on(described.stages))
-        files = {Path(file).stem: file for stage in stages for file in stage.data}
-        drawn: dict[str, tuple[str, str | None]] = {name: (name, None) for name in figures}
-        for name in figures:
-            drawn |= {
-                f"models/{model}": (name, model) for model in PRODUCTS[name].models(described)
-            }
+        every = products.available(described)
+        files = {Path(file).stem: file for stage in described.on for file in TABLES[stage]}
+        drawn = {
+            stem: (product, model)
+            for product in every
+            for stem, model in product.stems(described).items()
+            if product.is_figure
+        }
 
-        def figure(key: str) -> "Figure":
-            name, model = drawn[key]
-            return products.figure(name, data, shown[name], model)
+        def made(product: Product, model: str | None = None) -> Any:
+            return product.make(Results(data, product.shown(described)), model)
 
-        self.figures = MadeOnUse(list(drawn), figure)
-        self.tables = MadeOnUse(tables, lambda name: products.table(name, data, shown[name]).frame)
+        tables = [product.name for product in every if not product.is_figure]
+        self.figures = MadeOnUse(list(drawn), lambda stem: made(*drawn[stem]))
+        self.tables = MadeOnUse(tables, lambda name: made(PRODUCTS[name]).frame)
         self.data = MadeOnUse(list(files), lambda stem: Results(data, described).table(files[stem]))
 
     def __repr__(self) -> str:

@@ -1,109 +1,132 @@
-"""Every figure and table of a run: which stages each reads, and how it is made."""
+"""The figures and tables that paper/products.yaml lists: which a run has, and how each is made."""
 
 import pkgutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from seqreach.render.settings import Figures
-from seqreach.settings import Json
-from seqreach.stages import STAGES, switched_on
-from seqreach.stages.frame import stored
-from seqreach.stages.frame.description import Description
-from seqreach.stages.frame.stage import Product
+import yaml
+
+from seqreach import bundle
+from seqreach.errors import SeqreachError
+from seqreach.runs.description import Description
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from seqreach.analysis.results import Results
 
-    from seqreach.render.markup import Table
-
+LISTED = bundle.ROOT / "paper/products.yaml"
 TABLE_SUFFIXES = ("csv", "md", "tex", "json")
-JUDGED = ("cramming", "support", "comparison", "copying")
-CLAIM_TABLES = (
-    Product("claims", "The paper's claims and our verdicts.", (), JUDGED),
-    Product("claims_by_search", "The verdicts for each search.", (), JUDGED),
-    Product("claims_by_model", "The verdicts for each model.", (), JUDGED),
-    Product("beside_published", "Each published number beside ours.", (), (*JUDGED, "cells")),
-)
+FIGURE_SUFFIXES = ("pdf", "png", "svg")
+# Earlier releases made these too, and they would go stale beside today's.
+RETIRED = ("claims_by_search", "claims_by_model", "reach_bits", "pairs")
+# What a product may need besides its stages.
+CONDITIONS: dict[str, Callable[[Description], bool]] = {
+    "": lambda run: True,
+    "the paper's search": lambda run: any(v.name == "paper" for v in run.cramming.searches),
+    "a growing search": lambda run: bool(run.growing),
+    "a typed search": lambda run: bool(run.typed),
+    "two growing searches or models": lambda run: len(run.growing) * len(run.models) > 1,
+    "several decodings of a growing search": lambda run: "@" in "".join(run.growing),
+    "models with an x": lambda run: any(model.x is not None for model in run.models),
+    "uniform targets": lambda run: any(s.kind == "random" and not s.subset for s in run.sources),
+}
 
 
 @dataclass(frozen=True)
-class Listed:
-    """A product, with what follows from the place where it was declared."""
+class Product:
+    """The table or figure that the function `name` of a module makes."""
 
-    product: Product
-    package: str
-    is_figure: bool
-    needs: tuple[str, ...]
+    name: str
+    module: str
+    needs: Sequence[str]  # the stages that it reads
+    summary: str
+    notes: str | None = None  # the rest of a figure's caption. A table writes its own.
+    uses: Sequence[str] = ()  # stages that it also reads where they were run
+    given: str = ""  # a key of CONDITIONS
 
     @property
-    def section(self) -> str:
-        return self.package.rpartition(".")[2]
+    def is_figure(self) -> bool:
+        return self.notes is not None
 
-    def is_in(self, described: Description) -> bool:
-        on = switched_on(described.stages)
-        return set(self.needs) <= set(on) and self.product.when(described)
+    @property
+    def caption(self) -> str:
+        return f"{self.summary} {self.notes or ''}".strip()
 
-    def stages(self, described: Description) -> list[str]:
-        return [s for s in switched_on(described.stages) if s in self.needs + self.product.uses]
+    def lack(self, run: Description) -> str:
+        if off := [stage for stage in self.needs if stage not in run.on]:
+            return f"the stage {off[0]}, which is switched off"
+        return "" if CONDITIONS[self.given](run) else f"{self.given}, which this run lacks"
 
-    def settings(self, described: Description) -> Json:
-        """The only settings that its maker is shown."""
-        look = {"figures": described.figures.plain()} if self.is_figure else {}
-        return stored.for_analysis(described, self.stages(described)) | look
+    def require(self, run: Description) -> None:
+        if lack := self.lack(run):
+            raise SeqreachError(f"{self.name} needs {lack}")
 
-    def models(self, described: Description) -> list[str]:
-        """Those that get a figure of their own."""
-        return described.model_names if self.product.each_model else []
+    def shown(self, run: Description) -> Description:
+        """The run, cut down to the stages that this reads."""
+        read = [*self.needs, *self.uses]
+        return run.changed(stages=[stage for stage in run.stages if stage in read])
 
-    def files(self, described: Description) -> list[str]:
-        name = self.product.name
+    def stages(self, run: Description) -> list[str]:
+        return self.shown(run).on
+
+    def stems(self, run: Description) -> dict[str, str | None]:
+        """Its files without their suffixes, each with the one model that it shows, if so."""
+        models = run.model_names if self.name == "figure2" else []
+        return {self.name: None} | {f"models/{model}": model for model in models}
+
+    def files(self, run: Description) -> list[str]:
         if not self.is_figure:
-            return [f"tables/{name}.{suffix}" for suffix in TABLE_SUFFIXES]
-        stems = [name, *(f"models/{model}" for model in self.models(described))]
-        return [f"figures/{stem}.{end}" for stem in stems for end in described.figures.suffixes]
+            return [f"tables/{self.name}.{suffix}" for suffix in TABLE_SUFFIXES]
+        return [f"figures/{stem}.{end}" for stem in self.stems(run) for end in run.figures.suffixes]
+
+    def make(self, results: "Results", model: str | None = None) -> Any:
+        """A `Table`, or a Matplotlib figure."""
+        function = pkgutil.resolve_name(f"seqreach.{self.module}:{self.name}")
+        if not self.is_figure:
+            return function(results)
+        from seqreach.render import style
+
+        with style.applied(results.description.figures):
+            if model and model not in results.models("cramming"):
+                return style.panels([f"{model}: not measured"])[0]
+            return style.made_ordinary(function(results, model) if model else function(results))
+
+    def save(self, results: "Results", run: Path) -> None:
+        if not self.is_figure:
+            self.make(results).save(run / f"tables/{self.name}.csv")
+            return
+        from seqreach.render import style
+
+        for stem, model in self.stems(results.description).items():
+            figure = self.make(results, model)
+            style.save(figure, run / f"figures/{stem}.pdf", results.description.figures)
+
+
+def available(run: Description) -> list[Product]:
+    return [product for product in PRODUCTS.values() if not product.lack(run)]
+
+
+def remove_unwanted(folder: Path, run: Description) -> None:
+    """Delete what an earlier config made, and this one does not."""
+    wanted = {folder / file for product in available(run) for file in product.files(run)}
+    names = [*PRODUCTS, *RETIRED]
+    ours = [folder / f"tables/{name}.{end}" for name in names for end in TABLE_SUFFIXES]
+    for end in FIGURE_SUFFIXES:
+        ours += [folder / f"figures/{name}.{end}" for name in names]
+        ours += folder.glob(f"figures/models/*.{end}")
+    for file in set(ours) - wanted:
+        file.unlink(missing_ok=True)
+
+
+def code_files() -> list[Path]:
+    """The analysis is cheap, so it is made again when any of these changes."""
+    folders = (bundle.PACKAGE / name for name in ("analysis", "render", "report", "stats"))
+    files = [file for folder in folders for file in folder.glob("*.py")]
+    files += [*bundle.CONFIG.glob("published/*.csv"), bundle.CONFIG / "models.yaml"]
+    return sorted([*files, LISTED, *bundle.ROOT.glob("paper/*.typ")])
 
 
 PRODUCTS = {
-    product.name: Listed(
-        product,
-        f"seqreach.stages.{stage.name}",
-        product in stage.figures,
-        (*stage.needs, stage.name) if product.needs is None else product.needs,
-    )
-    for stage in STAGES.values()
-    for product in (*stage.figures, *stage.tables)
-} | {product.name: Listed(product, __package__, False, ()) for product in CLAIM_TABLES}
-
-
-def available(described: Description) -> list[str]:
-    return [name for name, listed in PRODUCTS.items() if listed.is_in(described)]
-
-
-def table(name: str, data: Path, settings: Json) -> "Table":
-    from seqreach.stages.frame.results import Results
-
-    maker = pkgutil.resolve_name(f"{PRODUCTS[name].package}.tables:{name}")
-    return maker(Results(data, stored.restricted(settings)))
-
-
-def figure(name: str, data: Path, settings: Json, model: str | None = None) -> "Figure":
-    from seqreach.render import style
-    from seqreach.stages.frame.results import Results
-
-    listed, results = PRODUCTS[name], Results(data, stored.restricted(settings))
-    maker = pkgutil.resolve_name(f"{listed.package}.figures:{name}")
-    with style.applied(results.description.figures):
-        if model and model not in results.models(*listed.needs):
-            return style.panels([f"{model}: not measured"])[0]
-        return style.made_ordinary(maker(results, model) if model else maker(results))
-
-
-def make(name: str, run: Path, settings: Json, model: str | None = None) -> None:
-    if not PRODUCTS[name].is_figure:
-        table(name, run / "data", settings).save(run / f"tables/{name}.csv")
-        return
-    from seqreach.render import style
-
-    look, stem = Figures(**settings["figures"]), f"models/{model}" if model else name
-    style.save(figure(name, run / "data", settings, model), run / f"figures/{stem}.pdf", look)
+    name: Product(name, **entry) for name, entry in yaml.safe_load(LISTED.read_bytes()).items()
+}

@@ -5,106 +5,93 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 import typst
 
+from seqreach.analysis import curves, law, published
+from seqreach.analysis.results import Results
 from seqreach.bundle import ROOT
 from seqreach.render import labels
 from seqreach.render.markup import span
-from seqreach.report import findings, products
-from seqreach.stages import STAGES, switched_on
-from seqreach.stages.cells import Cells
-from seqreach.stages.copying import Copying
-from seqreach.stages.cramming import analysis as cramming
-from seqreach.stages.cramming.settings import Cramming
-from seqreach.stages.frame.description import Description
-from seqreach.stages.frame.results import Results
-from seqreach.stages.frame.settings import RunSettings
+from seqreach.report import facts, products, verdicts
+from seqreach.runs.description import Description
+from seqreach.settings import Json
 from seqreach.store import formats
 from seqreach.texts.context import Context
 
 
 def build(run: Path, described: Description, unfinished: list[str] | None = None) -> None:
     """With `unfinished`, the report is marked as partial and names those parts."""
-    results = Results(run / "data", described.changed(stages=switched_on(described.stages)))
+    results = Results(run / "data", described)
     formats.write_json(run / "provenance.json", provenance(results))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for source in (ROOT / "paper").glob("*.typ"):
             shutil.copy(source, folder)
-        shutil.copytree(
-            run / "figures", folder / "figures", ignore=shutil.ignore_patterns("*.png", "*.svg")
-        )
-        facts = _facts(results, run, described) | {"unfinished": unfinished}
-        (folder / "facts.json").write_text(json.dumps(facts))
+        unused = shutil.ignore_patterns("*.png", "*.svg")
+        shutil.copytree(run / "figures", folder / "figures", ignore=unused)
+        known = _about(results) | _products(results, run) | {"unfinished": unfinished}
+        (folder / "facts.json").write_text(json.dumps(known))
         shutil.copy(labels.font_file(), folder)  # for the letters that Typst's own fonts lack
-        document = typst.compile(
-            str(folder / "paper.typ"), font_paths=[str(folder)], ignore_system_fonts=True
-        )
+        main = folder / ("paper.typ" if is_reproduction(results) else "report.typ")
+        document = typst.compile(str(main), font_paths=[str(folder)], ignore_system_fonts=True)
     with formats.atomic(run / "paper.pdf") as scratch:
         scratch.write_bytes(document)
 
 
-def _facts(results: Results, run: Path, described: Description) -> dict[str, object]:
-    sections: dict[str, list[str]] = {name: [] for name in [*STAGES, "report"]}
-    figures, tables = {}, {}
-    for name in products.available(described):
-        listed = products.PRODUCTS[name]
-        sections[listed.section].append(name)
-        if listed.is_figure:
-            figures[name] = listed.product.caption
+def is_reproduction(results: Results) -> bool:
+    """Whether the paper's own search ran, and on no model of the user's."""
+    has_search = "cramming" in results.stages and "paper" in curves.searches(results)
+    return has_search and all(published.listed_as(results, model) for model in results.models())
+
+
+def _products(results: Results, run: Path) -> Json:
+    """Each one's caption, and a table's cells. Those with nothing to show are left out."""
+    found: Json = {}
+    for product in products.available(results.description):
+        if product.is_figure:
+            found[product.name] = {"caption": product.caption}
         else:
-            table = formats.read_json(run / f"tables/{name}.json")
-            grid = [list(map(labels.readable, row)) for row in table["grid"]]
-            tables[name] = table | {"grid": grid}
-    empty = [name for name, table in tables.items() if len(table["grid"]) == 1]
-    figures = {n: c for n, c in figures.items() if products.PRODUCTS[n].product.table not in empty}
-    usual = RunSettings.model_fields["stages"].default
+            found[product.name] = formats.read_json(run / f"tables/{product.name}.json")
+    if is_reproduction(results):
+        makers = (facts.rules, facts.related, verdicts.every_case)
+        tables = {make.__name__: make(results) for make in makers}
+        found |= {name: {"caption": t.caption, "grid": t.grid()} for name, t in tables.items()}
+    for table in (each for each in found.values() if "grid" in each):
+        table["grid"] = [list(map(labels.readable, row)) for row in table["grid"]]
+    empty = {name for name, each in found.items() if len(each.get("grid", "figure")) == 1}
+    empty |= {"predicted"} if "prediction_errors" in empty else set()
+    empty |= {"knobs"} if "law" in results.stages and law.knob_rows(results).empty else set()
+    numbers = facts.numbers(results)
+    empty |= set() if "blocked" in numbers else {"ceiling"}
+    return {"products": {n: p for n, p in found.items() if n not in empty}, "numbers": numbers}
+
+
+def _about(results: Results) -> Json:
+    described, keys = results.description, []
+    if "cramming" in results.stages:
+        keys = list(curves.families(results))
+    counts = (curves.rows(results, key).groupby("m")["target"].nunique() for key in keys)
     return {
-        "settings": results.description.plain(),
+        "settings": described.plain(),
+        "names": results.models(),
+        "searched": results.models("cramming"),
         "sources": [labels.readable(source.title) for source in results.sources.values()],
-        "plane": [labels.readable(prompt) for prompt in described.section(Cells).plane],
-        "framing": _context(described.section(Cramming)),
-        "decoding": _decodings(results),
-        "cued": described.section(Cramming).cued,
-        "missing": [stage for stage in usual if stage not in results.stages],
-        "cramming_models": results.models("cramming"),
-        "cells_models": results.models("cells"),
-        "targets": _most_targets(results) if "cramming" in results.stages else 0,
-        "strings": _strings_tested(results) if "copying" in results.stages else "",
-        "paper_learning_rate": Copying().learning_rate,
-        "sections": sections,
-        "figures": figures,
-        "tables": tables,
-        "findings": {
-            name: list(map(labels.readable, sentences))
-            for name, sentences in findings.findings(results).items()
-        },
+        "plane": [labels.readable(prompt) for prompt in described.cells.plane],
+        "framing": _context(described.cramming),
+        "decoding": list(dict.fromkeys(_decoding(results, key) for key in keys)),
+        "cued": described.cramming.cued,
+        "caveats": curves.caveats(results),
+        "targets": span(pd.concat(counts), str) if keys else "",
         **provenance(results),
     }
 
 
-def _most_targets(results: Results) -> int:
-    """Of any curve. The settings of merged pieces also span the numbers between the pieces."""
-    curves = (cramming.rows(results, key).groupby("m") for key in cramming.families(results))
-    return max((int(by_m["target"].nunique().max()) for by_m in curves), default=0)
-
-
-def _decodings(results: Results) -> list[str]:
-    """How the models were really run, which the settings leave open under `auto`."""
-    keys = cramming.families(results) if "cramming" in results.stages else []
-    firsts = (cramming.rows(results, key).iloc[0] for key in keys)
-    ways = (
-        f"{row['dtype']}, sampled at T = {row['temperature']:g}"
-        if row["temperature"] > 0
-        else f"{row['dtype']}, greedy"
-        for row in firsts
-    )
-    return list(dict.fromkeys(ways))
-
-
-def _strings_tested(results: Results) -> str:
-    """From the table, since the models of merged runs may differ."""
-    return span(results.table("copying.csv")["strings"], str)
+def _decoding(results: Results, key: curves.Key) -> str:
+    """How the model was really run, which the settings leave open under `auto`."""
+    row = curves.rows(results, key).iloc[0]
+    way = f"sampled at T = {row['temperature']:g}" if row["temperature"] > 0 else "greedy"
+    return f"{row['dtype']}, {way}"
 
 
 def _context(context: Context) -> str:
@@ -118,7 +105,7 @@ def _context(context: Context) -> str:
     return "; ".join(parts) + ", all after the prompt" * context.prompt_first
 
 
-def provenance(results: Results) -> dict[str, object]:
+def provenance(results: Results) -> Json:
     records = results.records
     revisions = {record.name: record.revision[:16] for record in records}
     versions = {f"{name} {v}" for record in records for name, v in record.versions.items()}

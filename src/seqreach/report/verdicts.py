@@ -1,116 +1,103 @@
-"""How a claim is judged.
-
-Each claim names a range for one number. It is supported if the number's whole 95% interval lies
-inside that range, and not supported if all of it lies outside. Otherwise there is too little data.
-"""
+"""Judge each claim for each test, search and model. No test or search stands in for another."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import pandas as pd
 
-from seqreach.render.markup import MISSING, estimate_text
-from seqreach.stages.frame.results import Results
-from seqreach.stats.estimates import Estimate
+from seqreach.analysis import curves
+from seqreach.analysis.results import Results, remembered
+from seqreach.render.markup import MISSING, Cell, Table, estimate_text, span
+from seqreach.report.claims import CLAIMS, Case, Test
 
 SUPPORTED, NOT_SUPPORTED, TOO_LITTLE = "supported", "not supported", "too little data"
-MOST_ADVISED_TARGETS = 1000
+NOT_JUDGED = "not judged"
+COUNTED_AS = {
+    SUPPORTED: "for",
+    NOT_SUPPORTED: "against",
+    TOO_LITTLE: "open",
+    NOT_JUDGED: NOT_JUDGED,
+}
+COLUMNS = ["claim", "test", "search", "model", "value", "low", "high", "published", "verdict"]
+COLUMNS += ["on", "quantity", "reason"]
+TESTS = {"paper": "by the paper's criterion", "stricter": "by our stricter test"}
 
 
-class NoEstimate(Exception):
-    """Why a claim's number cannot be had, what would give it, and the verdict that follows."""
-
-    def __init__(self, reason: str, remedy: str, verdict: str = TOO_LITTLE) -> None:
-        self.reason, self.remedy, self.verdict = reason, remedy, verdict
-
-
-@dataclass(frozen=True)
-class Measured:
-    estimate: Estimate
-    count: int  # of the targets or strings behind it
-    unit: str = "targets"
-    lengths_limit: bool = False  # whether it was measured at fixed lengths
-    remedy: str = ""  # where a larger count would not help
-    cause: str = ""  # what else widens the interval
+def rule(test: Test) -> str:
+    assert test.holds_within
+    low, high = test.holds_within
+    if math.isinf(low) or math.isinf(high):
+        return f"{test.quantity} is " + (f"below {high:g}" if math.isinf(low) else f"above {low:g}")
+    return f"{test.quantity} is between {low:g} and {high:g}"
 
 
-@dataclass(frozen=True)
-class Judgement:
-    verdict: str
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    reason: str = ""
-    remedy: str = ""
-
-    @property
-    def text(self) -> str:
-        found = estimate_text(self.value, self.low, self.high)
-        return self.reason or found.replace(MISSING, "no limit on either side")
+def verdict(test: Test, case: Case) -> str:
+    assert test.holds_within
+    least, most = test.holds_within
+    low, high = case.estimate.interval if test.has_interval else [case.estimate.value] * 2
+    if case.lack or math.isnan(low):
+        return TOO_LITTLE
+    if (low > least or math.isinf(least)) and (high < most or math.isinf(most)):
+        return SUPPORTED
+    return NOT_SUPPORTED if high <= least or low >= most else TOO_LITTLE
 
 
-@dataclass(frozen=True)
-class Claim:
-    statement: str
-    finding: str  # the same for a reader who knows none of our terms
-    quantity: str
-    reading: str  # what the number means, with {} in its place
-    holds_within: tuple[float, float]
-    stages: tuple[str, ...]
-    measure: Callable[[Results, str, str], Measured]  # for a model and a search
-    published: Callable[[], pd.Series]  # by model
-    published_as: str = ""
-    every_search: bool = False  # it must hold for each search, not just the paper's
+@remembered
+def judged(results: Results) -> pd.DataFrame:
+    rows = []
+    for claim in CLAIMS:
+        for kind, test in [
+            ("paper", claim.paper),
+            *(("stricter", each) for each in claim.stricter),
+        ]:
+            for case in test.cases(results):
+                found, reason = verdict(test, case) if test.holds_within else "", case.lack
+                if found and case.search and results.description.cramming.is_cut_short(case.search):
+                    found, reason = NOT_JUDGED, "the search had fewer steps than its recipe"
+                ends = case.estimate.interval if test.has_interval else (math.nan, math.nan)
+                numbers = [case.estimate.value, *ends, case.published]
+                whose = [claim.statement, kind, case.search, case.model]
+                rows.append([*whose, *numbers, found, case.on, test.quantity, reason])
+    return pd.DataFrame(rows, columns=COLUMNS)
 
-    @property
-    def rule(self) -> str:
-        low, high = self.holds_within
-        if math.isinf(low) or math.isinf(high):
-            return f"{self.quantity} is " + (
-                f"below {high:g}" if math.isinf(low) else f"above {low:g}"
-            )
-        return f"{self.quantity} is between {low:g} and {high:g}"
 
-    def judge(self, results: Results, model: str, search: str) -> Judgement:
-        try:
-            measured = self.measure(results, model, search)
-        except NoEstimate as missing:
-            remedy = missing.remedy if missing.verdict == TOO_LITTLE else ""
-            return Judgement(missing.verdict, reason=missing.reason, remedy=remedy)
-        verdict = self.verdict(measured.estimate)
-        advice = filter(None, [measured.cause, measured.remedy or self._remedy(measured)])
-        remedy = ", or ".join(advice) if verdict == TOO_LITTLE else ""
-        return Judgement(
-            verdict, measured.estimate.value, *measured.estimate.interval, remedy=remedy
-        )
+def claims(results: Results) -> Table:
+    """The file has one row a case. People are shown the two tests side by side."""
+    every, shown_rows = judged(results), []
+    for claim, rows in every[every["verdict"] != ""].groupby("claim", sort=False):
+        for search in sorted(
+            set(rows["search"]), key=lambda name: (name not in ("", "paper"), name)
+        ):
+            own = rows[rows["search"] == search]
+            sides = {title: tally(own[own["test"] == kind]) for kind, title in TESTS.items()}
+            shown_rows.append({"claim": claim, "search": search} | sides)
+    caption = (
+        "The range of each test's number, and how many cases are for the claim, against it or "
+        "open. A case is one model with one source or set. A search with fewer steps than its "
+        "recipe is not judged. The file claims.csv has every case."
+    )
+    columns = {name: name for name in ("claim", "search", *TESTS.values())}
+    caption = " ".join([caption, *curves.caveats(results)])
+    return Table(caption, every, columns, pd.DataFrame(shown_rows))
 
-    def verdict(self, estimate: Estimate) -> str:
-        (low, high), (least, most) = estimate.interval, self.holds_within
-        if high < least or low > most:
-            return NOT_SUPPORTED
-        inside = (low > least or math.isinf(least)) and (high < most or math.isinf(most))
-        return SUPPORTED if inside and not math.isnan(low) else TOO_LITTLE
 
-    def room(self, value: float) -> float:
-        """How far inside the claimed range a value lies; negative outside."""
-        least, most = self.holds_within
-        return min(value - least, most - value) if math.isfinite(value) else math.inf
+def every_case(results: Results) -> Table:
+    def ours(row: pd.Series) -> str:
+        return estimate_text(row["value"], row["low"], row["high"])
 
-    def _remedy(self, measured: Measured) -> str:
-        """An interval narrows with the root of the count, if its centre stays where it is."""
-        value, (low, high) = measured.estimate.value, measured.estimate.interval
-        low = low or -math.inf  # a ratio's open end, which says nothing of the count needed
-        crossed = [end for end in self.holds_within if math.isfinite(end) and low <= end <= high]
-        growth = [
-            ((high if end > value else low) - value) / (end - value or 1e-12) for end in crossed
-        ]
-        needed = measured.count * max(growth, default=math.inf) ** 2
-        if not math.isfinite(needed):
-            wider = "lengths on both sides of each transition" if measured.lengths_limit else ""
-            return f"more {measured.unit}, and {wider or 'texts long enough that none is censored'}"
-        if needed > MOST_ADVISED_TARGETS:
-            return f"over {MOST_ADVISED_TARGETS} {measured.unit}: the value lies near the threshold"
-        closer = ", or lengths that lie closer together" if measured.lengths_limit else ""
-        advised = 10 * math.ceil(needed / 10)
-        return f"about {advised} {measured.unit} in place of {measured.count}{closer}"
+    def outcome(row: pd.Series) -> str:
+        is_plain = row["verdict"] == NOT_JUDGED or not row["reason"]
+        return (row["verdict"] if is_plain else row["reason"]) or "the exponent, only shown"
+
+    columns = {name: name for name in ("claim", "test", "search", "model", "on")}
+    caption = "Every case. Published values are for the paper's search, over the same values of m."
+    numbers: dict[str, Cell] = {"ours": ours, "published": "published", "verdict": outcome}
+    return Table(caption, judged(results), columns | numbers)
+
+
+def tally(rows: pd.DataFrame) -> str:
+    if rows.empty:
+        return MISSING
+    counts = ((word, (rows["verdict"] == name).sum()) for name, word in COUNTED_AS.items())
+    text = ", ".join(f"{count} {word}" for word, count in counts if count)
+    known = rows["value"].dropna()
+    return f"{span(known)}: {text}" if len(known) else text

@@ -50,7 +50,6 @@ class Search(Settings):
     """
 
     version: ClassVar[int] = 1  # raise it when a change to the code changes what is found
-    released_as: ClassVar[str] = ""  # paths of format 1 imply the hyperparameters with this hash
     grows: ClassVar[bool] = False  # whether it finds each target's reach, in place of trying one n
     types: ClassVar[bool] = False  # whether its prompts are tokens
 

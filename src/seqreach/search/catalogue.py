@@ -120,16 +120,14 @@ class Recipe(Settings):
 
     search_version: int
     steps: Effort
-    recipe: Json | None = None  # its class and hyperparameters, unless they are `released_as`
+    recipe: Json  # its class and hyperparameters
 
     @classmethod
     def of(cls, search: Search) -> Self:
-        kind, recipe = type(search), None
-        settings = whole_numbers(search.model_dump(mode="json", exclude={"steps"}))
+        kind, settings = type(search), search.model_dump(mode="json", exclude={"steps"})
+        recipe = {"of": kind.title(), "settings": whole_numbers(settings)}
         if kind not in SEARCHES.values():
-            recipe = {"of": kind.title(), "settings": settings, "source": _source_hash(kind)}
-        elif short_hash(settings) != search.released_as:
-            recipe = {"of": kind.title(), "settings": settings}
+            recipe["source"] = _source_hash(kind)
         return cls(search_version=search.version, steps=search.effort, recipe=recipe)
 
 

@@ -125,6 +125,7 @@ class Reaches(Curve):
     """n50 is the median reach. The width is that of the sigmoid through the quartiles."""
 
     quartiles: np.ndarray = field(kw_only=True)  # [3, draws]
+    weight: float = field(kw_only=True)  # of a target, where targets share documents
 
     @classmethod
     def of(cls, rows: pd.DataFrame, given: int = 0) -> "Reaches":
@@ -142,7 +143,8 @@ class Reaches(Curve):
         draws = (
             quantiles.quartile_draws(reaches, censored, weight) if len(rows) > 1 else np.empty(0)
         )
-        return cls(lengths, rates, len(rows), ended, int(censored.sum()), stalls, quartiles=draws)
+        counts = len(rows), ended, int(censored.sum()), stalls
+        return cls(lengths, rates, *counts, quartiles=draws, weight=weight)
 
     @property
     def status(self) -> str:

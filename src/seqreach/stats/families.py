@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from seqreach.stats import dependence, fits
 from seqreach.stats.curves import Curve, FixedLengths, Reaches
@@ -26,6 +27,9 @@ class Family:
     @property
     def m(self) -> np.ndarray:
         return np.array(list(self.curves))
+
+    def at(self, some_m: list[int]) -> "Family":
+        return Family({m: self.curves[m] for m in some_m}, self.name, self.given)
 
     @property
     def targets(self) -> int:
@@ -48,14 +52,47 @@ class Family:
 
     @cached_property
     def curvature(self) -> Estimate:
+        """From each target's own reaches where there are such, and otherwise from the n50."""
         if len(self.curves) < 3:
             return Estimate(math.nan)
+        if (own := self._own_reaches) is not None:
+            rises, slopes = fits.bends(self.m, own)
+            if slopes.mean() > 0:
+                ratio = rises.mean() / slopes.mean()
+                return self._mean(ratio + (rises - ratio * slopes) / slopes.mean())
         value, limits = math.nan, np.array([curve.limit for curve in self.curves.values()])
         if len(self.crossing) == len(self.curves):
             value = float(fits.curvatures(self.m, limits))
         if self.targets < 2:
             return Estimate(value)
         return Estimate(value, fits.curvatures(self.m, self._n50_draws))
+
+    @cached_property
+    def exponent(self) -> Estimate:
+        """The α of n50 ∝ m^α. A reach of r fails between r and r + 1, so none is 0 here."""
+        if len(self.crossing) < max(len(self.curves), 2):
+            return Estimate(math.nan)
+        if (own := self._own_reaches) is not None:
+            return self._mean(fits.slopes(np.log(self.m), np.log(own + 0.5)))
+        n50 = np.array([curve.n50.value for curve in self.curves.values()])
+        draws = self._n50_draws if self.targets > 1 else np.empty((0, 0, len(n50)))
+        exponents = (fits.slopes(np.log(self.m), np.log(v.clip(min=0.5))) for v in (n50, draws))
+        return Estimate(float(next(exponents)), next(exponents))
+
+    @cached_property
+    def _own_reaches(self) -> np.ndarray | None:
+        """[targets, m], if the curves share several targets and every reach ended."""
+        if not all(isinstance(c, Reaches) and not c.censored for c in self.curves.values()):
+            return None
+        shared = pd.concat([curve.standing for curve in self.curves.values()], axis=1).dropna()
+        return shared.to_numpy(float) if len(shared) > 1 else None
+
+    def _mean(self, values: np.ndarray) -> Estimate:
+        """Of one value a target, with Student's interval."""
+        weight = min(getattr(curve, "weight", 1) for curve in self.curves.values())
+        count = max(len(values) * weight, 2)
+        spread = values.std(ddof=1) / math.sqrt(count) * special.stdtrit(count - 1, LEVELS)
+        return Estimate(float(values.mean()), (values.mean() + spread)[None])
 
     @cached_property
     def width(self) -> Estimate:
@@ -168,6 +205,7 @@ def slope_rows(found: Families) -> pd.DataFrame:
             "r2": family.line.r2,
             "curves": len(family.crossing),
             **family.curvature.columns("curvature"),
+            **family.exponent.columns("exponent"),
         }
         for key, family in found.items()
     )

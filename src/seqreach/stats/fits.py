@@ -98,16 +98,22 @@ def slopes(m: np.ndarray, n50: np.ndarray) -> np.ndarray:
     return (n50 - n50[..., :1]) @ leverage / (leverage @ leverage)
 
 
-def curvatures(m: np.ndarray, n50: np.ndarray) -> np.ndarray:
-    """By what share of the mean slope the slope rises from the lower half of m to the upper.
+def bends(m: np.ndarray, n50: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slope's rise from the lower half of m to the upper, and the mean slope, in one unit.
 
-    It is read off a parabola, weighted by 1 / m since the scatter of n50 grows with m.
+    They are read off a parabola, weighted by 1 / m since the scatter of n50 grows with m.
     """
     x = (m - (m.min() + m.max()) / 2) / (np.ptp(m) / 2)
     solve = np.linalg.pinv(np.vander(x, 3) / m[:, None]) / m
     rises = n50 - n50[..., :1]
+    return 2 * (rises @ solve[0]), rises @ solve[1]
+
+
+def curvatures(m: np.ndarray, n50: np.ndarray) -> np.ndarray:
+    """By what share of the mean slope the slope rises from the lower half of m to the upper."""
+    rise, slope = bends(m, n50)
     with np.errstate(all="ignore"):
-        return np.round(2 * (rises @ solve[0]) / np.abs(rises @ solve[1]), 12)
+        return np.round(rise / np.abs(slope), 12)
 
 
 def _r2(observed: np.ndarray, fitted: np.ndarray) -> float:

@@ -134,11 +134,6 @@ def read_arrays(path: Path, only_details: bool = False) -> tuple[Arrays, Json]:
     return arrays, details
 
 
-def rows_of(path: Path, array: str) -> int:
-    with _opened(path) as file:
-        return file.get_slice(array).get_shape()[0]
-
-
 @contextmanager
 def _opened(path: Path) -> Iterator[safe_open]:
     try:

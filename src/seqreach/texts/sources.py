@@ -20,8 +20,9 @@ from seqreach.texts.targets import Tokens
 
 MAX_DATASET_ROWS = 10_000
 DATASET_KEYS = {"dataset", "revision", "config", "data_files", "split"}
+STARTS = {"from_start", "from_middle"}
 KEYS_OF_KIND = {
-    "text": {"path", "column", "encoding", "whitespace", "from_start", *DATASET_KEYS},
+    "text": {"path", "column", "encoding", "whitespace", *STARTS, *DATASET_KEYS},
     "words": {"path", "url", "sha256", "encoding"},
     "random": {"subset"},
 }
@@ -61,6 +62,9 @@ class Source(SourceName):
         "collapse", description="Whether runs of whitespace become one space"
     )
     from_start: bool = Field(False, description="Take one target a document, from its start")
+    from_middle: bool = Field(
+        False, description="Take one target a document, in their order, from its middle sentence"
+    )
     dataset: Text | None = Field(None, description="A data set on the Hub")
     revision: Text | None = None
     config: Text | None = Field(None, description="The name of the data set's configuration")
@@ -77,12 +81,17 @@ class Source(SourceName):
         origins = sorted(allowed & {"path", "dataset", "url"})
         if origins and len(given & set(origins)) != 1:
             raise ValueError(f"({self.name}) needs exactly one of {' and '.join(origins)}")
+        if given >= STARTS:
+            raise ValueError(f"({self.name}) takes from_start or from_middle, not both")
         for key, needed in [("url", "sha256"), ("dataset", "revision")]:
             if key in given and needed not in given:
                 raise ValueError(f"({self.name}) needs {needed} beside {key}")
         return self
 
     def local_files(self) -> list[Path]:
+        if self.dataset and (folder := Path(self.dataset)).is_dir():
+            found = (file for file in sorted(folder.rglob("*")) if file.is_file())
+            return [file for file in found if "/." not in f"/{file.relative_to(folder)}"]
         return [file for path in self._places() for file in _files_behind(path)]
 
     def _places(self) -> list[Path]:
@@ -112,7 +121,10 @@ class Source(SourceName):
             else:
                 names, texts = zip(*self._documents(cache) or [("", "")], strict=True)
                 keeps = self.whitespace == "keep"
-                spans = targets.spans(list(texts), count, seed, keeps, self.from_start)
+                if self.from_middle:
+                    spans = targets.second_halves(list(texts), count, keeps)
+                else:
+                    spans = targets.spans(list(texts), count, seed, keeps, self.from_start)
                 sampled = [targets.encode(tokenizer, span.text) for span in spans]
                 origin = Origin(None, [names[s.document] for s in spans], [s.offset for s in spans])
             for tokens in sampled:
@@ -127,7 +139,7 @@ class Source(SourceName):
         """Each one's name and text."""
         column = self.column or "text"
         if self.dataset is not None:
-            texts = _texts_in(self._first_rows(cache), column)
+            texts = self._dataset_texts(column, cache)
             return [(f"row {number}", text) for number, text in enumerate(texts, 1)]
         documents: list[tuple[str, str]] = []
         room, paths = files.MAX_BYTES, list[Path]()
@@ -144,17 +156,28 @@ class Source(SourceName):
                 raise SeqreachError(f"its files unpack to more than the limit of {limit} MiB")
         return documents
 
+    def _dataset_texts(self, column: str, cache: str | None) -> list[str]:
+        """A data set from the Hub is fetched once, for every model and every later run."""
+        if self.local_files():
+            return _texts_in(self._first_rows(cache), column)
+        asked = self.model_dump(include={*DATASET_KEYS, "column"})
+        kept = _cache_folder(cache) / f"{formats.short_hash(asked)}.json"
+        if not kept.is_file():
+            formats.write_json(kept, {"texts": _texts_in(self._first_rows(cache), column)})
+        return formats.read_json(kept)["texts"]
+
     def _first_rows(self, cache: str | None) -> DataFrame:
         import datasets  # slow, and most runs never need it
         import pandas as pd
 
+        split = self.split or "train"
         try:
             streamed = datasets.load_dataset(
                 self.dataset,
                 self.config,
                 revision=self.revision,
-                data_files=self.data_files,
-                split=self.split or "train",  # what `datasets` calls a file named directly
+                data_files=self.data_files and {split: self.data_files},
+                split=split,
                 cache_dir=cache and str(Path(cache, "datasets")),
                 streaming=True,
             )
@@ -193,10 +216,14 @@ def _files_behind(path: Path) -> list[Path]:
     return [path]
 
 
-def _download(url: str, sha256: str, cache: str | None) -> Path:
+def _cache_folder(cache: str | None) -> Path:
     from huggingface_hub.constants import HF_HOME
 
-    path = Path(cache or HF_HOME, "seqreach", f"{sha256}.txt")
+    return Path(cache or HF_HOME, "seqreach")
+
+
+def _download(url: str, sha256: str, cache: str | None) -> Path:
+    path = _cache_folder(cache) / f"{sha256}.txt"
     if path.is_file():
         return path
     with formats.atomic(path) as scratch:

@@ -138,6 +138,27 @@ def spans(
     ]
 
 
+def second_halves(documents: list[str], count: int, keep_whitespace: bool = False) -> list[Span]:
+    """The first documents, each from its middle sentence, as the paper's authors take theirs."""
+    if len(documents) < count:
+        raise SeqreachError(f"the text is too short: it gives {len(documents)} targets of {count}")
+    halves = []
+    for number, document in enumerate(documents[:count]):
+        text = document if keep_whitespace else clean(document)
+        # A line break ends a sentence as a space does.
+        ends = (match.end() for match in SENTENCE_END.finditer(re.sub(r"\s", " ", text.rstrip())))
+        starts = [0, *(end for end in ends if not text[end : end + 1].islower())]
+        rest = text[starts[len(starts) // 2] :].lstrip()
+        halves.append(Span(number, len(text) - len(rest), rest[: 2 * SPAN_CHARACTERS]))
+    return halves
+
+
+def numbered(documents: list[str]) -> list[str]:
+    """Names for the documents of a source's first targets, which give none of their files away."""
+    order = {name: number for number, name in enumerate(dict.fromkeys(documents), 1)}
+    return [f"document {order[name]}" for name in documents]
+
+
 def twins(targets: list[Tokens]) -> tuple[int, int] | None:
     """The first two targets that begin alike."""
     seen: dict[tuple[int, ...], int] = {}

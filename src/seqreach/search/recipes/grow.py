@@ -22,7 +22,6 @@ FEW_VECTORS = 5
 
 class Grow(Tuned):
     version = 3
-    released_as = ""
     grows = True
 
     steps: Count = 300

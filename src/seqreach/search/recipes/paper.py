@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 
 class Paper(Search):
-    released_as = "40a346cfad"
-
     steps: Count = 3000
     patience: Count = 500  # steps without a new best token accuracy
     learning_rate: NonNegative = 0.01

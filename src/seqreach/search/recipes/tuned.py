@@ -18,8 +18,6 @@ ROUNDING_DAMPING = 128  # tuned on Pythia-14M; it falls with the variance of the
 
 
 class Tuned(Search):
-    released_as = "05bb3beb53"
-
     step_size: Positive = 10  # for each coordinate, as a multiple of `unit`
     weight_decay: Share = 0.01  # a step; it keeps the prompt's norm from drifting up
     final_step_share: Share = 0.05

@@ -1,0 +1,138 @@
+"""The fitted curves of a run, and their published counterparts."""
+
+import pandas as pd
+
+from seqreach.analysis import published
+from seqreach.analysis.results import Results, remembered
+from seqreach.render.markup import Cell
+from seqreach.search.recipes.paper import Paper
+from seqreach.stats.families import FAMILY, Families, of_table
+
+OF_NO_REACH = [*FAMILY, "m", "target", "reach", "censored", "prompt"]  # the columns
+Key = tuple[str, ...]  # model, source, search
+
+
+@remembered
+def families(results: Results) -> Families:
+    """By model, source and search, in the order of the run's settings."""
+    cued = results.description.cramming.cued
+    found = of_table(results.table("cramming.csv"), cued)
+    found |= of_table(results.table("reaches.csv"), cued)
+    orders = results.models(), list(results.sources), _all_searches(results)
+    return {
+        key: found[key]
+        for key in sorted(
+            found, key=lambda key: [o.index(k) for o, k in zip(orders, key, strict=True)]
+        )
+    }
+
+
+def _all_searches(results: Results) -> list[str]:
+    return [way.name for way in results.description.cramming.ways]
+
+
+def searches(results: Results, model: str | None = None) -> list[str]:
+    """Those with results, for one model or for any."""
+    ran = {key[2] for key in families(results) if model in (None, key[0])}
+    return [name for name in _all_searches(results) if name in ran]
+
+
+def sources(results: Results, model: str | None = None) -> list[str]:
+    ran = {key[1] for key in families(results) if model in (None, key[0])}
+    return [name for name in results.sources if name in ran]
+
+
+def given_tokens(results: Results, table: pd.DataFrame) -> pd.Series:
+    """For each row, how many tokens its search was given and so did not have to reach."""
+    return table["search"].isin(results.description.cramming.cued).astype(int)
+
+
+def first_key(results: Results, model: str, search: str, *kinds: str) -> Key | None:
+    """The family of the first source of the first of `kinds` that has one."""
+    keys = ((model, n, search) for k in kinds for n, s in results.sources.items() if s.kind == k)
+    return next((key for key in keys if key in families(results)), None)
+
+
+def is_typed(results: Results, search: str) -> bool:
+    return search in results.description.typed
+
+
+def rows(results: Results, key: Key) -> pd.DataFrame:
+    table = results.table(
+        "reaches.csv" if key[2] in results.description.growing else "cramming.csv"
+    )
+    return table[(table[FAMILY] == list(key)).all(axis=1)]
+
+
+def reaches(results: Results) -> pd.DataFrame:
+    """In the order of `families` and then of m, whichever of the merged runs measured them."""
+    grown = [key for key in families(results) if key[2] in results.description.growing]
+    parts = [rows(results, key).sort_values("m", kind="stable") for key in grown]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=OF_NO_REACH)
+
+
+def choices(results: Results, key: Key) -> int:
+    """The tokens that a source of uniform targets draws from."""
+    return int(rows(results, key)["choices"].iloc[0])
+
+
+def soft_searches(results: Results, model: str | None = None) -> list[str]:
+    """Those of vectors, under the first decoding: the kind that the paper speaks of."""
+    return [s for s in searches(results, model) if "@" not in s and not is_typed(results, s)]
+
+
+def heading(results: Results) -> dict[str, Cell]:
+    def label(row: pd.Series) -> str:
+        return results.sources[row["source"]].title
+
+    return {"model": "model", "targets": label, "search": "search"}
+
+
+def caveats(results: Results) -> list[str]:
+    """Sentences for wherever results are credited to the paper's search."""
+    cramming = results.description.cramming
+    ran = searches(results) if "cramming" in results.stages else []
+    if "paper" not in ran or (steps := cramming.steps["paper"]) == Paper().steps:
+        return []
+    return [f"Here the paper's search had {steps} steps, where the paper gives it {Paper().steps}."]
+
+
+def published_source(results: Results, source: str) -> str | None:
+    cramming = results.description.cramming
+    if cramming.context or cramming.decoding[0].temperature:
+        return None
+    return published.SOURCE_OF_KIND.get(results.sources[source].kind)
+
+
+def published_n50(results: Results, model: str, source: str) -> pd.Series:
+    """By m; empty unless the paper ran this model on such a source."""
+    return published.n50_by_m(
+        published.counterpart(results, model), published_source(results, source)
+    )
+
+
+def effort(results: Results, key: Key, unit: str) -> pd.Series:
+    """At the smallest m, the mean reach by `steps` or by `tokens_passed`, for a target."""
+    own = rows(results, key).query("m == m.min()")
+    targets, m = own["target"].nunique(), own["m"].iloc[0]
+    if "success" in own:
+        if len(own) < targets * own["n"].nunique():  # one length tells little of a target's reach
+            return pd.Series()
+        solved = own[own["success"]]
+        own = solved.assign(
+            reach=solved["n"], tokens_passed=(solved["steps"] + 1) * (m + solved["n"])
+        )
+    elif len(traces := results.table("traces.parquet", key[0])):
+        traced = traces[(traces[[*FAMILY, "m"]] == [*key, m]).all(axis=1)]
+        own = traced if len(traced) else own
+    if unit not in own:  # format 2 did not count the tokens
+        return pd.Series()
+    best = own.pivot_table("reach", unit, "target", "max").cummax().ffill()
+    return best.sum(axis=1) / targets
+
+
+def without_blocked(results: Results) -> Families:
+    """The curves of reaches, without the targets that one token stopped at any m."""
+    table = reaches(results).reindex(columns=[*OF_NO_REACH, "document", "token"])
+    blocked = table["token"].notna().groupby([table[c] for c in (*FAMILY, "target")])
+    return of_table(table[~blocked.transform("any")], results.description.cramming.cued)

@@ -1,0 +1,1 @@
+"""The measurements that the scripts of the workflow call."""

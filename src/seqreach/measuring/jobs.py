@@ -1,0 +1,75 @@
+"""What a measuring script is given: its settings, its model on a device, and a place to save."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+gc.set_threshold(100_000)  # frequent collections would take a quarter of the imports' time
+
+import torch
+
+from seqreach.libraries import Tokenizer
+from seqreach.lm import devices, provenance
+from seqreach.lm.model import LanguageModel
+from seqreach.lm.subject import Subject
+from seqreach.measuring import fetching
+from seqreach.runs import logs
+from seqreach.settings import Json
+from seqreach.store import formats
+from seqreach.store.checkpoint import Checkpoint
+
+
+@dataclass
+class Job:
+    settings: Any  # the `Measurement` of its rule
+    output: Path
+    subject: Subject
+    device: torch.device
+    batch_tokens: int | None
+    checkpoint: Checkpoint
+    dtype: str
+
+    @cached_property
+    def model(self) -> LanguageModel:
+        return self.subject.load_on(self.device, self.dtype)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.subject.tokenizer
+
+    def details(self, **findings: object) -> Json:
+        record = {
+            "kind": self.settings.kind,
+            "settings": self.settings.identity(),
+            "model": self.subject.name,
+            "revision": self.subject.revision,
+            "asked_revision": self.settings.model.entry.revision,
+            "dtype": self.dtype if self.dtype != "auto" else self.model.dtype_name,
+            "seconds": round(self.checkpoint.seconds, 1),
+            "attention": findings.get("attention"),
+        }
+        return findings | {"provenance": record | provenance.environment(self.device)}
+
+    def save(self, arrays: formats.Arrays, **findings: object) -> None:
+        formats.write_arrays(self.output, arrays, self.details(**findings))
+
+
+@contextmanager
+def measuring(snakemake: Any, dtype: str = "float32") -> Iterator[Job]:
+    """Claim a device, and keep the job's progress beside its output until the block finishes."""
+    settings, output = snakemake.params.settings, Path(snakemake.output[0])
+    with logs.logged(snakemake):
+        torch.set_flush_denormal(True)  # they stall Intel's processors; new threads inherit this
+        torch.set_num_threads(snakemake.threads)
+        formats.sweep(output)
+        checkpoint = Checkpoint(output.with_suffix(".progress"), settings.key)
+        subject = fetching.subject(settings.model, Path(snakemake.input.model))
+        batch_tokens = snakemake.resources.get("batch_tokens") or None
+        with devices.claim(snakemake.resources.get("gpu", 0)) as device, devices.exact_arithmetic():
+            yield Job(settings, output, subject, device, batch_tokens, checkpoint, dtype)
+        checkpoint.discard()
+    gc.freeze()  # the last collection would take longer than many a job

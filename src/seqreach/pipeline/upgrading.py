@@ -1,0 +1,163 @@
+"""`upgrade`: give an earlier release's searches the names that today's rules look for.
+
+Before format 4 their keys left out settings that had their usual value, and hashed how many
+targets were drawn beside them. No other measurement's name has changed.
+"""
+
+import re
+import shutil
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from seqreach.errors import SeqreachError
+from seqreach.lm import generation, hub
+from seqreach.lm.decoding import Decoding
+from seqreach.runs.measurements import key
+from seqreach.search.base import Setup
+from seqreach.search.catalogue import SEARCHES, Recipe
+from seqreach.settings import Json
+from seqreach.store import formats
+from seqreach.texts import targets
+
+KINDS = ("targets", "pilot", "cram", "reach", "predict")  # each may build on those before it
+PRESENT_NAME = re.compile(r".*-(first\d+|\d+to\d+)-[0-9a-f]{10}")
+
+
+class Older(NamedTuple):
+    path: Path
+    kind: str
+    details: Json
+
+    @property
+    def key(self) -> str:
+        return self.path.stem[-10:]
+
+    @property
+    def identity(self) -> Json:
+        return self.details["provenance"]["settings"]
+
+
+def older_files(run: Path) -> list[Path]:
+    files = (
+        file for kind in KINDS for file in sorted(run.glob(f"measurements/{kind}/**/*.safetensors"))
+    )
+    return [file for file in files if not PRESENT_NAME.fullmatch(file.stem)]
+
+
+def keep_tables(run: Path, name: str) -> Path | None:
+    """Copy the run's data/ to a folder that `redraw` takes, unless that exists."""
+    kept = run / "older" / name
+    if kept.exists() or not (run / "data").is_dir():
+        return None
+    with formats.atomic_folder(kept) as scratch:
+        shutil.copytree(run / "data", scratch / "data")
+    return kept
+
+
+def upgrade(run: Path) -> Json:
+    """Nothing is deleted: the older files move to older/, once those that still hold are copied."""
+    if not (run / "measurements").is_dir():
+        raise SeqreachError(f"{run} has no measurements/, so it is not a run's folder")
+    paths, measurements, kept = older_files(run), run / "measurements", run / "older/before-upgrade"
+    if paths:
+        keep_tables(run, kept.name)
+    files = [
+        Older(path, path.relative_to(measurements).parts[0], formats.read_arrays(path, True)[1])
+        for path in paths
+    ]
+    searches = [file for file in files if file.kind != "targets"]
+    carried = [file for file in searches if _carry(file, files, measurements)]
+    for path in reversed(paths):  # inputs go last, so that a second try can still find them
+        moved = kept / path.relative_to(run)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(moved)
+    return {"carried": len(carried), "outdated": len(searches) - len(carried), "kept_in": str(kept)}
+
+
+def _carry(file: Older, files: list[Older], measurements: Path) -> bool:
+    """Write it under its present name, if it is what today's method would find."""
+    inputs = _inputs(file, files, measurements)
+    if not inputs or not _still_holds(file, inputs["model"]):
+        return False
+    arrays, details = formats.read_arrays(file.path)
+    identity, name, new_key = _renamed(file, inputs, files, measurements)
+    details["provenance"]["settings"] = identity
+    if "documents" in details:
+        names = targets.numbered(inputs["targets"].details["documents"])
+        details["documents"] = names[identity["first"] : identity["stop"]]
+    metadata = {k: details.pop(k) for k in list(details) if isinstance(details[k], str)}
+    details |= {k: metadata.pop(k) for k in ("attention", "tokenizer") if k in metadata}
+    formats.write_arrays(
+        file.path.with_name(f"{name}-{new_key}.safetensors"), arrays, details, **metadata
+    )
+    return True
+
+
+def _inputs(file: Older, files: list[Older], measurements: Path) -> dict[str, Older]:
+    """The files that give this one's key. Keys were made as today, from other identities."""
+    model = file.path.relative_to(measurements).parts[1]
+    own = [each for each in files if each.path.relative_to(measurements).parts[1] == model]
+    fetched = measurements.glob(f"fetch/{model}-{'?' * 10}.json")
+    choices = {
+        "model": [Older(path, "fetch", formats.read_json(path)) for path in fetched],
+        "targets": [each for each in own if each.kind == "targets"],
+    }
+    if "index" in file.identity:
+        choices["pilot"] = [each for each in own if each.kind == "pilot"]
+    for chosen in product(*choices.values()):
+        inputs = dict(zip(choices, chosen, strict=True))
+        decisive = [file.kind, 1, file.identity, {role: each.key for role, each in inputs.items()}]
+        if file.key in (formats.short_hash(decisive), formats.short_hash([*decisive, "again"])):
+            return inputs
+    return {}
+
+
+def _still_holds(file: Older, model: Older) -> bool:
+    """Earlier searches ignored a repetition penalty, and before format 3 named no kernel."""
+    if file.kind == "predict":
+        return True
+    made = file.identity
+    built_in = SEARCHES.get(made.get("recipe", {}).get("of", made["search"]))
+    if built_in and built_in.version != made["search_version"]:
+        return False
+    is_sound = bool(file.details["provenance"].get("attention"))
+    return is_sound and ("rules" in file.details or not _has_rules(model.details["files"]))
+
+
+def _has_rules(fetched: Json) -> bool:
+    """A local model may have moved with its project."""
+    folders = (Path(fetched[name]).expanduser() for name in ("folder", "path"))
+    if not (folder := next(filter(Path.is_dir, folders), None)):
+        raise SeqreachError(f"{fetched['folder']} is gone: put the model back, and upgrade again")
+    config = folder / "generation_config.json"
+    return config.is_file() and bool(generation.rules_in(hub.read_config(config)))
+
+
+def _renamed(
+    file: Older, inputs: dict[str, Older], files: list[Older], measurements: Path
+) -> tuple[Json, str, str]:
+    """Its present identity, its name up to the key, and that key."""
+    made, drawn = file.identity, inputs["targets"].identity
+    stop = made.get("stop") or made.get("pilot_targets") or drawn["count"]
+    keys = {"model": inputs["model"].key}
+    draw = {"source": drawn["source"], "count": stop, "seed": drawn["seed"]}
+    keys["targets"] = key("targets", 1, draw, {"model": keys["model"]})
+    if file.kind == "predict":
+        identity = {"decoding": Decoding(dtype="float32").plain()} | made
+        return identity, f"{identity.pop('source')}-first{stop}", key("predict", 1, identity, keys)
+
+    setup = Setup(**{"dtype": "float32"} | {k: made[k] for k in Setup.model_fields if k in made})
+    identity = {"first": 0, "template": None} | made | setup.plain() | {"stop": stop}
+    identity.pop("pilot_targets", None)
+    if "recipe" not in made:
+        identity["recipe"] = Recipe.of(SEARCHES[made["search"]]()).recipe
+    part = f"first{stop}" if file.kind == "pilot" else f"{identity['first']}to{stop}"
+    if file.kind == "reach":
+        part = f"steps{made['steps']}-{part}"
+    if file.kind == "cram":
+        identity = dict.fromkeys(["n", "index", "cells", "spread"]) | identity
+        part = f"n{identity['n'] or 'auto' + str(identity['index'])}-{part}"
+    if pilot := inputs.get("pilot"):
+        keys["pilot"] = _renamed(pilot, _inputs(pilot, files, measurements), files, measurements)[2]
+    return identity, f"{setup.suffix}-m{setup.m}-{part}", key(file.kind, 1, identity, keys)

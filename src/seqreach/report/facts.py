@@ -1,0 +1,153 @@
+"""The numbers round which paper/ has its sentences. One that a run lacks is left out."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from seqreach.analysis import curve_tables, curves, gap_tables, law, proofs, published
+from seqreach.analysis.results import Results
+from seqreach.render.markup import MISSING, Table, listed, n50_text, number, span
+from seqreach.report import verdicts
+from seqreach.report.claims import CLAIMS
+from seqreach.stats.prediction import Error
+from seqreach.store.spaces import MAX_BITS
+
+Facts = dict[str, str]
+PERCENT = "{:.0%}".format
+
+
+def numbers(results: Results) -> dict[str, Facts]:
+    needs: dict[Callable[[Results], Facts], set[str]] = {
+        stronger: {"cramming"},
+        decoding: {"cramming"},
+        gap: {"cramming", "support"},
+        predicted: {"law", "cramming"},
+        knobs: {"law"},
+        blocked: {"proofs"},
+        census: {"census"},
+    }
+    found = {
+        each.__name__: each(results) for each, on in needs.items() if on <= set(results.stages)
+    }
+    return {name: facts for name, facts in found.items() if facts}
+
+
+def stronger(results: Results) -> Facts:
+    """`grow` over the paper's search, on the curves that both measured, without a given token."""
+    rows = curve_tables.n50(results).frame
+    if not {"paper", "grow"} <= set(rows.get("search", [])):
+        return {}
+    rows = rows[rows["status"] == "crossed"]
+    rows = rows.assign(n50=rows["n50"] - curves.given_tokens(results, rows))
+    n50 = rows.pivot(index=["model", "source", "m"], columns="search", values="n50")
+    both = n50.reindex(columns=["paper", "grow"]).dropna()
+    return _spanning(both["grow"] / both["paper"], both.reset_index())
+
+
+def decoding(results: Results) -> Facts:
+    """Mean reaches in half precision over those in float32, and when sampled over when greedy."""
+    rows = curves.reaches(results).query("search.str.startswith('grow')")
+    if rows.empty:
+        return {}
+    rows = rows.assign(is_half=rows["dtype"].isin(["float16", "bfloat16"]))
+    keys = ["model", "source", "m", "target"]
+    greedy, sampled = (rows[(rows["temperature"] > 0) == is_so] for is_so in (False, True))
+    pairs = {
+        "half": greedy[~greedy["is_half"]].merge(greedy[greedy["is_half"]], on=keys),
+        "sampled": greedy.merge(sampled, on=[*keys, "dtype"]),
+    }
+    facts: Facts = {}
+    for name, both in pairs.items():
+        way = ["model", "source", "m", "search_y"]
+        sums = both.groupby(way, sort=False)[["reach_x", "reach_y"]].sum().query("reach_x > 0")
+        found = _spanning(sums["reach_y"] / sums["reach_x"], sums.reset_index(), PERCENT)
+        facts |= {f"{name}_{key}": text for key, text in found.items()}
+    if "sampled_span" in facts:
+        facts["temperature"] = span(pairs["sampled"]["temperature_y"], "{:g}".format)
+    return facts
+
+
+def gap(results: Results) -> Facts:
+    """For each model, the narrowest gap of any search of vectors."""
+    rows = gap_tables.gap(results).frame.reindex(columns=["model", "bound", "gap"]).dropna()
+    best = rows[rows["bound"] != "typed"].groupby("model", as_index=False, sort=False)["gap"].min()
+    return _spanning(best["gap"], best)
+
+
+def predicted(results: Results) -> Facts:
+    """By model: pooled, the error would be that of the model with the most targets."""
+    rows = law.predictions(results)
+    by_model = (own[["predicted", "reach"]].to_numpy().T for _, own in rows.groupby("model"))
+    return _spanning(pd.Series([Error.of(*both).median for both in by_model]), rows, PERCENT)
+
+
+def knobs(results: Results) -> Facts:
+    """What half the coordinates leave of the reach, beside what half the bits leave."""
+    rows = law.knob_rows(results).reindex(columns=["model", "m", "knob", "bits", "free", "ratio"])
+    whole = rows.groupby(["model", "m"])["free"].transform("max")
+    fewer = rows[(rows["knob"] == "free") & (2 * rows["free"] == whole)]
+    coarser = rows[(rows["knob"] == "bits") & (2 * rows["bits"] == MAX_BITS)]
+    both = fewer.merge(coarser, on=["model", "m"]).dropna()
+    found = _spanning(both["ratio_x"], both, PERCENT)
+    return found and found | {"bits": span(both["ratio_y"], PERCENT)}
+
+
+def blocked(results: Results) -> Facts:
+    """Of the model whose proofs give the lowest ceiling."""
+    rows = proofs.blocked(results).frame.sort_values("n50_fp32")
+    if not (row := rows.iloc[0])["n50_fp32"] < float("inf"):
+        return {}
+    counts = {name: f"{row[name]:,}" for name in ("never_wins", "blocked_fp32")}
+    return counts | {"model": row["model"], "ceiling": number(row["n50_fp32"])}
+
+
+def census(results: Results) -> Facts:
+    first, last = (
+        results.table("census.csv", results.models("census")[0]).iloc[i] for i in (0, -1)
+    )
+    counts = {"prompts": first["prompts"], "first": first["outputs"], "last": last["outputs"]}
+    facts = {name: f"{count:,}" for name, count in counts.items()}
+    return facts | {"model": first["model"], "length": str(last["length"])}
+
+
+def rules(results: Results) -> Table:
+    rows = (
+        {"claim": claim.statement, "where": claim.where, "paper": verdicts.rule(claim.paper)}
+        | {"stricter": verdicts.rule(claim.stricter[0])}
+        for claim in CLAIMS
+    )
+    columns = {"claim": "claim", "in the paper": "where"}
+    columns |= {f"{title}, it holds if": kind for kind, title in verdicts.TESTS.items()}
+    return Table("The claims that we drew from the paper, and their tests.", rows, columns)
+
+
+def related(results: Results) -> Table:
+    """The published reaches of one vector on PG19, for the models of this run that have any."""
+    rows = []
+    for model in results.models("cramming"):
+        theirs = published.related()
+        theirs = theirs[theirs["model"] == published.listed_as(results, model)]
+        row = {"model": model} | dict(
+            zip(theirs["authors"], theirs["tokens"].astype(str), strict=True)
+        )
+        if len(n50 := published.n50_by_m(published.counterpart(results, model), "pg19")):
+            row["Meyer et al."] = number(n50[1])
+        key = curves.first_key(results, model, "grow", "text")
+        if len(row) > 1 and key and (curve := curves.families(results)[key].curves.get(1)):
+            rows.append(row | {"our grow": n50_text(pd.Series(curve.columns()))})
+    names = ["model", "Kuratov et al.", "Meyer et al.", "Tarasov et al.", "our grow"]
+    caption = (
+        "Tokens of natural text from one vector. The first three columns are published, for PG19. "
+        "Kuratov et al. ask for 99% of the tokens under teacher forcing, and Tarasov et al. "
+        "search in bf16. Texts and criteria differ, so these are not paired comparisons."
+    )
+    frame = pd.DataFrame(rows, columns=names).fillna(MISSING)
+    return Table(caption, frame, {name: name for name in names})
+
+
+def _spanning(
+    values: pd.Series, rows: pd.DataFrame, text: Callable[[float], str] = number
+) -> Facts:
+    if values.empty:
+        return {}
+    return {"span": span(values, text), "models": listed(list(rows["model"].unique()))}

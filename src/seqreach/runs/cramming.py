@@ -1,0 +1,190 @@
+"""The `cramming` section of the config."""
+
+from itertools import product
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+
+from pydantic import Field, field_serializer, field_validator, model_validator
+
+from seqreach.lm.decoding import Decoding
+from seqreach.runs.stages import Length
+from seqreach.search.base import Autocast, FirstToken, Search, Setup
+from seqreach.search.catalogue import SEARCHES, Variant
+from seqreach.settings import NAMED, Count, Distinct, Name, Positive, Settings, Whole, suggestion
+from seqreach.texts.context import Context
+from seqreach.texts.targets import MAX_TARGETS
+
+DEFAULT_M = [1, 2, 3, 4, 5]
+Lengths = Literal["auto"] | Distinct[Length | Literal["auto"]]
+Vectors = Distinct[Annotated[Count, Field(le=256)]]
+TargetCount = Annotated[Count, Field(le=MAX_TARGETS)]
+Value = TypeVar("Value")
+
+
+class Way(NamedTuple):
+    """A search under one decoding. Each has its own curves."""
+
+    name: str  # the search's; after the first decoding, with that decoding behind it
+    variant: Variant
+    decoding: Decoding
+
+
+class Curve(NamedTuple):
+    model: str
+    source: str
+    way: Way
+    m: int
+    numbers: range  # of its targets
+
+
+class Part(Settings):
+    """Some of a run's curves. A key that it leaves out is as in the run."""
+
+    models: Distinct[Name] | None = None
+    sources: Distinct[Name] | None = None
+    m: Vectors | None = None
+    targets: TargetCount | None = None
+    decoding: Distinct[Decoding] | None = None
+
+
+class Auto(Settings):
+    cells: Annotated[Count, Field(ge=2, le=50)] = Field(7, description="Points a curve")
+    spread: Annotated[Positive, Field(gt=1, le=100)] = Field(
+        1.6, description="They run from centre / spread to centre × spread"
+    )
+    pilot_targets: Count = Field(2, description="Targets that the pilot tries")
+
+
+class Cramming(Context):
+    targets: TargetCount = Field(20, description="Targets a curve")
+    first_target: Annotated[Whole, Field(le=MAX_TARGETS)] = Field(
+        0,
+        description="The first one's number, "
+        "to [measure in pieces](../docs/outputs.md#extending-a-run)",
+    )
+    m: Vectors | dict[Name, Vectors] = Field(
+        DEFAULT_M, description="Prompt lengths: one list, or one for each search"
+    )
+    searches: Annotated[Distinct[Variant], NAMED] = Field(
+        [Variant(name="paper"), Variant(name="tuned")],
+        description="Names of [searches, or variants of them](../docs/search.md#trying-an-idea)",
+    )
+    decoding: Distinct[Decoding] = Field(
+        [Decoding()],
+        description="[How the model is run](../docs/search.md#dtypes-and-sampling): each entry "
+        "has a `dtype`, and may have a `temperature`",
+    )
+    steps: dict[Name, Literal["auto"] | Count] = Field(
+        {}, description="Step limits by search, in place of its own; or `auto` if it grows"
+    )
+    lengths: Lengths | dict[Name, Lengths] = Field(
+        "auto",
+        description="For fixed-length searches: `auto`, a list such as `[auto, 64]`, or one of "
+        "those for each search",
+    )
+    auto: Auto = Auto()
+    targets_per_job: Count = Field(20, description="For growing searches")
+    first_token: FirstToken | dict[Name, FirstToken] = Field(
+        "predicted", description="`given` supplies it as a cue: for all searches, or for each"
+    )
+    autocast: Autocast = Field(
+        "none", description="Half precision for a float32 model's body, during search alone"
+    )
+
+    parts: list[Part] = Field(
+        [],
+        description="The curves to measure, if not all: each part may set `models`, `sources`, "
+        "`m`, `targets` and `decoding`",
+    )
+
+    @field_validator("chat", mode="before")
+    @classmethod
+    def _switch(cls, value: object) -> object:
+        """`--config` hands over nested values as text."""
+        return {"true": True, "false": False}.get(str(value).lower(), value)
+
+    @field_serializer("searches")
+    def _short(self, searches: list[Variant]) -> list:
+        return [variant.spelt() for variant in searches]
+
+    @model_validator(mode="after")
+    def _check_search_names(self) -> Self:
+        known = [*SEARCHES, *(variant.name for variant in self.searches)]
+        for key in ("m", "steps", "lengths", "first_token"):
+            for name in value if isinstance(value := getattr(self, key), dict) else []:
+                if name not in known:
+                    raise ValueError(
+                        f"has {key}.{name}, which is no search{suggestion(name, known)}"
+                    )
+        return self
+
+    @property
+    def decodings(self) -> list[Decoding]:
+        of_parts = (each for part in self.parts for each in part.decoding or [])
+        return list(dict.fromkeys([*self.decoding, *of_parts]))
+
+    @property
+    def ways(self) -> list[Way]:
+        return [
+            Way(f"{variant.name}@{decoding.suffix}" if later else variant.name, variant, decoding)
+            for variant in self.searches
+            for later, decoding in enumerate(self.decodings)
+        ]
+
+    def curves(self, models: list[str], sources: list[str]) -> list[Curve]:
+        """A curve that several parts name gets the most targets of any."""
+        counts: dict[tuple[str, str, int, int], int] = {}
+        for part, (index, way) in product(self.parts or [Part()], enumerate(self.ways)):
+            if way.decoding in (part.decoding or self.decoding):
+                every_m = part.m or self.vectors(way.variant)
+                for key in product(
+                    part.models or models, part.sources or sources, [index], every_m
+                ):
+                    counts[key] = max(counts.get(key, 0), part.targets or self.targets)
+        first, ways = self.first_target, self.ways
+        return [
+            Curve(model, source, ways[index], m, range(first, first + count))
+            for (model, source, index, m), count in counts.items()
+        ]
+
+    def search(self, variant: Variant) -> Search:
+        return variant.build(self.steps.get(variant.name, self.steps.get(variant.base or "")))
+
+    def is_cut_short(self, search: str) -> bool:
+        """Whether a search has fewer steps than its recipe. This imports no class of a user."""
+        variant = next(way.variant for way in self.ways if way.name == search)
+        if variant.own:
+            return False
+        ours = self.search(variant).effort
+        return ours != "auto" and ours < SEARCHES[variant.base or variant.name]().steps
+
+    def vectors(self, variant: Variant) -> list[int]:
+        return _for(variant, self.m, DEFAULT_M)
+
+    def lengths_of(self, variant: Variant) -> list[int | Literal["auto"]]:
+        auto: Lengths = "auto"
+        lengths: Lengths = _for(variant, self.lengths, auto)
+        return lengths if isinstance(lengths, list) else [lengths]
+
+    def first_token_of(self, variant: Variant) -> FirstToken:
+        predicted: FirstToken = "predicted"
+        return _for(variant, self.first_token, predicted)
+
+    @property
+    def cued(self) -> list[str]:
+        """The searches that are given the first token."""
+        return [way.name for way in self.ways if self.first_token_of(way.variant) == "given"]
+
+    @property
+    def context(self) -> Context:
+        return Context(**{name: getattr(self, name) for name in Context.model_fields})
+
+    def setup(self, variant: Variant, decoding: Decoding, m: int, seed: int) -> Setup:
+        shared = {"seed": seed, "autocast": self.autocast, "context": self.context}
+        return Setup(m=m, first_token=self.first_token_of(variant), **decoding.plain(), **shared)
+
+
+def _for(variant: Variant, setting: Value | dict[str, Value], default: Value) -> Value:
+    """A setting that may differ by search. A variant follows its base unless it is named."""
+    if not isinstance(setting, dict):
+        return setting
+    return setting.get(variant.name, setting.get(str(variant.base), default))  # type: ignore[return-value]

@@ -1,0 +1,211 @@
+"""What decides each measurement, and the key that its file's name takes from that."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+from seqreach.errors import SeqreachError
+from seqreach.lm import hub
+from seqreach.lm.subject import Subject
+from seqreach.runs.config import ModelEntry
+from seqreach.runs.costs import Cost, Size
+from seqreach.runs.stages import Census, Evaluation, Rule, Support, Training
+from seqreach.settings import Json, Settings
+from seqreach.store import formats
+from seqreach.store.fingerprints import folder_fingerprint
+from seqreach.texts.targets import check_fits
+
+PLANE_GRID = 240
+PILOT_ROUNDS, PILOT_POINTS = 16, 24  # that aim the importance sampler at a cell
+TRAINING_COPIES = 4  # of the weights: themselves, their gradients and Adam's two moments
+
+
+def key(kind: str, version: int, identity: Json, inputs: dict[str, str]) -> str:
+    """A hash of all that decides a measurement, with the keys of those that it builds on."""
+    return formats.short_hash([kind, version, formats.whole_numbers(identity), inputs])
+
+
+class Keyed(Settings):
+    """A field that is itself `Keyed` is an input. The others are the settings."""
+
+    kind: ClassVar[str]  # its folder in measurements/
+    stage: ClassVar[str]
+    version: ClassVar[int] = 1  # raise it when a change to the code changes what is measured
+    is_local: ClassVar[bool] = False  # it needs the network or users' files, and no GPU
+
+    @property
+    def inputs(self) -> dict[str, "Keyed"]:
+        return {name: value for name, value in self if isinstance(value, Keyed)}
+
+    @property
+    def key(self) -> str:
+        inputs = {name: each.key for name, each in self.inputs.items()}
+        return key(self.kind, self.version, self.identity(), inputs)
+
+    def identity(self) -> Json:
+        return formats.whole_numbers(self.model_dump(mode="json", exclude=set(self.inputs)))
+
+    def cost(self, size: Size) -> Cost:
+        raise NotImplementedError
+
+    def check(self, subject: Subject) -> None:
+        """Before any job starts: raise a SeqreachError if this one cannot work."""
+
+
+class Fetch(Keyed):
+    kind = stage = "fetch"
+    is_local = True
+
+    entry: ModelEntry
+    cache: str | None
+    revision: str  # as asked for, or the hash of a local folder
+    path: str | None = None  # of a Hub model
+    base: str | None = None  # what a local adapter is applied to
+
+    @classmethod
+    def of(cls, entry: ModelEntry, cache: str | None) -> Self:
+        folder = Path(entry.place)
+        if not folder.is_dir():
+            return cls(entry=entry, cache=cache, path=entry.path, revision=entry.revision or "main")
+        base = "beside it" if (folder / hub.ADAPTER_CONFIG).is_file() else None
+        if named := hub.base_of(folder):
+            base = folder_fingerprint(Path(named[0])) if Path(named[0]).is_dir() else named[0]
+        return cls(entry=entry, cache=cache, revision=folder_fingerprint(folder), base=base)
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def model(self) -> Self:
+        return self
+
+    def identity(self) -> Json:
+        return self.model_dump(exclude={"entry", "cache"}, exclude_none=True)
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(weight_copies=0, disk_mb=2 * size.parameters / 1e6 if self.path else 0)
+
+
+class Measurement(Keyed):
+    model: Fetch
+
+
+class SampleStates(Support, Measurement):
+    kind = stage = "support"
+
+    seed: int
+
+    def cost(self, size: Size) -> Cost:
+        tokens = sum(group.length * group.count for group in self.prompts)
+        states = sum(group.count * (group.length.bit_length() - 2) for group in self.prompts)
+        pairs = min(states, self.angle_states) ** 2 * 5
+        operations = 2 * size.body * tokens + pairs * size.dim
+        return Cost(operations, memory_mb=12 * states * size.dim / 1e6)
+
+
+class CountCells(Measurement):
+    kind, stage = "count", "cells"
+
+    support: SampleStates
+    rule: Rule
+    seed: int
+    shard: int
+    points: int
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(2 * size.head * self.points, disk_mb=8 * size.vocab / 1e6)
+
+
+class SampleCells(Measurement):
+    kind, stage = "sample", "cells"
+
+    support: SampleStates
+    rule: Rule
+    seed: int
+    sampled_tokens: int
+    points_per_token: int
+
+    def cost(self, size: Size) -> Cost:
+        points = self.sampled_tokens * (self.points_per_token + PILOT_ROUNDS * PILOT_POINTS)
+        return Cost(2 * size.head * points)
+
+
+class CutPlane(Measurement):
+    kind, stage = "plane", "cells"
+
+    prompts: list[str]
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(2 * size.head * PLANE_GRID**2, disk_mb=0.5)
+
+
+class Finetune(Training, Measurement):
+    kind, stage = "finetune", "copying"
+
+    seed: int
+
+    def cost(self, size: Size) -> Cost:
+        row = self.row_tokens or 2 * self.max_length
+        operations = 6 * size.body * self.rows * row * self.steps
+        saved = 4 * TRAINING_COPIES * size.parameters / 1e6  # saving the progress copies them all
+        return Cost(operations, TRAINING_COPIES, saved, 4 * size.body / 1e6, tokens=2 * row)
+
+    def check(self, subject: Subject) -> None:
+        if 2 * self.max_length + 3 > subject.window:
+            raise SeqreachError(
+                f"copying.max_length is beyond the context window of {subject.window}"
+            )
+
+
+class Copy(Evaluation, Measurement):
+    kind, stage = "copy", "copying"
+
+    weights: Finetune
+    seed: int
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(4 * size.body * sum(self.lengths) * self.strings)
+
+
+class CountOutputs(Census, Measurement):
+    kind, stage = "outputs", "census"
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(2 * (size.body + size.head) * size.vocab * self.length, memory_mb=500)
+
+    def check(self, subject: Subject) -> None:
+        check_fits(2, self.length, subject.window)
+
+
+class Prove(Measurement):
+    kind, stage = "prove", "proofs"
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(4 * size.head * size.vocab, memory_mb=500, disk_mb=10)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A file that a stage's tables are made from."""
+
+    path: str
+    settings: Measurement
+    search: str = ""  # the name of its curves
+    used: range = range(0)  # the targets that the run takes from it
+
+    @property
+    def model(self) -> str:
+        return self.settings.model.name
+
+    def read(self, only_details: bool = False) -> tuple[formats.Arrays, Json]:
+        return read(self.path, only_details)
+
+
+def read(path: str, only_details: bool = False) -> tuple[formats.Arrays, Json]:
+    try:
+        return formats.read_arrays(Path(path), only_details)
+    except SeqreachError as error:
+        raise SeqreachError(
+            f"{error}. To measure it again, add to the same command: --forcerun {path}"
+        ) from error

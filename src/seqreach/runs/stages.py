@@ -1,0 +1,142 @@
+"""The stages of a run, and the sections of the config for all but `cramming`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seqreach.settings import (
+    AS_NUMBER,
+    OR_NULL,
+    Count,
+    Distinct,
+    NonNegative,
+    Positive,
+    Settings,
+    Text,
+    Whole,
+)
+from seqreach.store.spaces import Bits
+from seqreach.texts.targets import MAX_TARGETS, MAX_TOKENS
+
+# Each stage's tidy tables. `comparison` measures nothing: it is on with `cramming` and `support`.
+TABLES = {
+    "cramming": ("cramming.csv", "reaches.csv", "traces.parquet"),
+    "support": ("support.csv", "layers.csv", "ranges.parquet"),
+    "comparison": ("containment.csv",),
+    "cells": ("counts.parquet", "volumes.csv", "plane.parquet", "anchors.csv"),
+    "copying": ("copying.csv", "training.csv"),
+    "census": ("census.csv",),
+    "law": ("predictions.csv", "knobs.csv"),
+    "proofs": ("blocked.csv", "exact.csv"),
+}
+STAGES = [name for name in TABLES if name != "comparison"]
+BUILDS_ON = {"cells": "support", "law": "cramming"}
+# Short prompts are cheap, and they supply most of the extremes.
+USUAL_PROMPTS = {4: 7000, 16: 2700, 128: 280, 1024: 20}
+
+Length = Annotated[Count, Field(le=MAX_TOKENS)]
+Rule = Literal["argmax", "nearest"]
+
+
+def switched_on(chosen: list[str]) -> list[str]:
+    compared = ["comparison"] if {"cramming", "support"} <= set(chosen) else []
+    return [name for name in TABLES if name in chosen + compared]
+
+
+def files_of(stage: str) -> list[str]:
+    """Its tables, and the file with their format version, settings and provenance."""
+    return [*TABLES[stage], f"{stage}.json"]
+
+
+class Prompts(Settings):
+    length: Annotated[Count, Field(ge=4, le=MAX_TOKENS)]
+    count: Annotated[Count, Field(ge=2)]
+
+
+class Support(Settings):
+    prompts: Distinct[Prompts] = Field(
+        [Prompts(length=length, count=count) for length, count in USUAL_PROMPTS.items()],
+        description="Groups of uniform prompts; lengths stop at the context window",
+    )
+    angle_states: Annotated[Count, Field(ge=2)] = Field(
+        20_000, description="States whose pairs are compared"
+    )
+
+
+class Cells(Settings):
+    rule: Rule = Field("argmax", description="`nearest` assigns a point as the authors' code does")
+    points: Annotated[int, Field(ge=1000, le=10**12), AS_NUMBER] = Field(
+        50_000_000, description="Counted points"
+    )
+    shards: Annotated[Count, Field(le=1000)] = Field(10, description="The jobs that share them")
+    sampled_tokens: Annotated[Count, Field(ge=2)] = Field(
+        2000, description="Cells whose volume importance sampling estimates"
+    )
+    points_per_token: Annotated[Count, Field(ge=16, le=65_536)] = Field(
+        512, description="Its points for each"
+    )
+    floor: Annotated[float, Field(ge=-700, lt=0), AS_NUMBER] = Field(
+        -60, description="The least `ln p`; changing it measures nothing"
+    )
+    plane: Annotated[
+        Distinct[Annotated[Text, Field(max_length=1000)]], Field(min_length=3, max_length=3)
+    ] = Field(
+        ["The tide turned just before dawn, and", "def area(radius):", "Add two eggs and a cup of"],
+        description="The three prompts of Figure 1",
+    )
+
+
+class Training(Settings):
+    vocabulary: Literal["first_rows", "letters"] = Field(
+        "first_rows", description="The rows that the symbols start from; the authors took the first"
+    )
+    min_length: Length = Field(5, description="The shortest training string")
+    max_length: Length = Field(50, description="The longest")
+    learning_rate: Positive = Field(1e-5, description="AdamW's, after warm-up")
+    weight_decay: NonNegative = Field(0.1, description="AdamW's")
+    warmup_steps: Whole = Field(100, description="After them the rate falls linearly")
+    steps: Count = Field(10_000, description="The most training steps")
+    rows: Count = Field(2, description="Rows a batch")
+    row_tokens: Annotated[Count | None, OR_NULL] = Field(
+        2048, description="Tokens a row; `null` for one string a row"
+    )
+    check_every: Count = Field(500, description="Steps between the checks that stop training")
+    check_strings: Count = Field(12, description="Strings that a check must all copy")
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if self.min_length > self.max_length:
+            raise ValueError("is impossible: min_length exceeds max_length")
+        if self.row_tokens and self.row_tokens < 2 * self.max_length + 3:
+            raise ValueError("is impossible: row_tokens cannot hold a string of max_length twice")
+        return self
+
+
+class Evaluation(Settings):
+    lengths: Distinct[Count] = Field(
+        [10, 25, 50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 600, 700, 800, 900, 1000],
+        description="Of the fresh strings; changing them trains nothing",
+    )
+    strings: Count = Field(100, description="Fresh strings a length")
+
+
+class Copying(Evaluation, Training):
+    pass
+
+
+class Census(Settings):
+    length: Annotated[Count, Field(le=256)] = Field(
+        8, description="Tokens decoded from each prompt"
+    )
+
+
+class Law(Settings):
+    bits: list[Bits] = Field([1, 2, 3, 4, 8], description="Grids of 2^bits levels a coordinate")
+    free: list[Count] = Field(
+        [32, 64, 128], description="Free coordinates, at most `m·d`. Empty both to only predict."
+    )
+    m: Annotated[Count, Field(le=256)] = Field(2, description="The prompt length for both knobs")
+    targets: Annotated[Count, Field(le=MAX_TARGETS)] = Field(
+        12, description="Uniform targets for each value of a knob"
+    )
+    steps: Count = Field(300, description="Of `grow`, for each of them")

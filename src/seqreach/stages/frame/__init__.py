@@ -1,1 +1,0 @@
-"""What all stages share: settings, jobs, tidy tables and a run's description."""
