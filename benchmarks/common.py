@@ -8,7 +8,7 @@ import torch
 
 from seqreach.bundle import CONFIG
 from seqreach.lm import devices, kernels
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.search.base import Setup
 from seqreach.search.finding import engine_class
 from seqreach.texts import files, targets
@@ -28,11 +28,11 @@ def load(args, dtype="float32"):
     """The model, its tokenizer, and the texts as targets."""
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
-    subject, device = Subject.of(args.model), devices.choose(args.device)
+    handle, device = ModelHandle.of(args.model), devices.choose(args.device)
     print(f"{args.model} on {devices.describe(device)}, {args.threads} threads", flush=True)
-    tokenizer = subject.tokenizer
+    tokenizer = handle.tokenizer
     texts = [targets.encode(tokenizer, targets.clean(files.read_text(f))) for f in args.text]
-    return subject.load_on(device, dtype), tokenizer, Targets.of(texts)
+    return handle.load_on(device, dtype), tokenizer, Targets.of(texts)
 
 
 def kept(args, model, name):

@@ -21,8 +21,8 @@ import seqreach
 from seqreach.bundle import CONFIG, ROOT
 from seqreach.errors import exit_on_error
 from seqreach.lm import devices
+from seqreach.lm.handle import ModelHandle
 from seqreach.lm.model import LanguageModel
-from seqreach.lm.subject import Subject
 from seqreach.runs import measurements, searches
 from seqreach.runs.config import ModelEntry
 from seqreach.runs.stages import Cells
@@ -181,10 +181,10 @@ def benchmark(name, shape, device, small):
 
 def time_grow(name, shape, device, small, tokenizer):
     """One target and many, in each dtype."""
-    subject = Subject.of(network_of(shape, device), tokenizer)
+    handle = ModelHandle.of(network_of(shape, device), tokenizer)
     n, steps = (8, 2) if small else (256, 20)
     for dtype in ("float32", "bfloat16", "float16"):
-        model = subject.load_on(torch.device(device), dtype)
+        model = handle.load_on(torch.device(device), dtype)
         engine = common.engine(model, seqreach.Grow(steps=10 * steps, first_bits=100), tokenizer)
         for count in (1, 2 if small else 32):
             wanted = Targets.of(np.random.default_rng(0).integers(3, shape[-1], size=(count, n)))
@@ -210,5 +210,5 @@ with exit_on_error(), devices.exact_arithmetic(), tempfile.TemporaryDirectory() 
     print("| shape | autocast | search | batch_tokens | token-steps a second | over the baseline |")
     for title, sizes in (SMALL_SHAPES if args.small else SHAPES).items():
         benchmark(title, sizes, args.device, args.small)
-        time_grow(title, sizes, args.device, args.small, Subject.of(place).tokenizer)
+        time_grow(title, sizes, args.device, args.small, ModelHandle.of(place).tokenizer)
 sys.exit(f"FAILED: {', '.join(failed)}" if failed else 0)

@@ -64,7 +64,7 @@ def measured(models, prose):
                 continue
             asked = targets(kind, count, prose)
             request = Request(name, None, Options(**asked))
-            model, tokenizer = request.model, request.subject.tokenizer
+            model, tokenizer = request.model, request.handle.tokenizer
             about = {"model": name, "kind": kind, "dim": model.dim, "size": model.body_parameters}
             (piece,), reaches = request.pieces(1), searched(name, kind, **asked).lengths
             for tokens, n in zip(piece.wanted.tokens, reaches, strict=True):
@@ -132,7 +132,7 @@ def time():
 
 def grid():
     request = Request(SMALL, None, Options(random=1))
-    choices = len(ordinary_tokens(request.subject.tokenizer, request.model.vocab))
+    choices = len(ordinary_tokens(request.handle.tokenizer, request.model.vocab))
     for bits, steps in [(1, 300), (2, 300), (4, 300), (1, 1500)]:
         options = {"random": 20, "m": 2, "bits": bits, "steps": steps}
         reach = searched(SMALL, f"{bits}-bits-{steps}-steps", **options).lengths.mean()

@@ -18,7 +18,7 @@ from pathlib import Path
 import common
 import numpy as np
 
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.texts import targets
 
 ROOT, RELEASE = Path(__file__).parents[1], "84b93d4"
@@ -57,10 +57,10 @@ def limit(model, texts, released=False, **options):
 @cache
 def uniform(model, m, count, letters=False, steps=None):
     """The median reach. Tokens made of letters leave out those that a Pythia can hardly emit."""
-    subject = Subject.of(model)
-    pool = targets.ordinary_tokens(subject.tokenizer, subject.vocab)
+    handle = ModelHandle.of(model)
+    pool = targets.ordinary_tokens(handle.tokenizer, handle.vocab)
     if letters:
-        pool = pool[[targets.decode(subject.tokenizer, [t]).strip().isalpha() for t in pool]]
+        pool = pool[[targets.decode(handle.tokenizer, [t]).strip().isalpha() for t in pool]]
     out = common.kept(args, model, f"m{m}-{steps or 'usual'}")
     return np.median(
         limit(model, targets.random(pool, count, args.seed), m=m, steps=steps, out=out)["n"]

@@ -2,7 +2,6 @@
 #import "parts.typ": *
 #show: layout-of.with("Which outputs can a transformer reach?")
 
-#let steps = settings.cramming.steps
 // A long table would push the paper past six pages, so the appendix takes it.
 #let is-short(name) = rows-of(name) <= 14
 #let in-the-paper = ("reproduced", "figure4", "rules", "claims", "related", "figure8", "overview", "decoding", "ceiling")
@@ -19,7 +18,7 @@
   #if facts.names.len() == 1 [#facts.names.first()] else [#facts.names.len() models], and judge each of its claims
   twice: by its own criterion and by a stricter test. A success counts only if its prompt really decodes.
   #given("stronger", it => [
-    A search that grows its target reaches #it.span times as far as the paper's#if facts.caveats != () [, which
+    A search that grows its target reaches #it.span times as far as the paper's#if facts.is_cut_short [, which
     had fewer steps here than its recipe gives it].
   ])
   #given("gap", it => [Counting allows a prompt vector #it.span times the bits that search put in one.])
@@ -77,7 +76,7 @@ we give no verdict.
 
 = What is new
 
-#if "grow" in steps [
+#if "grow" in facts.steps [
   *A search that grows its target.* Our `grow` search scores a window of the target, and widens it as fast as it is
   learnt. Its steps are preconditioned and far larger than the paper's. One run gives a target's reach, where the
   paper's search needs one for each length#see("figure8").

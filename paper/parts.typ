@@ -76,7 +76,7 @@
   *Software:* #listed(facts.versions). *Seed:* #settings.seed. *Stages:* #listed(settings.stages).
   #if ran("cramming") [
     *Targets:* #facts.targets a curve, from #listed(facts.sources). *Steps:*
-    #listed(settings.cramming.steps.pairs().map(((name, steps)) => str(steps) + " for " + name)).
+    #listed(facts.steps.pairs().map(((name, steps)) => steps + " for " + name)).
     *Decoding:* #facts.decoding.join("; ").
     #if facts.framing != "" [*Round each prompt:* #facts.framing.]
   ]

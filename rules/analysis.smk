@@ -15,6 +15,7 @@ rule settings:
     params:
         description=DESCRIPTION,
         key=lambda wildcards: analysis_key(),
+        versions=lambda wildcards: search_versions(),
     script:
         "../workflow/scripts/settings.py"
 

@@ -6,10 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from seqreach.errors import SeqreachError, exit_on_error
-from seqreach.pipeline import config_files, machine, preflight
+from seqreach.pipeline import config_files, machine, preflight, slurm, upgrading
 from seqreach.report import products
 from seqreach.runs import costs, measurements, merging, searches, stages
 from seqreach.runs.config import resolve
+from seqreach.runs.description import Description
 from seqreach.runs.measurements import Wanted
 from seqreach.search.catalogue import Recipe, Variant
 from seqreach.texts.sources import Source
@@ -20,9 +21,11 @@ with exit_on_error():
         config_files.check(file)
     CONFIG = resolve(config)
     DESCRIPTION = merging.describe(CONFIG)
+    RUN = f"results/{DESCRIPTION.run}"
+    upgrading.require_upgraded(Path(RUN))
     MODELS = {each.name: measurements.Fetch.of(each, CONFIG.cache) for each in CONFIG.models}
 
-RUN = f"results/{DESCRIPTION.run}"
+slurm.mend_plugin()
 ENVIRONMENT = str(bundle.ROOT / "envs/environment.yaml")
 if any(each.name == "CONDA" for each in workflow.deployment_settings.deployment_method):
     shell.prefix(f"set -euo pipefail; export PYTHONPATH={shlex.quote(machine.library_folder())}; ")
@@ -91,10 +94,6 @@ def minutes_for(settings):
 
 
 onstart:
-    if workflow.non_local_exec:
-        from seqreach.pipeline import slurm
-
-        slurm.mend_plugin()
     with exit_on_error():
         preflight.check(workflow, bool(gpu()))
     for handler in workflow.logger_manager.get_log_handlers():

@@ -29,10 +29,11 @@ def made_by(rule, **changes):
 
 
 def is_finished(wildcards):
-    """No two rules share a key, so the wildcards alone tell a job's file."""
-    values = dict(wildcards.items())
-    alike = (rule for rule in workflow.rules if rule.wildcard_names == values.keys())
-    return any(Path(rule.output[0].apply_wildcards(values)).exists() for rule in alike)
+    """And not forced to run. No two rules share a key, so the wildcards alone tell a job's file."""
+    values, dag = dict(wildcards.items()), workflow.dag
+    alike = (each for each in workflow.rules if each.wildcard_names == values.keys())
+    files = (each.output[0].apply_wildcards(values) for each in alike if each not in dag.forcerules)
+    return any(Path(file).exists() and file not in dag.forcefiles for file in files)
 
 
 def finished_pieces(rule, **curve):

@@ -40,7 +40,7 @@ rule partial:
     conda:
         ENVIRONMENT
     params:
-        description=DESCRIPTION,
+        description=lambda wildcards: Description.of(CONFIG.changed(run=DESCRIPTION.run)),
         wanted=lambda wildcards: {stage: wanted_for(stage) for stage in stages.STAGES},
     script:
         "../workflow/scripts/partial.py"

@@ -35,6 +35,11 @@ def recipe_of(search, m):
     return Recipe.of(CRAMMING.search(VARIANTS[search]).sized(int(m)))
 
 
+def search_versions():
+    names = VARIANTS if "cramming" in CONFIG.stages else []
+    return {search: recipe_of(search, 1).search_version for search in names}
+
+
 def search_of(w):
     decodings = (decoding_for(w.model, each) for each in CRAMMING.decodings)
     decoding = next(each for each in decodings if each.suffix == w.decoding)

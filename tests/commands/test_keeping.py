@@ -14,7 +14,7 @@ import tiny
 
 import seqreach
 from seqreach.errors import SeqreachError, SeqreachWarning
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.search.growing import GrowingEngine
 from seqreach.store import formats
 
@@ -228,14 +228,14 @@ def test_going_on_from_another_model_is_refused(model_folder, here):
 
 
 def test_a_command_that_finishes_while_another_loads_is_not_written_over(model_folder, monkeypatch):
-    load = Subject.load
+    load = ModelHandle.load
 
-    def after_the_other(subject, *arguments):
-        monkeypatch.setattr(Subject, "load", load)
+    def after_the_other(handle, *arguments):
+        monkeypatch.setattr(ModelHandle, "load", load)
         limit(model_folder, out=OUT, m=3)
-        return load(subject, *arguments)
+        return load(handle, *arguments)
 
-    monkeypatch.setattr(Subject, "load", after_the_other)
+    monkeypatch.setattr(ModelHandle, "load", after_the_other)
     with pytest.raises(SeqreachError, match="another question"):
         limit(model_folder, out=OUT)
     assert seqreach.load(OUT)["m"] == 3

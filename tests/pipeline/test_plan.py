@@ -223,10 +223,14 @@ def test_unset_cluster_keys_leave_the_sites_defaults_alone(model_folder, here):
     assert "slurm_account=lab" in resources and "slurm_partition=ours" in resources
 
 
-def test_a_redraw_never_replaces_another_runs_data(here):
+@pytest.mark.parametrize("logs", ["", "logs/fetch"])
+def test_a_redraw_never_replaces_another_runs_data(here, logs):
     shutil.copytree(tiny.recorded("typed") / "data", "results/shared/data")
+    Path("results/shared", logs).mkdir(parents=True, exist_ok=True)
     with pytest.raises(SeqreachError, match="results/shared holds a run's data"):
         plan(run="shared", redraw=str(tiny.recorded("cpu")))
+    with pytest.raises(SeqreachError, match="cannot include itself"):
+        plan(run="shared", include="results/shared")
 
 
 def test_a_changed_hyperparameter_changes_that_searchs_paths_alone(monkeypatch):

@@ -235,3 +235,12 @@ def test_the_stage_gives_its_tables_and_draws_the_ceiling(here):
     assert left.get_yscale() == "log" and right.lines[-1].get_ydata()[0] == row["n50_fp32"]
     (stored,) = here.glob("results/tiny/measurements/prove/*")
     assert seqreach.verify(stored)["verified"]
+
+
+def test_the_stage_alone_makes_a_report_and_proves_nothing_under_a_penalty(here):
+    net = planted()
+    net.generation_config.repetition_penalty = 1.3
+    tiny.make_everything(tiny.config(tiny.save(here / "model", net), stages=["proofs"]))
+    run = seqreach.load("results/tiny")
+    assert len(run.data["blocked"]) and run.tables["blocked"]["hard"].item() == 0
+    assert "Tokens that are never emitted" in tiny.pdf_text("results/tiny/paper.pdf")

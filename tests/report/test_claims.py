@@ -56,11 +56,12 @@ def test_results_like_the_papers_support_its_claims_by_both_tests_and_searches(t
         (SHARP, {"scatter": 1.5, "targets": 60}, SUPPORTED, NOT_SUPPORTED),
         (LINEAR, {"natural": (100, 300, 310)}, NOT_SUPPORTED, NOT_SUPPORTED),
         (LINEAR, {"natural": [100 * m**2 for m in range(1, 6)]}, NOT_SUPPORTED, NOT_SUPPORTED),
-        (LINEAR, {"natural": [100 * m**0.55 for m in range(1, 6)]}, SUPPORTED, NOT_SUPPORTED),
+        (LINEAR, {"natural": [100 * m**0.6 for m in range(1, 6)]}, SUPPORTED, NOT_SUPPORTED),
         (LINEAR, {"natural": [100 * m - 40 for m in range(1, 6)]}, SUPPORTED, SUPPORTED),
         (LINEAR, {"natural": (100, 200, 300, Above(3000))}, NOT_SUPPORTED, NOT_SUPPORTED),
         (LINEAR, {"natural": (100, 200, 300, Above(350))}, SUPPORTED, TOO_LITTLE),
         (FURTHER, {"random": (200, 400, 600)}, NOT_SUPPORTED, NOT_SUPPORTED),
+        (FURTHER, {"random": (150, 140, 130)}, SUPPORTED, SUPPORTED),
         (FURTHER, {"random": (98, 196, 294)}, SUPPORTED, TOO_LITTLE),
     ],
 )
@@ -88,9 +89,18 @@ def test_our_search_never_stands_in_for_the_papers(tmp_path):
 def test_a_search_with_fewer_steps_than_its_recipe_decides_nothing(tmp_path, search, steps):
     options = {"searches": ["paper", "grow"], "cramming": {"steps": {search: steps}}}
     table = claims(results_of(invented.run(tmp_path / "run", **options)))
-    rows = table.frame[table.frame["verdict"] != ""]
+    rows = table.numbers[table.numbers["verdict"] != ""]
     assert ((rows["verdict"] == NOT_JUDGED) == (rows["search"] == search)).all()
     assert ("had 400 steps, where the paper gives it 3000" in table.caption) == (search == "paper")
+
+
+@pytest.mark.parametrize(("steps", "is_judged"), [(300, False), (600, True)])
+def test_many_vectors_have_more_steps_in_their_recipe(tmp_path, steps, is_judged):
+    folder = invented.run(tmp_path / "run", searches=["grow"], stages=["cramming"])
+    record = description.StageRecord.read(folder / "data", "cramming")
+    made = record.measurements[0].changed(settings={"search": "grow", "m": 8, "steps": steps})
+    record.changed(measurements=[made]).write(folder / "data", "cramming")
+    assert (NOT_JUDGED not in set(seqreach.load(folder).tables["claims"]["verdict"])) == is_judged
 
 
 def test_a_bend_on_random_targets_counts_against_linearity(tmp_path):
@@ -151,7 +161,7 @@ def test_with_a_single_m_a_ratio_carries_the_error_of_both_its_curves(tmp_path):
 def test_the_same_n50_for_every_m_has_a_slope_of_0_and_no_ratio(tmp_path):
     found = tables(tmp_path, natural=[87.3] * 3)
     assert found["slopes"]["slope"][0] == 0 and np.isnan(found["table1"]["ratio"][0])
-    assert cases(found["claims"], WITHIN, "paper")["verdict"].item() == TOO_LITTLE
+    assert cases(found["claims"], WITHIN, "paper")["verdict"].item() == NOT_SUPPORTED
 
 
 def test_a_published_ratio_is_over_the_same_m_as_ours():
@@ -199,7 +209,7 @@ def test_table_1_shows_a_row_for_each_curve_with_the_published_row_below(tmp_pat
     assert shown.query("search == 'published'")["Ball"].tolist() == ["9.24"]
     ours = shown.query("search != 'published'")
     assert ours["Ball"].str.contains("[", regex=False).all()
-    cones = table.frame.query("bound == 'cone'")["ratio"]
+    cones = table.numbers.query("bound == 'cone'")["ratio"]
     assert ours["Cone"].astype(float).tolist() == pytest.approx(cones.tolist(), rel=0.006)
 
 
@@ -257,7 +267,7 @@ def test_published_numbers_follow_the_model_and_not_its_nickname(tmp_path):
 def test_a_curve_alone_has_no_row_among_the_slopes_that_are_shown(tmp_path):
     folder = invented.run(tmp_path / "run", natural=[100], random=(50, 100))
     table = slopes(results_of(folder))
-    assert len(table.frame) == 2 and [row[1] for row in table.grid()[1:]] == ["random tokens"]
+    assert len(table.numbers) == 2 and [row[1] for row in table.grid()[1:]] == ["random tokens"]
 
 
 def test_a_curve_that_never_falls_has_no_value_by_the_papers_fit(tmp_path):

@@ -125,7 +125,7 @@ def test_in_the_workflow_a_larger_effort_goes_on_from_the_stored_prompts(model_f
     traces = seqreach.load("results/tiny").data["traces"].groupby("target")
     assert traces["reach"].last().tolist() == after["reach"].tolist()
     assert measured(40, 5)[0] == [] and measured(10)[1].equals(before)
-    onward, _ = tiny.pending(config("auto", 5))
+    onward = min(tiny.pending(config("auto", 5)), key=lambda job: job.wildcards.first)
     assert onward.input.start == second.output[0]
     tiny.run_job(onward)
     steps = Witnesses.load(Path(onward.output[0])).statistics["steps"]

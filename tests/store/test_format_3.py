@@ -1,5 +1,7 @@
 """Format version 3. The archive holds files that commit 84b93d4 really wrote."""
 
+from pathlib import Path
+
 import pytest
 import tiny
 import yaml
@@ -63,9 +65,12 @@ def test_the_older_reaches_stay_whole_and_are_never_mixed_with_new_ones(settings
     files, then = contents(here / "results/tiny"), seqreach.load("results/tiny").tables["n50"]
     settings["cramming"]["decoding"] = [{"dtype": "float32"}]
     kept = here / seqreach.upgrade("results/tiny")["kept_in"]
-    with pytest.warns(seqreach.SeqreachWarning, match="redraw results/tiny/older/grow-2_typed-2"):
-        tiny.check_before_start(settings)
+    tiny.check_before_start(settings)
     tiny.measure(settings)
+    assert (
+        "redraw results/tiny/older/grow-2_typed-2"
+        in Path("results/tiny/logs/settings.log").read_text()
+    )
     assert contents(kept) == files and seqreach.load(kept).tables["n50"].equals(then)
     with pytest.raises(seqreach.SeqreachError, match="differ in the version of the grow search"):
         tiny.described({"redraw": [str(kept), "results/tiny"]})
@@ -81,6 +86,26 @@ def test_its_pilots_automatic_lengths_pieces_and_predictions_all_go_on(here):
     assert seqreach.upgrade("results/tiny")["outdated"] == 0 and tiny.measure(settings) == []
     for name, table in then.items():
         assert seqreach.load("results/tiny").data[name][list(table)].equals(table)
+
+
+def test_an_upgraded_search_can_be_repeated_although_its_targets_are_not_yet_drawn(settings, here):
+    seqreach.upgrade("results/tiny")
+    (file,) = (
+        path.relative_to(here) for path in here.glob("results/tiny/measurements/cram/*/*/*/*")
+    )
+    assert "rule sample_targets" not in tiny.run_workflow(here, settings, file, "-n")
+    assert "rule sample_targets" in tiny.run_workflow(
+        here, settings, file, "-n", "--forcerun", file
+    )
+
+
+def test_an_upgraded_search_of_targets_that_are_now_read_otherwise_is_refused(
+    settings, monkeypatch
+):
+    seqreach.upgrade("results/tiny")
+    monkeypatch.setattr("seqreach.texts.sources.read_documents", lambda path, *_: [path.name * 99])
+    with pytest.raises(seqreach.SeqreachError, match="source prose gives other targets"):
+        tiny.check_before_start(settings)
 
 
 def test_its_reaches_are_not_merged_with_those_of_another_dtype(settings):

@@ -7,7 +7,7 @@ from seqreach.runs.measurements import read
 
 with measuring(snakemake) as job:
     test, (weights, training) = job.settings, read(snakemake.input.weights)
-    network = job.subject.network()
+    network = job.handle.network()
     copying.keep_rows(network, list(range(len(copying.SYMBOLS))))
     copying.set_weights(network, {name: torch.tensor(array) for name, array in weights.items()})
     copied = copying.evaluate(network.to(job.device), test.lengths, test.strings, test.seed)
@@ -15,5 +15,5 @@ with measuring(snakemake) as job:
         {"length": np.array([*copied]), "copied": np.array([*copied.values()])},
         checks=training["checks"],
         training=training["provenance"],
-        longest=copying.longest_string(job.subject.window),
+        longest=copying.longest_string(job.handle.window),
     )

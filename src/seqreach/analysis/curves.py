@@ -5,6 +5,7 @@ import pandas as pd
 from seqreach.analysis import published
 from seqreach.analysis.results import Results, remembered
 from seqreach.render.markup import Cell
+from seqreach.search.catalogue import SEARCHES
 from seqreach.search.recipes.paper import Paper
 from seqreach.stats.families import FAMILY, Families, of_table
 
@@ -88,11 +89,29 @@ def heading(results: Results) -> dict[str, Cell]:
     return {"model": "model", "targets": label, "search": "search"}
 
 
+def steps_of(results: Results, search: str) -> dict[int, int | str]:
+    """By m, as its jobs recorded them: `grow` takes more steps for many vectors."""
+    made = (record.settings for record in results.record_of("cramming").measurements)
+    recorded = {each["m"]: each["steps"] for each in made if each.get("search") == search}
+    return recorded or {1: results.description.cramming.steps[search]}
+
+
+def is_cut_short(results: Results, search: str) -> bool:
+    """Whether a search had fewer steps than its recipe. A user's own class has none to keep to."""
+    (variant,) = (each for each in results.description.cramming.searches if each.name == search)
+    if variant.own:
+        return False
+    usual, steps = SEARCHES[variant.base or search](), steps_of(results, search)
+    return any(isinstance(n, int) and n < usual.sized(m).steps for m, n in steps.items())
+
+
 def caveats(results: Results) -> list[str]:
     """Sentences for wherever results are credited to the paper's search."""
-    cramming = results.description.cramming
     ran = searches(results) if "cramming" in results.stages else []
-    if "paper" not in ran or (steps := cramming.steps["paper"]) == Paper().steps:
+    if (
+        "paper" not in ran
+        or (steps := results.description.cramming.steps["paper"]) == Paper().steps
+    ):
         return []
     return [f"Here the paper's search had {steps} steps, where the paper gives it {Paper().steps}."]
 

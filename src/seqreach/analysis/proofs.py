@@ -29,10 +29,10 @@ SHOWN_TOKENS = 8  # of each model
 
 
 def blocked_share(results: Results, model: str, lead: float = leads.LEAST_LEAD) -> float:
-    """Of the ordinary tokens. A repetition penalty or the like voids the proofs."""
+    """Of the ordinary tokens."""
     whole, tokens = results.table("exact.csv", model).iloc[0], _tokens(results, model)
     count = ((tokens["most_lead"] < lead) & tokens["ordinary"]).sum()
-    return 0.0 if whole["has_rules"] else float(count / whole["choices"])
+    return float(count / whole["choices"])
 
 
 def blocked(results: Results) -> Table:
@@ -50,7 +50,8 @@ def blocked(results: Results) -> Table:
     caption = (
         "Tokens that are proved never to win, or never to lead by this many logits, for any prompt "
         "of any length. A witness needs a lead of 0.001 in fp32 and of 0.5 in half precision, so "
-        "such tokens limit the n50 of uniform targets. A dash means that nothing is proved."
+        "such tokens limit the n50 of uniform targets. A dash means that nothing is proved. "
+        "Nothing is for a model with a repetition penalty or the like."
     )
     return Table(caption, rows, columns)
 
@@ -92,7 +93,9 @@ def exact_bounds(results: Results) -> Table:
 
 
 def _tokens(results: Results, model: str | None = None) -> pd.DataFrame:
-    return results.table("blocked.csv", model).reindex(columns=COLUMNS)
+    """A repetition penalty or the like voids a model's proofs."""
+    tokens = results.table("blocked.csv", model).reindex(columns=COLUMNS)
+    return tokens[~tokens["model"].isin(results.table("exact.csv").query("has_rules")["model"])]
 
 
 def ceiling(results: Results) -> Figure:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from seqreach.commands import options as takes
 from seqreach.commands.results import Result, plain
 from seqreach.errors import SeqreachError, require_whole
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.runs.config import DEFAULT_EPSILON
 from seqreach.settings import Json
 
@@ -270,8 +270,8 @@ def bound(
         require_whole("seed", seed, 0, 2**32 - 1)
         from seqreach.commands import geometry
 
-        subject = Subject.of(model, tokenizer, revision, allow_pickle)
-        return plain(geometry.bound(subject, device, epsilon, cells, seed, progress))
+        handle = ModelHandle.of(model, tokenizer, revision, allow_pickle)
+        return plain(geometry.bound(handle, device, epsilon, cells, seed, progress))
     if cells:
         raise SeqreachError("cell volumes need a model")
     if dim is None or vocab is None or radius is None:

@@ -9,7 +9,7 @@ import pandas as pd
 from seqreach.analysis import pairs as pairing
 from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.render import style
 from seqreach.render.settings import Figures
 from seqreach.settings import Json
@@ -88,7 +88,7 @@ def _identify_by_openings(sides: list[Witnesses]) -> None:
     """Format 2 kept no hash of a target, so the text of the tokens that it kept stands in."""
     openings = []
     for side in sides:
-        tokenizer, lengths = Subject.of(side.model).tokenizer, side.claimed_lengths
+        tokenizer, lengths = ModelHandle.of(side.model).tokenizer, side.claimed_lengths
         ends = np.where(side.statistics.get("censored", False), lengths, side.tokens.shape[1])
         kept = (row[:end] for row, end in zip(side.tokens, ends, strict=True))
         texts = (tokenizer.decode(row, skip_special_tokens=True) for row in kept)

@@ -1,7 +1,7 @@
 """`bound` on a model: the workflow's sampling, at a size that takes about a minute."""
 
 from seqreach.lm.devices import exact_arithmetic
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.measuring import cells, support
 from seqreach.runs.stages import Cells, Prompts, Support
 from seqreach.settings import Json
@@ -18,14 +18,14 @@ SAMPLED_TOKENS, POINTS_A_TOKEN = 700, 128
 
 @exact_arithmetic()
 def bound(
-    subject: Subject,
+    handle: ModelHandle,
     device: str | None,
     epsilon: float,
     with_cells: bool,
     seed: int,
     progress: bool,
 ) -> Json:
-    tokenizer, model = subject.tokenizer, subject.load(device)
+    tokenizer, model = handle.tokenizer, handle.load(device)
     pool = targets.ordinary_tokens(tokenizer, model.vocab)
     settings = Support(prompts=PROMPTS, angle_states=10_000)
     arrays = support.measure(model, pool, settings, seed, progress=progress)

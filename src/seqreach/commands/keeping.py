@@ -39,7 +39,7 @@ class Keeper:
         self.out = None if request.options.out is None else Path(request.options.out)
         self.finished, self._is_one_batch = Finished(), False
         if request.start:
-            onward.check_model(request.subject, request.start)
+            onward.check_model(request.handle, request.start)
 
     def result(
         self,
@@ -54,7 +54,7 @@ class Keeper:
             if self.out and self._is_answered():  # under the lock, nobody else writes it
                 warn(f"{self.out} already answers this question, so nothing was searched")
                 result = Result.of(self.out)
-                result.subject = request.subject
+                result.handle = request.handle
                 request.write_csv(result)
                 return result
             found = self._collect(search, size)
@@ -72,7 +72,7 @@ class Keeper:
         setup = request.setup.changed(context=context, m=m or request.setup.m)
         # In a log, a bar for each of many batches would bury all else.
         shown = request.options.progress and (self._is_one_batch or sys.stderr.isatty())
-        tokenizer = request.subject.tokenizer
+        tokenizer = request.handle.tokenizer
         return finding.engine_for(request.model, tokenizer, request.search, setup, progress=shown)
 
     def find(
@@ -101,7 +101,7 @@ class Keeper:
             folder = Path(named).with_name(f"{Path(named).name[-200:]}.unfinished")
             prompts = sum(len(piece.names) for piece in self.pieces) * request.setup.m
             formats.check_writable(Path(named), 8 * prompts * request.model.dim)
-        elif request.subject.files is not None:
+        elif request.handle.files is not None:
             cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
             folder = Path(cache, "seqreach", f"{self.question}.unfinished")
             if not _can_be_made(folder):
@@ -155,12 +155,12 @@ class Keeper:
         witnesses.details["question"] = self.question
         if any(row.label for row in request.rows):
             witnesses.details["labels"] = [row.label for row in request.rows]
-        if request.subject.files is None:
-            witnesses.details["weights"] = request.subject.identity
-            witnesses.details["has_adapter"] = bool(request.subject.adapted_layers)
+        if request.handle.files is None:
+            witnesses.details["weights"] = request.handle.identity
+            witnesses.details["has_adapter"] = bool(request.handle.adapted_layers)
         space = request.setup.model_dump(include={"bits", "free"}, exclude_none=True)
         values = results.heading(witnesses) | space | summary | {"seconds": seconds}
-        return Result(request.command, values, witnesses, request.subject, self.out)
+        return Result(request.command, values, witnesses, request.handle, self.out)
 
 
 def _can_be_made(folder: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from seqreach.errors import SeqreachError
 from seqreach.lm import hub
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.settings import Json
 from seqreach.store.witnesses import Witnesses
 
@@ -27,16 +27,16 @@ def inherited(asked: Json, start: Witnesses) -> Json:
     return {"m": start.prompts.shape[1]} | theirs | asked | {"context": context}
 
 
-def check_model(subject: Subject, start: Witnesses) -> None:
+def check_model(handle: ModelHandle, start: Witnesses) -> None:
     """A model in memory is known by its weights, and a named one by its revision."""
-    in_memory = [subject.files is None, start.revision == hub.IN_MEMORY]
+    in_memory = [handle.files is None, start.revision == hub.IN_MEMORY]
     if all(in_memory):
-        is_same = start.details.get("weights", subject.identity) == subject.identity
+        is_same = start.details.get("weights", handle.identity) == handle.identity
     elif any(in_memory):  # one that was never saved has only the name of its class
-        names = subject.name, start.model
+        names = handle.name, start.model
         is_same = names[0] == names[1] or names[in_memory[1]].endswith(("LM", "LMHeadModel"))
     else:
-        is_same = subject.revision == start.revision
+        is_same = handle.revision == start.revision
     if not is_same:
         raise SeqreachError(
             f"the witnesses to start from are of another model: {start.model} at {start.revision}"

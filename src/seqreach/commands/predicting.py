@@ -35,7 +35,7 @@ which is an estimate and not a bound.</p>
 @exact_arithmetic()
 def predict(request: Request) -> Result:
     html = request.options.html
-    pieces, tokenizer, m = request.pieces(1), request.subject.tokenizer, request.setup.m
+    pieces, tokenizer, m = request.pieces(1), request.handle.tokenizer, request.setup.m
     reaches, shaded, coordinates = [], [], m * request.model.dim
     total = sum(len(piece.names) for piece in pieces)
     with bar("predicting", request.options.progress, total=total, unit="target") as shown:

@@ -18,9 +18,9 @@ from seqreach.texts import targets
 
 @exact_arithmetic()
 def prove(request: Request) -> Json:
-    options, subject = request.options, request.subject
+    options, handle = request.options, request.handle
     temperature, out = request.setup.temperature, options.out and Path(options.out)
-    question = short_hash([subject.identity, temperature])
+    question = short_hash([handle.identity, temperature])
     if out and out.exists():
         _check_replaceable(out, question, options.force)
     has_texts = options.table is not None or request.source == "your texts"
@@ -28,7 +28,7 @@ def prove(request: Request) -> Json:
 
     prover = blocking.prover_of(model) or Prover(ending.of(model))  # which refuses by name
     found = survey.certificates(prover, temperature or 1, options.progress)
-    ordinary = targets.ordinary_tokens(subject.tokenizer, model.vocab)
+    ordinary = targets.ordinary_tokens(handle.tokenizer, model.vocab)
     blocked = [each.token for each in found if each.most_lead < leads.LEAST_LEAD]
     rules = [f"{key}={value}" for key, value in model.rules.settings.items()]
     answer: Json = {"model": model.name, "revision": model.revision, "temperature": temperature}
@@ -39,7 +39,7 @@ def prove(request: Request) -> Json:
         None if rules else bounds.n50_ceiling(np.isin(ordinary, blocked).mean())
     )
     answer["tokens"] = [
-        {"id": each.token, "text": targets.token_text(subject.tokenizer, each.token)}
+        {"id": each.token, "text": targets.token_text(handle.tokenizer, each.token)}
         | {name: getattr(each, name) for name in files.STATED}
         for each in found
     ]
@@ -49,14 +49,14 @@ def prove(request: Request) -> Json:
             for name, tokens, length in zip(names, wanted.tokens, wanted.lengths, strict=True):
                 at = blocking.first_blocked(model, tokens[:length])
                 token = None if at is None else int(tokens[at])
-                text = None if token is None else targets.token_text(subject.tokenizer, token)
+                text = None if token is None else targets.token_text(handle.tokenizer, token)
                 answer["targets"].append({"name": name, "blocked_at": at, "token": text})
                 if token is not None and token not in listed:  # it can lead, but is never likely
                     listed.add(token)
                     found.append(prover.certificate(token, temperature or 1))
     if out:
         details = survey.about(prover.ending) | {"question": question}
-        details |= {"weights": subject.identity} if subject.files is None else {}
+        details |= {"weights": handle.identity} if handle.files is None else {}
         files.Proofs(found, model.name, model.revision, temperature or 1, details).save(out)
     return answer
 

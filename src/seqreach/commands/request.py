@@ -13,7 +13,7 @@ from seqreach.bundle import CONFIG
 from seqreach.commands import onward, outputs
 from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError, require_whole, warn
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.search import catalogue
 from seqreach.search.base import Setup
 from seqreach.settings import Json
@@ -65,19 +65,19 @@ class Request:
         self._frames: dict[Context, Frame] = {}
 
     @cached_property
-    def subject(self) -> Subject:
+    def handle(self) -> ModelHandle:
         asked = self.options
-        return Subject.of(asked.model, asked.tokenizer, asked.revision, asked.allow_pickle)
+        return ModelHandle.of(asked.model, asked.tokenizer, asked.revision, asked.allow_pickle)
 
     @cached_property
     def model(self) -> "LanguageModel":
-        return self.subject.load(self.options.device, self.setup.dtype).at(self.setup.temperature)
+        return self.handle.load(self.options.device, self.setup.dtype).at(self.setup.temperature)
 
     def pieces(self, shortest: int, longest: int | None = None, whole: bool = False) -> list[Piece]:
         """Every target, checked, and cut to `longest` tokens. A `whole` one must fit the window."""
-        subject, shared, found = self.subject, self.setup.context, []
+        handle, shared, found = self.handle, self.setup.context, []
         self._check_fits(shortest, shared)
-        cue = targets.opening(subject.tokenizer) if self.setup.given else []
+        cue = targets.opening(handle.tokenizer) if self.setup.given else []
         for row in self.rows or self._drawn():
             context = shared.changed(
                 before=shared.before + row.before, after=row.after + shared.after
@@ -87,7 +87,7 @@ class Request:
             targets.check_long_enough(row.place, len(tokens), shortest)
             tokens = tokens[:longest]
             if self.options.end:
-                tokens += context.ending(subject.tokenizer, subject.name)
+                tokens += context.ending(handle.tokenizer, handle.name)
             too_long = f"the whole of {row.place} is too long, so give -n"
             with _naming(too_long if whole and not longest else row.place):
                 self._check_fits(len(tokens) if whole else shortest, context)
@@ -108,9 +108,9 @@ class Request:
 
     def frame(self, context: Context) -> Frame:
         if context not in self._frames:
-            subject = self.subject
+            handle = self.handle
             self._frames[context] = spelling.checked_frame(
-                context, subject.tokenizer, subject.vocab, subject.name, self.types
+                context, handle.tokenizer, handle.vocab, handle.name, self.types
             )
         return self._frames[context]
 
@@ -152,22 +152,22 @@ class Request:
         return source, rows.of_texts(texts, options.encoding)
 
     def _drawn(self) -> list[Row]:
-        pool = targets.ordinary_tokens(self.subject.tokenizer, self.subject.vocab)
+        pool = targets.ordinary_tokens(self.handle.tokenizer, self.handle.vocab)
         drawn = enumerate(targets.random(pool, self.options.random, self.setup.seed), 1)
         return [Row(f"random {i}", f"random {i}", tokens) for i, tokens in drawn]
 
     def _check_fits(self, n: int, context: Context) -> None:
-        targets.check_fits(self.setup.m, n, self.subject.window, len(self.frame(context)))
+        targets.check_fits(self.setup.m, n, self.handle.window, len(self.frame(context)))
 
     def _tokens(self, row: Row, context: Context) -> list[int]:
         """A text that is too long has one token more than the limit."""
-        tokenizer, frame = self.subject.tokenizer, self.frame(context)
+        tokenizer, frame = self.handle.tokenizer, self.frame(context)
         if isinstance(row.text, str):
             text = targets.clean(row.text) if self.options.collapse_whitespace else row.text
             tokens = spelling.spelt(tokenizer, text, frame, MAX_TOKENS + 1)
         else:
             tokens = row.text[: MAX_TOKENS + 1]
-        targets.check_known(tokenizer, tokens, self.subject.vocab, row.place)
+        targets.check_known(tokenizer, tokens, self.handle.vocab, row.place)
         return tokens
 
 
@@ -184,7 +184,7 @@ class SearchRequest(Request):
 
     def question(self, pieces: list[Piece]) -> str:
         """A hash of all that decides the result."""
-        asked = [self.command, self.options.m == "auto", self.subject.identity, self.setup.plain()]
+        asked = [self.command, self.options.m == "auto", self.handle.identity, self.setup.plain()]
         asked += [catalogue.Recipe.of(self.search.sized(self.setup.m)).plain()]
         asked += [self.start and [self.start.details.get("question"), self.start.prompts.tolist()]]
         for names, wanted, context in pieces:

@@ -10,7 +10,7 @@ import numpy as np
 from seqreach.commands import outputs
 from seqreach.errors import SeqreachError
 from seqreach.libraries import DataFrame
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.settings import Json
 from seqreach.store.witnesses import Witnesses
 
@@ -34,12 +34,12 @@ class Result(Json):
         command: str,
         values: Json,
         witnesses: Witnesses | None = None,
-        subject: Subject | None = None,
+        handle: ModelHandle | None = None,
         path: Path | None = None,
     ) -> None:
         super().__init__(plain(values))
         self.command, self._witnesses, self.path = command, witnesses, path
-        self.subject = subject  # so that a model in memory can be verified again
+        self.handle = handle  # so that a model in memory can be verified again
 
     @classmethod
     def of(cls, source: "str | Path | Result") -> "Result":

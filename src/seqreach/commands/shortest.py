@@ -57,7 +57,7 @@ class Shortener:
 
     def shortest(self, piece: Piece) -> Found:
         request, (tokens,), tried = self.request, piece.wanted.tokens, dict[int, Found]()
-        model, tokenizer = self.keeper.engine(piece.context).model, request.subject.tokenizer
+        model, tokenizer = self.keeper.engine(piece.context).model, request.handle.tokenizer
 
         def works(m: int) -> bool:
             tried[m] = crammed(self.keeper, self.keeper.engine(piece.context, m), piece.wanted)
@@ -81,7 +81,7 @@ class Shortener:
         if m is None:
             return dict.fromkeys(["prompt", "compression_ratio", "quotes", "control"])
         tokens = piece.wanted.tokens[0, self.request.setup.given :]
-        text = targets.decode(self.request.subject.tokenizer, tokens)
+        text = targets.decode(self.request.handle.tokenizer, tokens)
         about = {"compression_ratio": len(tokens) / m, "quotes": quotes(prompt, text)}
         return about | {"control": self._control(piece, m - 1)}
 

@@ -14,8 +14,8 @@ from seqreach.libraries import Network, Tokenizer
 from seqreach.lm import hub, seeds
 from seqreach.lm.decoding import Decoding
 from seqreach.lm.devices import exact_arithmetic
+from seqreach.lm.handle import ModelHandle
 from seqreach.lm.model import LanguageModel
-from seqreach.lm.subject import Subject
 from seqreach.proofs import ending
 from seqreach.proofs.files import Proofs, holds_proofs
 from seqreach.search import leads, witness
@@ -38,7 +38,7 @@ class Verifier:
     temperature: float | None
     device: str | None
     allow_pickle: bool
-    _subjects: dict[tuple, Subject] = field(default_factory=dict)
+    _handles: dict[tuple, ModelHandle] = field(default_factory=dict)
     # The last model that was loaded, since files mostly share one.
     _loaded: dict[tuple, LanguageModel] = field(default_factory=dict)
 
@@ -62,9 +62,9 @@ class Verifier:
 
     def _report(self, result: Result) -> Json:
         witnesses = result.witnesses
-        subject = self._subject(witnesses, result.subject)
-        model = self._load(subject, self.dtype or witnesses.dtype)
-        tokenizer = subject.tokenizer if subject.files else subject.given_tokenizer
+        handle = self._handle(witnesses, result.handle)
+        model = self._load(handle, self.dtype or witnesses.dtype)
+        tokenizer = handle.tokenizer if handle.files else handle.given_tokenizer
         model, ignored = model.at(self.temperature or witnesses.temperature), []
         if "rules" not in witnesses.details:  # before format 4, a claim was about the raw logits
             ignored = [f"{key}={value}" for key, value in model.rules.settings.items()]
@@ -95,7 +95,7 @@ class Verifier:
             "named_revision": witnesses.revision,
             "dtype": model.dtype_name,
             "temperature": model.temperature,
-            "model_matches": _matches(subject, witnesses),
+            "model_matches": _matches(handle, witnesses),
             "first_token": witnesses.first_token,
             "context": _context(tokenizer, witnesses),
             "space": witnesses.details.get("space"),
@@ -106,8 +106,8 @@ class Verifier:
         return report | {"caveats": caveats}
 
     def _report_on_proofs(self, path: Path, proofs: Proofs) -> Json:
-        subject = self._subject(proofs, None)
-        model, matches = self._load(subject, "float32"), _matches(subject, proofs)
+        handle = self._handle(proofs, None)
+        model, matches = self._load(handle, "float32"), _matches(handle, proofs)
         end = ending.of(model)
         failed = [c.token for c in proofs.certificates if not c.holds(end, proofs.temperature)]
         caveats = [f"the model's own {key} voids its proofs" for key in model.rules.settings]
@@ -118,7 +118,7 @@ class Verifier:
         report |= {"dtype": "float64", "temperature": proofs.temperature, "kind": "proofs"}
         return report | {"misstated": [], "caveats": caveats}
 
-    def _subject(self, witnesses: Witnesses | Proofs, own: Subject | None) -> Subject:
+    def _handle(self, witnesses: Witnesses | Proofs, own: ModelHandle | None) -> ModelHandle:
         model, revision = self.replacement, None
         if model is None and own is not None:  # its weights may have been trained on since
             return replace(own)
@@ -127,19 +127,21 @@ class Verifier:
             if base != hub.IN_MEMORY and not base.startswith("local-"):
                 revision = witnesses.revision
         key = (model if isinstance(model, str | Path) else None, revision)
-        if key not in self._subjects:
+        if key not in self._handles:
             try:
-                self._subjects[key] = Subject.of(model, self.tokenizer, revision, self.allow_pickle)
+                self._handles[key] = ModelHandle.of(
+                    model, self.tokenizer, revision, self.allow_pickle
+                )
             except SeqreachError as error:
                 if self.replacement is not None:
                     raise
                 message = f"{error}. --model, or model=, puts another in its place"
                 raise SeqreachError(message) from error
-        return self._subjects[key]
+        return self._handles[key]
 
-    def _load(self, subject: Subject, dtype: str) -> LanguageModel:
-        if (key := (subject.identity, dtype)) not in self._loaded:
-            self._loaded = {key: subject.load(self.device, dtype)}
+    def _load(self, handle: ModelHandle, dtype: str) -> LanguageModel:
+        if (key := (handle.identity, dtype)) not in self._loaded:
+            self._loaded = {key: handle.load(self.device, dtype)}
         return self._loaded[key]
 
     def _decode(
@@ -241,13 +243,13 @@ def _distinct_claims(witnesses: Witnesses) -> dict[int, list[int]]:
     return {rows[0]: rows for rows in alike.values()}
 
 
-def _matches(subject: Subject, witnesses: Witnesses | Proofs) -> bool | None:
+def _matches(handle: ModelHandle, witnesses: Witnesses | Proofs) -> bool | None:
     """None where nothing identifies one of the two. A commit or a hash does, whatever the name."""
-    if subject.files is None and "weights" in witnesses.details:
-        return bool(subject.identity == witnesses.details["weights"])
-    if hub.IN_MEMORY in (subject.revision, witnesses.revision):
+    if handle.files is None and "weights" in witnesses.details:
+        return bool(handle.identity == witnesses.details["weights"])
+    if hub.IN_MEMORY in (handle.revision, witnesses.revision):
         return None
-    return subject.revision == witnesses.revision
+    return handle.revision == witnesses.revision
 
 
 def _context(tokenizer: Tokenizer, witnesses: Witnesses) -> Json | None:

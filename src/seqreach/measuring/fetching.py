@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from seqreach.errors import SeqreachError, first_line
 from seqreach.lm import hub
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.runs.measurements import Fetch
 from seqreach.store import formats
 from seqreach.store.fingerprints import model_files, untouched
@@ -26,7 +26,7 @@ def record(model: Fetch, fetched: Path) -> None:
     formats.write_json(fetched, {"files": place, "parameters": _parameters(files)})
 
 
-def subject(model: Fetch, fetched: Path) -> Subject:
+def handle(model: Fetch, fetched: Path) -> ModelHandle:
     """A local model must still be the planned one, and stay so while it is read."""
     files = locate(model, fetched)
 
@@ -39,7 +39,7 @@ def subject(model: Fetch, fetched: Path) -> Subject:
                 locate(model, fetched)
             yield
 
-    return Subject(files.path, files.revision, files, reading=reading)
+    return ModelHandle(files.path, files.revision, files, reading=reading)
 
 
 def is_at_hand(fetched: Path) -> bool:

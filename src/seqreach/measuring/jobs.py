@@ -14,8 +14,8 @@ import torch
 
 from seqreach.libraries import Tokenizer
 from seqreach.lm import devices, provenance
+from seqreach.lm.handle import ModelHandle
 from seqreach.lm.model import LanguageModel
-from seqreach.lm.subject import Subject
 from seqreach.measuring import fetching
 from seqreach.runs import logs
 from seqreach.settings import Json
@@ -27,7 +27,7 @@ from seqreach.store.checkpoint import Checkpoint
 class Job:
     settings: Any  # the `Measurement` of its rule
     output: Path
-    subject: Subject
+    handle: ModelHandle
     device: torch.device
     batch_tokens: int | None
     checkpoint: Checkpoint
@@ -35,18 +35,18 @@ class Job:
 
     @cached_property
     def model(self) -> LanguageModel:
-        return self.subject.load_on(self.device, self.dtype)
+        return self.handle.load_on(self.device, self.dtype)
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return self.subject.tokenizer
+        return self.handle.tokenizer
 
     def details(self, **findings: object) -> Json:
         record = {
             "kind": self.settings.kind,
             "settings": self.settings.identity(),
-            "model": self.subject.name,
-            "revision": self.subject.revision,
+            "model": self.handle.name,
+            "revision": self.handle.revision,
             "asked_revision": self.settings.model.entry.revision,
             "dtype": self.dtype if self.dtype != "auto" else self.model.dtype_name,
             "seconds": round(self.checkpoint.seconds, 1),
@@ -67,9 +67,9 @@ def measuring(snakemake: Any, dtype: str = "float32") -> Iterator[Job]:
         torch.set_num_threads(snakemake.threads)
         formats.sweep(output)
         checkpoint = Checkpoint(output.with_suffix(".progress"), settings.key)
-        subject = fetching.subject(settings.model, Path(snakemake.input.model))
+        handle = fetching.handle(settings.model, Path(snakemake.input.model))
         batch_tokens = snakemake.resources.get("batch_tokens") or None
         with devices.claim(snakemake.resources.get("gpu", 0)) as device, devices.exact_arithmetic():
-            yield Job(settings, output, subject, device, batch_tokens, checkpoint, dtype)
+            yield Job(settings, output, handle, device, batch_tokens, checkpoint, dtype)
         checkpoint.discard()
     gc.freeze()  # the last collection would take longer than many a job

@@ -9,7 +9,7 @@ from snakemake.api import SnakemakeApi
 from snakemake.settings import types as options
 
 from seqreach.bundle import ROOT
-from seqreach.pipeline import machine
+from seqreach.pipeline import machine, upgrading
 from seqreach.runs import costs, logs, merging
 from seqreach.runs.config import Config, resolve
 from seqreach.runs.measurements import Keyed
@@ -51,7 +51,8 @@ def measuring_jobs(dag: Any) -> tuple[list[Priced], list[Priced]]:
 
 def dag_of(user: Json) -> Any:
     """Snakemake's own graph of jobs, from a dry run."""
-    merging.describe(resolve(user))  # within the rules, bad input would end the process
+    # Within the rules, bad input would end the process.
+    upgrading.require_upgraded(Path("results", merging.describe(resolve(user)).run))
     quiet = options.OutputSettings(quiet={options.Quietness.ALL}, enable_file_logging=False)
     with SnakemakeApi(quiet) as api:
         workflow = api.workflow(

@@ -1,15 +1,19 @@
 """Checks that run once, on the submitting host, before any job starts."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from seqreach.errors import ERROR_PREFIX, SeqreachError, warn
 from seqreach.lm import hub
+from seqreach.lm.handle import ModelHandle
 from seqreach.measuring import fetching
-from seqreach.pipeline import outlook, upgrading
+from seqreach.pipeline import outlook
 from seqreach.pipeline.outlook import Priced
-from seqreach.runs.description import StageRecord
+from seqreach.runs.measurements import read
+from seqreach.runs.searches import drawn_rows
+from seqreach.texts.targets import with_cue
 
 NOTABLE_CPU_HOURS = 24
 
@@ -22,7 +26,6 @@ def check(workflow: Any, on_gpu: bool) -> None:
             "a backslash or line break in --config does not reach a compute node unchanged: "
             "put that setting in a --configfile"
         )
-    _keep_older_results(Path(workflow.globals["RUN"]), done + left)
     if not on_gpu:
         _state_cost(left)
     problems, models = [], [job for job in done + left if job.settings.kind == "fetch"]
@@ -30,7 +33,7 @@ def check(workflow: Any, on_gpu: bool) -> None:
     for model in models if left else []:
         try:
             if jobs := [job for job in left if job.model == model.model]:
-                _check_model(model, jobs)
+                _check_model(model, jobs, [job for job in done if job.model == model.model])
             if len(models) > 1:
                 _warn_of_twin(model, owners)
         except SeqreachError as error:
@@ -41,37 +44,28 @@ def check(workflow: Any, on_gpu: bool) -> None:
         raise SeqreachError(f"\n{ERROR_PREFIX}".join(problems))
 
 
-def _keep_older_results(run: Path, jobs: list[Priced]) -> None:
-    """Tables of another version of a search cannot be made again, and this run replaces them."""
-    if jobs and upgrading.older_files(run):
-        raise SeqreachError(
-            f"{run} has measurements of an earlier release. To go on from them, first run: "
-            f"seqreach upgrade {run}"
-        )
-    searches = [job.settings for job in jobs if job.settings.kind in ("cram", "reach")]
-    if not searches or not (run / "data/cramming.json").is_file():
-        return
-    versions = {each.variant.name: each.recipe.search_version for each in searches}
-    stored = (record.settings for record in StageRecord.read(run / "data", "cramming").measurements)
-    older = {
-        f"{made['search']}-{made['search_version']}"
-        for made in stored
-        if made.get("search") in versions and made["search_version"] != versions[made["search"]]
-    }
-    if older and (kept := upgrading.keep_tables(run, "_".join(sorted(older)))):
-        warn(
-            f"this run has results of older searches ({kept.name}), which are measured anew. "
-            f"To draw the older results, redraw {kept}"
-        )
-
-
-def _check_model(model: Priced, jobs: list[Priced]) -> None:
+def _check_model(model: Priced, jobs: list[Priced], done: list[Priced]) -> None:
     if model.output.is_file() and not fetching.is_at_hand(model.output):
         fetching.record(model.settings, model.output)  # the cache was cleared, or the folder moved
-    subject = fetching.subject(model.settings, model.output)
-    _ = subject.config, subject.tokenizer  # either may be refused
+    handle = fetching.handle(model.settings, model.output)
+    _ = handle.config, handle.tokenizer  # either may be refused
     for job in jobs:
-        job.settings.check(subject)
+        job.settings.check(handle)
+    for job in (job for job in done if job.settings.kind == "cram"):
+        _check_upgraded(job, handle)
+
+
+def _check_upgraded(job: Priced, handle: ModelHandle) -> None:
+    """Earlier releases read some tables otherwise, such as a cell that starts with a space."""
+    point, path = job.settings, str(job.output)
+    if point.targets.source.local_files() and read(path, only_details=True)[1].get("is_upgraded"):
+        now = with_cue(drawn_rows(handle, point.targets), handle.tokenizer, point.setup.first_token)
+        then = read(path)[0]["tokens"]
+        if not np.array_equal(then, now.tokens[point.first :, : then.shape[1]]):
+            raise SeqreachError(
+                f"source {point.targets.source.name} gives other targets than it gave the release "
+                "that searched them: give it another name, or give another `run`"
+            )
 
 
 def _warn_of_twin(model: Priced, owners: dict[tuple[str, ...], str]) -> None:

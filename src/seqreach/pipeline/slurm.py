@@ -1,6 +1,7 @@
 """Two gaps in Snakemake's SLURM plugin, version 2.8, closed from outside."""
 
 import re
+from functools import cache
 from typing import Any
 
 # It waits for ever on a job in a state that it does not list, such as "CANCELLED by 1000".
@@ -8,6 +9,7 @@ from typing import Any
 ENDED_AS = {"PREEMPTED": "CANCELLED", "REVOKED": "CANCELLED", "SPECIAL_EXIT": "FAILED"}
 
 
+@cache
 def mend_plugin() -> None:
     import snakemake_executor_plugin_slurm as plugin
 

@@ -4,15 +4,16 @@ Before format 4 their keys left out settings that had their usual value, and has
 targets were drawn beside them. No other measurement's name has changed.
 """
 
-import re
 import shutil
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from seqreach.errors import SeqreachError
+from seqreach.errors import SeqreachError, warn
 from seqreach.lm import generation, hub
 from seqreach.lm.decoding import Decoding
+from seqreach.runs.description import StageRecord
 from seqreach.runs.measurements import key
 from seqreach.search.base import Setup
 from seqreach.search.catalogue import SEARCHES, Recipe
@@ -21,7 +22,7 @@ from seqreach.store import formats
 from seqreach.texts import targets
 
 KINDS = ("targets", "pilot", "cram", "reach", "predict")  # each may build on those before it
-PRESENT_NAME = re.compile(r".*-(first\d+|\d+to\d+)-[0-9a-f]{10}")
+DROPPED_SETTING = {"targets": "first_token", "predict": "source"}
 
 
 class Older(NamedTuple):
@@ -39,20 +40,55 @@ class Older(NamedTuple):
 
 
 def older_files(run: Path) -> list[Path]:
-    files = (
-        file for kind in KINDS for file in sorted(run.glob(f"measurements/{kind}/**/*.safetensors"))
-    )
-    return [file for file in files if not PRESENT_NAME.fullmatch(file.stem)]
+    found = (sorted(run.glob(f"measurements/{kind}/**/*.safetensors")) for kind in KINDS)
+    return [
+        file
+        for kind, files in zip(KINDS, found, strict=True)
+        for file in files
+        if _is_older(kind, file)
+    ]
 
 
-def keep_tables(run: Path, name: str) -> Path | None:
-    """Copy the run's data/ to a folder that `redraw` takes, unless that exists."""
-    kept = run / "older" / name
+def _is_older(kind: str, file: Path) -> bool:
+    """A search's name began with its m. The others begin with a source's, which may be any."""
+    if kind not in DROPPED_SETTING:
+        return file.name.startswith("m")
+    with suppress(SeqreachError):  # the job that reads it will name the damage
+        return DROPPED_SETTING[kind] in formats.read_arrays(file, True)[1]["provenance"]["settings"]
+    return False
+
+
+def require_upgraded(run: Path) -> None:
+    if older_files(run):
+        raise SeqreachError(
+            f"{run} has measurements of an earlier release. To go on from them, first run: "
+            f"seqreach upgrade {run}"
+        )
+
+
+def keep_older_tables(run: Path, versions: dict[str, int]) -> None:
+    """Tables of another version of a search cannot be made again, and this run replaces them."""
+    if not (run / "data/cramming.json").is_file():
+        return
+    stored = (record.settings for record in StageRecord.read(run / "data", "cramming").measurements)
+    older = {
+        f"{made['search']}-{made['search_version']}"
+        for made in stored
+        if made.get("search") in versions and made["search_version"] != versions[made["search"]]
+    }
+    if older and _copy_tables(run, kept := run / "older" / "_".join(sorted(older))):
+        warn(
+            f"older versions of this run's searches are measured anew: to draw them, redraw {kept}"
+        )
+
+
+def _copy_tables(run: Path, kept: Path) -> bool:
+    """To a folder that `redraw` takes, unless that exists."""
     if kept.exists() or not (run / "data").is_dir():
-        return None
+        return False
     with formats.atomic_folder(kept) as scratch:
         shutil.copytree(run / "data", scratch / "data")
-    return kept
+    return True
 
 
 def upgrade(run: Path) -> Json:
@@ -61,7 +97,7 @@ def upgrade(run: Path) -> Json:
         raise SeqreachError(f"{run} has no measurements/, so it is not a run's folder")
     paths, measurements, kept = older_files(run), run / "measurements", run / "older/before-upgrade"
     if paths:
-        keep_tables(run, kept.name)
+        _copy_tables(run, kept)
     files = [
         Older(path, path.relative_to(measurements).parts[0], formats.read_arrays(path, True)[1])
         for path in paths
@@ -82,7 +118,7 @@ def _carry(file: Older, files: list[Older], measurements: Path) -> bool:
         return False
     arrays, details = formats.read_arrays(file.path)
     identity, name, new_key = _renamed(file, inputs, files, measurements)
-    details["provenance"]["settings"] = identity
+    details["provenance"]["settings"], details["is_upgraded"] = identity, True
     if "documents" in details:
         names = targets.numbered(inputs["targets"].details["documents"])
         details["documents"] = names[identity["first"] : identity["stop"]]
@@ -126,10 +162,11 @@ def _still_holds(file: Older, model: Older) -> bool:
 
 
 def _has_rules(fetched: Json) -> bool:
-    """A local model may have moved with its project."""
+    """A local model may have moved with its project, and a Hub model to another cache."""
     folders = (Path(fetched[name]).expanduser() for name in ("folder", "path"))
     if not (folder := next(filter(Path.is_dir, folders), None)):
-        raise SeqreachError(f"{fetched['folder']} is gone: put the model back, and upgrade again")
+        asked = (fetched["path"], fetched["revision"])
+        folder = Path(hub.fetch(*asked, weights=False, allow_pickle=fetched["allow_pickle"]).folder)
     config = folder / "generation_config.json"
     return config.is_file() and bool(generation.rules_in(hub.read_config(config)))
 

@@ -125,7 +125,7 @@ class Table:
         shown_rows: pd.DataFrame | None = None,
     ) -> None:
         frame = pd.DataFrame(rows)
-        self.frame = frame if len(frame) else pd.DataFrame({"model": []})
+        self.numbers = frame if len(frame) else pd.DataFrame({"model": []})
         self.caption, self._columns = caption, columns
         self._shown_rows = frame if shown_rows is None else shown_rows
 
@@ -155,7 +155,7 @@ class Table:
 
     def save(self, csv: Path) -> None:
         """Write the CSV file, and beside it the Markdown, the LaTeX and the report's JSON."""
-        tables.write(csv, self.frame)
+        tables.write(csv, self.numbers)
         formats.write_text(csv.with_suffix(".md"), self.markdown())
         formats.write_text(csv.with_suffix(".tex"), self.latex())
         formats.write_json(csv.with_suffix(".json"), {"caption": self.caption, "grid": self.grid()})

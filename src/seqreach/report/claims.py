@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,6 +101,12 @@ def _line_r2(family: Family) -> Estimate:
     return Estimate(family.line.r2) if len(family.crossing) >= 3 else UNKNOWN
 
 
+def _ratio(top: float | Estimate, slope: Estimate) -> Estimate:
+    """Anything positive is infinitely more than a slope of 0 or less."""
+    ratio, value = slope.under(top), top.value if isinstance(top, Estimate) else top
+    return replace(ratio, value=math.inf) if -math.inf < slope.value <= 0 < value else ratio
+
+
 def _natural_over_random(results: Results) -> Iterator[Case]:
     """Slopes, or else n50, over the values of m that both sources have. So is the published one."""
     for key, random in _families(results, "words", "random"):
@@ -110,7 +116,7 @@ def _natural_over_random(results: Results) -> Iterator[Case]:
         if not (shared := sorted(natural.curves.keys() & random.curves.keys())):
             continue
         natural, random = natural.at(shared), random.at(shared)
-        ratio = random.tokens_per_vector.under(natural.tokens_per_vector)
+        ratio = _ratio(natural.tokens_per_vector, random.tokens_per_vector)
         prose, words = (curves.published_n50(results, *k[:2]).reindex(shared) for k in (text, key))
         theirs = prose.iloc[0] / words.iloc[0]
         if natural.basis == "slope":
@@ -127,7 +133,7 @@ def _ball_ratio(by_the_paper: bool) -> Cases:
             ball = gap.slope_bounds(results, key[0], key).get("ball")
             if ball and (key[2] == "paper") == by_the_paper:
                 theirs = gap_tables.published_ratios(results, key).get("ball", math.nan)
-                yield _case(results, key, family.tokens_per_vector.under(ball), theirs)
+                yield _case(results, key, _ratio(ball, family.tokens_per_vector), theirs)
 
     return cases
 

@@ -34,7 +34,7 @@ def numbers(results: Results) -> dict[str, Facts]:
 
 def stronger(results: Results) -> Facts:
     """`grow` over the paper's search, on the curves that both measured, without a given token."""
-    rows = curve_tables.n50(results).frame
+    rows = curve_tables.n50(results).numbers
     if not {"paper", "grow"} <= set(rows.get("search", [])):
         return {}
     rows = rows[rows["status"] == "crossed"]
@@ -69,7 +69,7 @@ def decoding(results: Results) -> Facts:
 
 def gap(results: Results) -> Facts:
     """For each model, the narrowest gap of any search of vectors."""
-    rows = gap_tables.gap(results).frame.reindex(columns=["model", "bound", "gap"]).dropna()
+    rows = gap_tables.gap(results).numbers.reindex(columns=["model", "bound", "gap"]).dropna()
     best = rows[rows["bound"] != "typed"].groupby("model", as_index=False, sort=False)["gap"].min()
     return _spanning(best["gap"], best)
 
@@ -94,7 +94,7 @@ def knobs(results: Results) -> Facts:
 
 def blocked(results: Results) -> Facts:
     """Of the model whose proofs give the lowest ceiling."""
-    rows = proofs.blocked(results).frame.sort_values("n50_fp32")
+    rows = proofs.blocked(results).numbers.sort_values("n50_fp32")
     if not (row := rows.iloc[0])["n50_fp32"] < float("inf"):
         return {}
     counts = {name: f"{row[name]:,}" for name in ("never_wins", "blocked_fp32")}

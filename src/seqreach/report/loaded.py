@@ -61,7 +61,7 @@ class Run:
 
         tables = [product.name for product in every if not product.is_figure]
         self.figures = MadeOnUse(list(drawn), lambda stem: made(*drawn[stem]))
-        self.tables = MadeOnUse(tables, lambda name: made(PRODUCTS[name]).frame)
+        self.tables = MadeOnUse(tables, lambda name: made(PRODUCTS[name]).numbers)
         self.data = MadeOnUse(list(files), lambda stem: Results(data, described).table(files[stem]))
 
     def __repr__(self) -> str:

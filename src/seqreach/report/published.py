@@ -42,7 +42,7 @@ def beside_published(results: Results) -> Table:
 
 def _pairs(results: Results) -> Iterator[Pair]:
     def rows(table: Table) -> Iterator[pd.Series]:
-        return (row for _, row in table.frame.astype(object).iterrows())
+        return (row for _, row in table.numbers.astype(object).iterrows())
 
     def title(row: pd.Series) -> str:
         return results.sources[row["source"]].title

@@ -29,7 +29,8 @@ def build(run: Path, described: Description, unfinished: list[str] | None = None
         for source in (ROOT / "paper").glob("*.typ"):
             shutil.copy(source, folder)
         unused = shutil.ignore_patterns("*.png", "*.svg")
-        shutil.copytree(run / "figures", folder / "figures", ignore=unused)
+        if (run / "figures").is_dir():
+            shutil.copytree(run / "figures", folder / "figures", ignore=unused)
         known = _about(results) | _products(results, run) | {"unfinished": unfinished}
         (folder / "facts.json").write_text(json.dumps(known))
         shutil.copy(labels.font_file(), folder)  # for the letters that Typst's own fonts lack
@@ -71,6 +72,7 @@ def _about(results: Results) -> Json:
     described, keys = results.description, []
     if "cramming" in results.stages:
         keys = list(curves.families(results))
+    steps = {name: curves.steps_of(results, name) for _, _, name in keys if "@" not in name}
     counts = (curves.rows(results, key).groupby("m")["target"].nunique() for key in keys)
     return {
         "settings": described.plain(),
@@ -82,9 +84,15 @@ def _about(results: Results) -> Json:
         "decoding": list(dict.fromkeys(_decoding(results, key) for key in keys)),
         "cued": described.cramming.cued,
         "caveats": curves.caveats(results),
+        "is_cut_short": "paper" in steps and curves.is_cut_short(results, "paper"),
+        "steps": {name: _span_of_steps(list(by_m.values())) for name, by_m in steps.items()},
         "targets": span(pd.concat(counts), str) if keys else "",
         **provenance(results),
     }
+
+
+def _span_of_steps(steps: list[int | str]) -> str:
+    return "auto" if "auto" in steps else span(pd.Series(steps), str)
 
 
 def _decoding(results: Results, key: curves.Key) -> str:

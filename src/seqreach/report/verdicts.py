@@ -51,7 +51,7 @@ def judged(results: Results) -> pd.DataFrame:
         ]:
             for case in test.cases(results):
                 found, reason = verdict(test, case) if test.holds_within else "", case.lack
-                if found and case.search and results.description.cramming.is_cut_short(case.search):
+                if found and case.search and curves.is_cut_short(results, case.search):
                     found, reason = NOT_JUDGED, "the search had fewer steps than its recipe"
                 ends = case.estimate.interval if test.has_interval else (math.nan, math.nan)
                 numbers = [case.estimate.value, *ends, case.published]

@@ -149,14 +149,6 @@ class Cramming(Context):
     def search(self, variant: Variant) -> Search:
         return variant.build(self.steps.get(variant.name, self.steps.get(variant.base or "")))
 
-    def is_cut_short(self, search: str) -> bool:
-        """Whether a search has fewer steps than its recipe. This imports no class of a user."""
-        variant = next(way.variant for way in self.ways if way.name == search)
-        if variant.own:
-            return False
-        ours = self.search(variant).effort
-        return ours != "auto" and ours < SEARCHES[variant.base or variant.name]().steps
-
     def vectors(self, variant: Variant) -> list[int]:
         return _for(variant, self.m, DEFAULT_M)
 

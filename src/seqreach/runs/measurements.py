@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from seqreach.errors import SeqreachError
 from seqreach.lm import hub
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.runs.config import ModelEntry
 from seqreach.runs.costs import Cost, Size
 from seqreach.runs.stages import Census, Evaluation, Rule, Support, Training
@@ -48,7 +48,7 @@ class Keyed(Settings):
     def cost(self, size: Size) -> Cost:
         raise NotImplementedError
 
-    def check(self, subject: Subject) -> None:
+    def check(self, handle: ModelHandle) -> None:
         """Before any job starts: raise a SeqreachError if this one cannot work."""
 
 
@@ -151,10 +151,10 @@ class Finetune(Training, Measurement):
         saved = 4 * TRAINING_COPIES * size.parameters / 1e6  # saving the progress copies them all
         return Cost(operations, TRAINING_COPIES, saved, 4 * size.body / 1e6, tokens=2 * row)
 
-    def check(self, subject: Subject) -> None:
-        if 2 * self.max_length + 3 > subject.window:
+    def check(self, handle: ModelHandle) -> None:
+        if 2 * self.max_length + 3 > handle.window:
             raise SeqreachError(
-                f"copying.max_length is beyond the context window of {subject.window}"
+                f"copying.max_length is beyond the context window of {handle.window}"
             )
 
 
@@ -174,8 +174,8 @@ class CountOutputs(Census, Measurement):
     def cost(self, size: Size) -> Cost:
         return Cost(2 * (size.body + size.head) * size.vocab * self.length, memory_mb=500)
 
-    def check(self, subject: Subject) -> None:
-        check_fits(2, self.length, subject.window)
+    def check(self, handle: ModelHandle) -> None:
+        check_fits(2, self.length, handle.window)
 
 
 class Prove(Measurement):

@@ -27,6 +27,10 @@ class Conflict(Exception):
 def describe(config: Config) -> Description:
     """Of all that a run shows: what it measures itself, and what it includes or redraws."""
     if not config.redraw:
+        if any(Path("results", str(config.run)).resolve() == r.resolve() for r in config.included):
+            raise SeqreachError(
+                "config include: a run cannot include itself, so give another `run`"
+            )
         own = Description.of(config)
         return _merged(config.included, config.epsilon, own)
     try:
@@ -51,6 +55,10 @@ def require_agreement(records: Iterable[Provenance]) -> None:
         if search := record.settings.get("search"):
             use = " for the knobs" if record.kind == "confined" else ""
             own[f"the version of the {search} search{use}"] = record.settings["search_version"]
+            if not use:
+                own[f"the steps of {search} at m = {record.settings['m']}"] = record.settings[
+                    "steps"
+                ]
         if record.kind == "copy":
             keys = COVERAGE["copying"]
             own |= {f"copying.{key} of {record.name}": record.settings.get(key) for key in keys}
@@ -59,8 +67,9 @@ def require_agreement(records: Iterable[Provenance]) -> None:
 
 
 def _holds_own_results(folder: Path) -> bool:
-    """A redraw's folder has logs and no measurements. A copy of someone's data/ has neither."""
-    is_redrawn = (folder / "logs").is_dir() and not (folder / "measurements").is_dir()
+    """A redraw's folder has logs, but no trace of a model. A copied data/ has no logs."""
+    traces = (folder / "measurements", folder / "logs/fetch")
+    is_redrawn = (folder / "logs").is_dir() and not any(map(Path.is_dir, traces))
     return any(folder.glob("data/*.json")) and not is_redrawn
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from seqreach.errors import SeqreachError
 from seqreach.lm.decoding import Decoding
-from seqreach.lm.subject import Subject
+from seqreach.lm.handle import ModelHandle
 from seqreach.runs.costs import Cost, Size
 from seqreach.runs.measurements import Measurement
 from seqreach.search.base import FirstToken, Search, Setup
@@ -45,14 +45,14 @@ class Draw(Measurement):
     def cost(self, size: Size) -> Cost:
         return Cost(weight_copies=0, disk_mb=self.count * 8 * targets.MAX_TOKENS / 1e6)
 
-    def sample(self, subject: Subject) -> tuple[list[Tokens], Origin]:
+    def sample(self, handle: ModelHandle) -> tuple[list[Tokens], Origin]:
         source, cache = self.source, self.model.cache
         with fingerprints.untouched(source.local_files()):
             if source.identity() != self.content:
                 raise SeqreachError(
                     f"source {source.name} changed after the run was planned: start the run again"
                 )
-            return source.sample(subject.tokenizer, subject.vocab, self.count, self.seed, cache)
+            return source.sample(handle.tokenizer, handle.vocab, self.count, self.seed, cache)
 
 
 class Searching(Measurement):
@@ -100,18 +100,18 @@ class Searching(Measurement):
         copies = 2 if self.setup.dtype == "float32" else 2.5  # half precision comes beside fp32
         return Cost(operations, copies, 300, disk_mb, m + n)
 
-    def check(self, subject: Subject) -> None:
-        self.check_length(subject, 1 + self.setup.given)
+    def check(self, handle: ModelHandle) -> None:
+        self.check_length(handle, 1 + self.setup.given)
 
-    def check_length(self, subject: Subject, n: int) -> None:
+    def check_length(self, handle: ModelHandle, n: int) -> None:
         if n <= self.setup.given:
             raise SeqreachError("with first_token: given, a length of 1 leaves nothing to predict")
         frame = spelling.checked_frame(
-            self.setup.context, subject.tokenizer, subject.vocab, subject.name, self.search().types
+            self.setup.context, handle.tokenizer, handle.vocab, handle.name, self.search().types
         )
-        targets.check_fits(self.setup.m, n, subject.window, len(frame))
-        cue = len(targets.opening(subject.tokenizer)) * self.setup.given
-        shortest = cue + _shortest(subject, self.targets)
+        targets.check_fits(self.setup.m, n, handle.window, len(frame))
+        cue = len(targets.opening(handle.tokenizer)) * self.setup.given
+        shortest = cue + min(map(len, drawn_rows(handle, self.targets)))
         targets.check_long_enough(f"source {self.targets.source.name}", shortest, n)
 
 
@@ -145,8 +145,8 @@ class Point(Searching):
     def cost(self, size: Size) -> Cost:
         return self.cost_at(size, self.n)
 
-    def check(self, subject: Subject) -> None:
-        self.check_length(subject, self.n or (self.cells or 0) + self.setup.given)
+    def check(self, handle: ModelHandle) -> None:
+        self.check_length(handle, self.n or (self.cells or 0) + self.setup.given)
 
 
 class Confined(Reach):
@@ -155,9 +155,9 @@ class Confined(Reach):
     kind, stage = "confined", "law"
     version = 2
 
-    def check(self, subject: Subject) -> None:
-        super().check(subject)
-        dim = getattr(subject.config.get_text_config(decoder=True), "hidden_size", None)
+    def check(self, handle: ModelHandle) -> None:
+        super().check(handle)
+        dim = getattr(handle.config.get_text_config(decoder=True), "hidden_size", None)
         if dim and (self.setup.free or 0) > self.setup.m * dim:
             raise SeqreachError(f"law.free must be at most m·d = {self.setup.m * dim}")
 
@@ -199,6 +199,7 @@ def pieces(wanted: range, finished: list[range], most: int) -> Iterator[Piece]:
         at = searched.stop
 
 
-@lru_cache(maxsize=64)
-def _shortest(subject: Subject, draw: Draw) -> int:
-    return min(map(len, draw.sample(subject)[0]))
+@lru_cache(maxsize=16)
+def drawn_rows(handle: ModelHandle, draw: Draw) -> list[Tokens]:
+    """For the checks before a run, in which many searches ask for the same."""
+    return draw.sample(handle)[0]

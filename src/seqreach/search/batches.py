@@ -11,7 +11,7 @@ from seqreach.store.checkpoint import Snapshot
 
 
 @dataclass(frozen=True)
-class Standing:
+class RowState:
     """An engine's own tensors, with one row a target. Each engine adds what it needs."""
 
     index: Tensor  # the target's row in the work
@@ -24,7 +24,7 @@ class Standing:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
-Own = TypeVar("Own", bound=Standing)
+Own = TypeVar("Own", bound=RowState)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Work(Generic[Own]):
         steps, waiting = [b.step for b in self.queue], [b.waiting for b in self.queue]
         return tensors, {"steps": steps, "waiting": waiting, "started": self.started}
 
-    def restore(self, saved: Snapshot, standing: type[Own]) -> None:
+    def restore(self, saved: Snapshot, row_state: type[Own]) -> None:
         tensors, position = saved
         steps, self.started = position["steps"], position["started"]
         parts: list[State] = [self.results, *({} for _ in steps)]
@@ -76,5 +76,5 @@ class Work(Generic[Own]):
         flags = position.get("waiting", [False] * len(steps))
         for state, step, waiting in zip(parts[1:], steps, flags, strict=True):
             unused = torch.zeros_like(state["index"], dtype=torch.bool)
-            own = standing(*(state.pop(each.name, unused) for each in fields(standing)))
+            own = row_state(*(state.pop(each.name, unused) for each in fields(row_state)))
             self.queue.append(Batch(own, state, step, waiting))

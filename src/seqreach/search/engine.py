@@ -31,7 +31,7 @@ Save = Callable[[Callable[[], Snapshot]], None]
 
 @dataclass
 class Engine(ABC, Generic[Own]):
-    standing: ClassVar[type]  # the class of its own tensors
+    row_state: ClassVar[type]  # the class of its own tensors
 
     model: LanguageModel
     tokenizer: Tokenizer
@@ -88,7 +88,7 @@ class Engine(ABC, Generic[Own]):
         """Each target's `prompts`, `success`, `steps` and `accuracy`, and the `lengths` claimed."""
         work, count = self.prepare(targets, start), len(targets)
         if resumed:
-            work.restore(resumed, self.standing)
+            work.restore(resumed, self.row_state)
         budget = self.batch_tokens or devices.default_batch_tokens(self.model.device)
         most = MAX_BATCH_TARGETS
         title = f"{self.search.title()}, m={self.setup.m}"

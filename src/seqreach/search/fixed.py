@@ -6,20 +6,20 @@ import torch
 from torch import Tensor
 
 from seqreach.search import witness
-from seqreach.search.batches import Batch, Standing, Work
+from seqreach.search.batches import Batch, RowState, Work
 from seqreach.search.engine import Engine
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 
 @dataclass(frozen=True)
-class Attempt(Standing):
+class Attempt(RowState):
     best_step: Tensor
     spent: Tensor  # whether it has no step left
 
 
 class FixedEngine(Engine[Attempt]):
-    standing = Attempt
+    row_state = Attempt
 
     def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:
         work = super().prepare(targets)

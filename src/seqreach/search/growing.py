@@ -11,7 +11,7 @@ from torch import Tensor
 
 from seqreach.lm import kernels
 from seqreach.search import blocking, budget, windows
-from seqreach.search.batches import Batch, Standing, Work
+from seqreach.search.batches import Batch, RowState, Work
 from seqreach.search.recipes.grow import Grow
 from seqreach.search.rounds import Rounds
 from seqreach.search.shortlist import widened
@@ -34,7 +34,7 @@ class Glance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Growth(Standing):
+class Growth(RowState):
     """One attempt: a run of the search's schedule, from large steps to small ones."""
 
     # The last few best prefixes, newest first. The judge may cut the very best short.
@@ -74,7 +74,7 @@ class Growth(Standing):
 
 
 class GrowingEngine(Rounds[Growth]):
-    standing = Growth
+    row_state = Growth
     search: Grow
 
     def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:

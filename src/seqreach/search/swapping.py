@@ -9,7 +9,7 @@ from torch import Tensor
 from seqreach.lm import devices, seeds
 from seqreach.lm import head as heads
 from seqreach.search import witness
-from seqreach.search.batches import Batch, Standing, Work
+from seqreach.search.batches import Batch, RowState, Work
 from seqreach.search.recipes.typed import Typed
 from seqreach.search.rounds import Rounds
 from seqreach.search.shortlist import Shortlist
@@ -22,7 +22,7 @@ PROPOSED_PER_SWAP = 2  # some proposals do not tokenize back
 
 
 @dataclass(frozen=True)
-class Spelling(Standing):
+class Spelling(RowState):
     ids: Tensor  # [targets, m]
     best_ids: Tensor  # those of the `best` prefix
     room: Tensor  # the tokens that there are to score
@@ -31,7 +31,7 @@ class Spelling(Standing):
 class SwappingEngine(Rounds[Spelling]):
     """Every prompt that it ever holds is one whose text tokenizes back to its ids, in context."""
 
-    standing = Spelling
+    row_state = Spelling
     search: Typed
 
     def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:

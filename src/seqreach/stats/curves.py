@@ -23,7 +23,7 @@ class Curve:
     lengths: np.ndarray
     rates: np.ndarray
     targets: int = 0
-    standing: pd.Series = field(default_factory=pd.Series)  # by target: larger is further
+    by_target: pd.Series = field(default_factory=pd.Series)  # larger is further
     censored: int = 0  # targets whose reach is only a lower limit
     stalls: int = 0  # targets that ended under half the median reach
 
@@ -97,7 +97,7 @@ class FixedLengths(Curve):
         """From the columns n, target and success, and document if there is one."""
         solved = rows.pivot(index="target", columns="n", values="success").astype(float)
         lengths, rates = solved.columns.to_numpy(), solved.mean().to_numpy()
-        count, standing = int(solved.count().min()), solved.dropna().sum(axis=1)
+        count, by_target = int(solved.count().min()), solved.dropna().sum(axis=1)
         documents = rows.groupby("target")["document"].first() if "document" in rows else None
         weight = dependence.weight_of_a_target(solved.mean(axis=1), documents)
         if len(rows) == len(solved) > count:  # each target was tried at one of several lengths
@@ -105,7 +105,7 @@ class FixedLengths(Curve):
             evidence = Evidence.of_fresh_trials(lengths, hits, trials, weight)
             return cls(lengths, rates, len(solved), evidence=evidence)
         evidence = Evidence.of_shared_targets(lengths, rates, max(count * weight, 2))
-        return cls(lengths, rates, count, standing, evidence=evidence)
+        return cls(lengths, rates, count, by_target, evidence=evidence)
 
     def _n50_draws(self) -> np.ndarray:
         draws = self.evidence.n50_at(LEVELS)
@@ -115,7 +115,7 @@ class FixedLengths(Curve):
     def _width_draws(self) -> np.ndarray:
         """A stall would pass for a wide fall, so the lower limits allow for some."""
         draws = self.evidence.width_at(LEVELS)
-        if not self.standing.empty and (sound := self.evidence.without_stalls()):
+        if not self.by_target.empty and (sound := self.evidence.without_stalls()):
             draws = np.where(LEVELS < 0.4, np.minimum(draws, sound.width_at(LEVELS)), draws)
         return draws
 

@@ -29,13 +29,13 @@ def grouped(documents: pd.Series) -> pd.Series:
     return numbers.where(numbers >= 0, -1 - np.arange(len(numbers)))
 
 
-def least_correlation(standings: pd.DataFrame, generator: np.random.Generator) -> float:
-    """A 95% lower limit on how far targets (rows) keep their standing across curves (columns)."""
-    count, k = standings.shape
+def least_correlation(by_target: pd.DataFrame, generator: np.random.Generator) -> float:
+    """A 95% lower limit on how far targets (rows) keep their rank across curves (columns)."""
+    count, k = by_target.shape
     if count < 4 or k < 2:
         return 0.0
-    # A standing is known only to its step, and that error is not shared.
-    scores = (standings + generator.random(standings.shape)).rank().to_numpy() - (count + 1) / 2
+    # A value is known only to its step, and that error is not shared.
+    scores = (by_target + generator.random(by_target.shape)).rank().to_numpy() - (count + 1) / 2
     between = k * scores.mean(1).var(ddof=1)
     within = scores.var(1, ddof=1).sum() / (count - 1)
     cut = special.fdtri(count - 1, (count - 1) * (k - 1), 0.95)

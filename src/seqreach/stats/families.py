@@ -84,7 +84,7 @@ class Family:
         """[targets, m], if the curves share several targets and every reach ended."""
         if not all(isinstance(c, Reaches) and not c.censored for c in self.curves.values()):
             return None
-        shared = pd.concat([curve.standing for curve in self.curves.values()], axis=1).dropna()
+        shared = pd.concat([curve.by_target for curve in self.curves.values()], axis=1).dropna()
         return shared.to_numpy(float) if len(shared) > 1 else None
 
     def _mean(self, values: np.ndarray) -> Estimate:
@@ -156,8 +156,8 @@ class Family:
     @cached_property
     def _ranks(self) -> np.ndarray:
         generator = np.random.default_rng(zlib.crc32(" ".join(self.name).encode()))
-        standings = pd.concat([curve.standing for curve in self.curves.values()], axis=1).dropna()
-        least = dependence.least_correlation(standings, generator)
+        by_target = pd.concat([curve.by_target for curve in self.curves.values()], axis=1).dropna()
+        least = dependence.least_correlation(by_target, generator)
         shared, own = generator.normal(size=(DRAWS, 1)), generator.normal(size=(DRAWS, len(self.m)))
         mixes = [math.sqrt(rho) * shared + math.sqrt(1 - rho) * own for rho in (least, 1)]
         return np.argsort(np.argsort(mixes, axis=1), axis=1)

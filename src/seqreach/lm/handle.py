@@ -21,7 +21,7 @@ ADAPTER_STATE = ("active_adapters", "disable_adapters", "merged_adapters", "scal
 
 
 @dataclass(eq=False)
-class Subject:
+class ModelHandle:
     """It has either `files` or a network in memory. Reading anything of it imports torch."""
 
     name: str
@@ -38,7 +38,7 @@ class Subject:
         tokenizer: Tokenizer | None = None,
         revision: str | None = None,
         allow_pickle: bool = False,
-    ) -> Subject:
+    ) -> ModelHandle:
         if isinstance(model, str | Path):
             files = hub.fetch(str(model), revision, weights=False, allow_pickle=allow_pickle)
             return cls(files.path, files.revision, files, given_tokenizer=tokenizer)
