@@ -81,7 +81,7 @@
 #let appendix(shown-already) = {
   counter(heading).update(0)
   set heading(numbering: "A")
-  block(text(15pt, weight: "bold")[Appendix])
+  block(sticky: true, text(15pt, weight: "bold")[Appendix])
   about-the-run
   heading[Where we depart from the paper and its code]
   departures

@@ -177,6 +177,6 @@ tokens follows Zou et al. (2023), and Schwarzschild et al. (2024) use such promp
   ]
 }
 
-#pagebreak()
+#v(3em)
 #import "appendix.typ": appendix
 #appendix(in-the-paper)

@@ -134,7 +134,7 @@ def test_the_paper_is_short_leads_with_the_reproduced_curves_and_numbers_in_orde
     run = shutil.copytree(RECORDED / "main", tmp_path / "main")
     typeset.build(run, description.read(run))
     pages = [" ".join(page.extract_text().split()) for page in PdfReader(run / "paper.pdf").pages]
-    length = next(number for number, text in enumerate(pages) if text.startswith("Appendix"))
+    length = next(number for number, text in enumerate(pages, 1) if "Appendix Models:" in text)
     assert length <= 6 and "Figure 1. The share of targets that the paper" in pages[0]
     abstract = pages[0].partition("Abstract.")[2].partition("1 The question")[0]
     assert 0 < len(re.findall(r"\b\d[\d.]*", abstract)) < 10

@@ -231,7 +231,7 @@ def test_a_source_has_one_colour_in_every_figure(here):
 def test_the_papers_eleven_models_make_a_paper_of_six_pages_at_most(here):
     redraw(crowded(here / "eleven", PAPERS_MODELS))
     pages = [page.extract_text() for page in PdfReader("results/eleven-redrawn/paper.pdf").pages]
-    length = next(n for n, text in enumerate(pages) if "Appendix" in text.splitlines())
+    length = next(n for n, text in enumerate(pages, 1) if "Appendix" in text.splitlines())
     assert length <= 6 and "on 11 models" in " ".join(pages[0].split())
     assert "References" in "".join(pages[:length])
     continued = [text for text in pages if text.startswith("model targets")]

@@ -151,12 +151,8 @@ def _inputs(file: Older, files: list[Older], measurements: Path) -> dict[str, Ol
 
 def _still_holds(file: Older, model: Older) -> bool:
     """Earlier searches ignored a repetition penalty, and before format 3 named no kernel."""
-    if file.kind == "predict":
-        return True
-    made = file.identity
-    built_in = SEARCHES.get(made.get("recipe", {}).get("of", made["search"]))
-    if built_in and built_in.version != made["search_version"]:
-        return False
+    if file.kind in ("predict", "reach"):  # every search that finds reaches has changed since
+        return file.kind == "predict"
     is_sound = bool(file.details["provenance"].get("attention"))
     return is_sound and ("rules" in file.details or not _has_rules(model.details["files"]))
 
@@ -176,7 +172,7 @@ def _renamed(
 ) -> tuple[Json, str, str]:
     """Its present identity, its name up to the key, and that key."""
     made, drawn = file.identity, inputs["targets"].identity
-    stop = made.get("stop") or made.get("pilot_targets") or drawn["count"]
+    stop = made.get("pilot_targets") or drawn["count"]
     keys = {"model": inputs["model"].key}
     draw = {"source": drawn["source"], "count": stop, "seed": drawn["seed"]}
     keys["targets"] = key("targets", 1, draw, {"model": keys["model"]})
@@ -190,8 +186,6 @@ def _renamed(
     if "recipe" not in made:
         identity["recipe"] = Recipe.of(SEARCHES[made["search"]]()).recipe
     part = f"first{stop}" if file.kind == "pilot" else f"{identity['first']}to{stop}"
-    if file.kind == "reach":
-        part = f"steps{made['steps']}-{part}"
     if file.kind == "cram":
         identity = dict.fromkeys(["n", "index", "cells", "spread"]) | identity
         part = f"n{identity['n'] or 'auto' + str(identity['index'])}-{part}"
