@@ -28,7 +28,8 @@ with exit_on_error():
 slurm.mend_plugin()
 ENVIRONMENT = str(bundle.ROOT / "envs/environment.yaml")
 if any(each.name == "CONDA" for each in workflow.deployment_settings.deployment_method):
-    shell.prefix(f"set -euo pipefail; export PYTHONPATH={shlex.quote(machine.library_folder())}; ")
+    LIBRARY = shlex.quote(machine.library_folder()).replace("{", "{{").replace("}", "}}")
+    shell.prefix(f"set -euo pipefail; export PYTHONPATH={LIBRARY}; ")
 
 
 wildcard_constraints:

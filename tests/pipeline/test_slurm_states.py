@@ -18,7 +18,7 @@ def test_states_that_the_plugin_would_wait_on_for_ever_end_their_jobs(monkeypatc
 
     monkeypatch.setattr(plugin, "query_job_status", sacct)
     monkeypatch.setattr(plugin, "set_gres_string", plugin.set_gres_string)
-    slurm.mend_plugin()
+    slurm.mend_plugin.__wrapped__()
     first, second = (asyncio.run(plugin.query_job_status("", None))[0] for _ in range(2))
     assert first == {"1": "CANCELLED", "2": "PREEMPTED", "3": "PREEMPTED", "4": "OUT_OF_MEMORY"}
     assert second == {"2": "CANCELLED", "3": "PENDING"}  # the third was only being requeued
