@@ -1,6 +1,7 @@
-# The design of the recorded run. docs/results.md says where its books and words come from.
+# The design of results/recorded/main, which `make record` measures.
+# docs/results.md says where its books and words come from.
 preset: survey
-run: record
+run: main
 stages: [cramming, support, law, proofs]
 # The paper's search, the cells, copying, the knobs and the census, as they were measured.
 include: [results/recorded/frozen]
@@ -17,16 +18,18 @@ sources:
 cramming:
   searches: [grow]
   decoding: [{dtype: float32}]
-  targets: 8
+  targets: 4
   targets_per_job: 2
   m: [1]
   parts:
     # The claims.
     - {models: [pythia-14m], sources: [pg19-excerpts, random], m: [1, 2, 3, 4, 5], targets: 24}
     - {models: [pythia-70m], sources: [pg19-excerpts, random], m: [1, 2, 3], targets: 12}
-    - {models: [pythia-160m], sources: [pg19-excerpts, random], m: [1, 2, 3]}
+    - {models: [pythia-160m], sources: [pg19-excerpts], m: [1, 2, 3]}
+    - {models: [pythia-160m], sources: [random], m: [1, 2, 3], targets: 8}
     - {models: [pythia-160m], sources: [words]}
-    - {models: [smollm2-135m, gpt2], sources: [pg19-excerpts, random]}
+    - {models: [smollm2-135m, gpt2], sources: [pg19-excerpts]}
+    - {models: [smollm2-135m, gpt2], sources: [random], targets: 8}
     # Witnesses of prose that can be shipped.
     - {models: [pythia-14m, pythia-70m], sources: [prose], targets: 12}
     - {models: [pythia-160m, smollm2-135m, gpt2], sources: [prose]}
@@ -44,3 +47,4 @@ cramming:
     - {models: [pythia-14m], sources: [many], m: [1, 2, 4, 8, 16, 32, 64], targets: 12}
 
 law: {bits: [], free: []}
+figures: {formats: [pdf]}
