@@ -2,10 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Snakefile rules workflow/Snakefile
 
-.PHONY: reproduce setup test lint test-slow test-slurm test-install test-gpu pack-gpu bench docs format
+.PHONY: reproduce record setup test lint test-slow test-slurm test-install test-gpu pack-gpu bench docs format
 
 reproduce: setup
 	$(BIN)/seqreach run --cores all
+
+# Witnesses hold their targets, so those of the books and the word list are not kept.
+KEPT := data figures tables paper.pdf provenance.json measurements/prove/pythia-14m-* \
+	measurements/reach/*/prose measurements/reach/*/random measurements/reach/*/many
+record: setup
+	$(BIN)/seqreach run --cores all --configfile config/record.yaml
+	rm -rf results/recorded/main && mkdir results/recorded/main
+	cd results/main && tar -c $(KEPT) | tar -x -C ../recorded/main
+	$(BIN)/python docs/generate.py
 
 setup: .venv/installed
 

@@ -12,13 +12,16 @@ from functools import cache
 from pathlib import Path
 
 import networkx
+import pandas as pd
 import yaml
 
+from seqreach.analysis import curves, proofs
 from seqreach.analysis.results import Results
 from seqreach.pipeline import outlook
+from seqreach.render.markup import Table, n50_text
 from seqreach.report import facts
 from seqreach.report.products import PRODUCTS
-from seqreach.report.verdicts import claims
+from seqreach.report.verdicts import claims, judged
 from seqreach.runs import description
 from seqreach.runs.config import Config
 from seqreach.settings import Settings
@@ -53,7 +56,8 @@ def schema() -> str:
     return heading + yaml.safe_dump(Config.model_json_schema(), sort_keys=False, allow_unicode=True)
 
 
-def markdown(header: list[str], rows: list[list[str]]) -> str:
+def markdown(table: Table) -> str:
+    header, *rows = table.grid()
     lines = [f"| {' | '.join(row)} |" for row in rows]
     return "\n".join([f"| {' | '.join(header)} |", "|" + "---|" * len(header), *lines])
 
@@ -65,26 +69,38 @@ def recorded() -> Results:
 
 def findings() -> str:
     numbers, (_, *related) = facts.numbers(recorded()), facts.related(recorded()).grid()
-    model, _, published, _, ours = related[0]
-    stronger, gap, knobs = (numbers[name] for name in ("stronger", "gap", "knobs"))
-    header, *verdicts = claims(recorded()).grid()
+    model, _, published, _, on_books = related[0]
+    prose = curves.families(recorded())[model, "prose", "grow"].curves[1]
+    decoding, blocked, stopped, gap = (
+        numbers[name] for name in ("decoding", "blocked", "stopped", "gap")
+    )
+    sets = judged(recorded()).query("on in ('cone', 'box') and search == 'grow'")
     return (
-        f"1. **Search goes much further than was published.** One vector makes {model} emit\n"
-        f"   {ours} tokens of prose for half the texts, where the paper reports {published}.\n"
-        f"   On the same books, our search reaches {stronger['span']} times as far as theirs.\n"
-        "2. **A vector runs out of coordinates before it runs out of bits.**\n"
-        f"   On {knobs['models']}, half of the coordinates keep {knobs['span']} of the reach,\n"
-        f"   and half of the bits keep {knobs['bits']}. Counting allows {gap['span']} times the\n"
-        "   bits that search put in a vector.\n"
-        "3. **Not every claim of the paper survives a stricter test.** Each cell gives the range\n"
-        "   of [its number](docs/method.md#verdicts), and how many models and sources are for\n"
-        f"   the claim, against it or open.\n\n{markdown(header, verdicts)}"
+        f"1. **Search goes much further than was published.** On {model}, one vector has an n50 of "
+        f"{on_books} tokens on books,\n   where Meyer et al. report {published}. "
+        f"On our own prose it is {n50_text(pd.Series(prose.columns()))}. "
+        f"Half precision keeps {decoding['half_span']} of a reach.\n"
+        f"2. **Some outputs are provably out of reach.** {blocked['never_wins']} tokens of "
+        f"{blocked['model']} never win under any prompt, and {blocked['blocked_fp32']} never lead "
+        f"by 0.001.\n   With {stopped['m']} vectors, {stopped['ended']} of {stopped['targets']} "
+        "searches for random tokens end just before one of those.\n"
+        f"3. **The bounds are far from what search finds.** Counting allows a vector {gap['span']} "
+        "times the bits that search put in one.\n   The tighter published bounds count prompts in a "
+        f"cone or a box, and {(sets['value'] == 0).sum()} of those {len(sets)} sets hold none of "
+        "our witnesses."
     )
 
 
+def verdicts() -> str:
+    return markdown(claims(recorded()))
+
+
 def rules() -> str:
-    header, *rows = facts.rules(recorded()).grid()
-    return markdown(header, rows)
+    return markdown(facts.rules(recorded()))
+
+
+def blocked_tokens() -> str:
+    return markdown(proofs.blocked(recorded()))
 
 
 def rule_graph() -> str:
@@ -104,7 +120,10 @@ def rule_graph() -> str:
 
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
-    parts = {part.__name__: part for part in (keys, findings, rules, rule_graph)}
+    parts = {
+        part.__name__: part
+        for part in (keys, findings, verdicts, rules, blocked_tokens, rule_graph)
+    }
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

@@ -114,6 +114,9 @@ we give no verdict.
     targets at #it.ceiling tokens or less, however large $m$ is. So exponential decay and an end to the linear regime can
     be had on a real model, though for another reason than the paper's theorem gives.
   ])
+  #given("stopped", it => [
+    At $m$ = #it.m, #it.ended of #it.targets searches end just before a blocked token, and $n_50$ is #it.n50#see("ceiling").
+  ])
 ]
 #show-product("ceiling", tallest: 6.5cm)
 

@@ -17,6 +17,7 @@ from pypdf import PdfReader
 import seqreach
 from seqreach.report import typeset
 from seqreach.runs import description
+from seqreach.runs.config import resolve
 from seqreach.store.witnesses import Witnesses
 
 RECORDED = tiny.ROOT / "results/recorded"
@@ -140,6 +141,7 @@ def test_the_paper_is_short_leads_with_the_reproduced_curves_and_numbers_in_orde
     assert 0 < len(re.findall(r"\b\d[\d.]*", abstract)) < 10
     paper = " ".join(pages[:length])
     assert all(name in paper for name in ("Kuratov", "Tarasov", "Jelassi", "not its appendices"))
+    assert "The cue is given only to paper." in " ".join(pages)
     numbers = list(map(int, re.findall(r"Figure (\d+)\. [A-Zn]", " ".join(pages))))
     assert [n for n in numbers if n > 11] == list(range(12, max(numbers) + 1))
 
@@ -154,12 +156,54 @@ def test_a_records_settings_are_those_of_its_measurements(run):
     )
 
 
-def test_the_design_of_the_next_record_fits_the_frozen_tables(here):
+def test_the_record_holds_what_its_config_asks_for_and_no_more(here):
     design = yaml.safe_load((tiny.ROOT / "config/record.yaml").read_text())
-    design |= {"include": str(RECORDED / "frozen"), "sources": ["random"]}
-    del design["cramming"]["parts"]  # they name books that are not here
-    described = tiny.described(design)
-    assert described.cells.points == 200_000 and described.cramming.cued == ["paper"]
+    (here / "results").mkdir()
+    (here / "results/recorded").symlink_to(RECORDED)
+    # Stand-ins for the books and the word list, which are not ours to ship.
+    shutil.copytree(tiny.ROOT / "config/prose", here / "resources/pg19-excerpts")
+    (here / "resources/words.txt").write_text("some\nwords\n")
+    config, run = resolve(design), seqreach.load(RECORDED / "main")
+    curves = config.cramming.curves(
+        *([e.name for e in es] for es in (config.models, config.sources))
+    )
+    asked = [(c.model, c.source, c.way.name, c.m, target) for c in curves for target in c.numbers]
+    found = run.data["reaches"][["model", "source", "search", "m", "target"]]
+    assert sorted(asked) == sorted(found.itertuples(index=False, name=None))
+    ours, stored = tiny.described(design), description.read(RECORDED / "main")
+    assert ours.changed(sources=[]).stored() == stored.changed(sources=[]).stored()
+
+
+def test_every_reach_of_our_own_texts_has_its_witness_and_no_other_is_shipped():
+    shipped = []
+    for path in RECORDED.glob("main/measurements/reach/*/*/*/*"):
+        witnesses, (model, source) = Witnesses.load(path), path.parts[-4:-2]
+        first, m = int(re.search(r"-(\d+)to", path.name)[1]), witnesses.prompts.shape[1]
+        how = (model, source, witnesses.dtype, witnesses.temperature or 0, m)
+        shipped += [(*how, *each) for each in enumerate(witnesses.claimed_lengths, first)]
+    reaches = seqreach.load(RECORDED / "main").data["reaches"].fillna({"temperature": 0})
+    own = reaches.query("source not in ('pg19-excerpts', 'words')")
+    own = own[["model", "source", "dtype", "temperature", "m", "target", "reach"]]
+    assert sorted(shipped) == sorted(own.itertuples(index=False, name=None))
+    assert {path.name for path in RECORDED.glob("main/measurements/*")} == {"reach", "prove"}
+
+
+@pytest.mark.slow
+def test_the_recorded_witnesses_and_proofs_of_the_smallest_model_verify(monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    patterns = ("reach/pythia-14m/prose/*/*", "reach/pythia-14m/many/*/*-m64-*", "prove/*")
+    files = [path for each in patterns for path in (RECORDED / "main/measurements").glob(each)]
+    command = [sys.executable, "-m", "seqreach", "verify", *files]
+    assert len(files) == 5 and subprocess.run(command).returncode == 0
+
+
+def test_the_ceiling_is_drawn_and_told_where_the_searches_met_it():
+    run = seqreach.load(RECORDED / "main")
+    assert len(run.tables["blocked"].query("blocked_fp32 > 0")) > 1
+    assert [ax.get_title().split()[0] for ax in run.figures["ceiling"].axes] == ["pythia-14m"] * 2
+    longest = run.data["reaches"].query("m == 64")
+    ended = (longest["stopped_by"] == "proof").sum()
+    assert f"{ended} of {len(longest)} searches" in (tiny.ROOT / "README.md").read_text()
 
 
 def test_the_recorded_results_are_small_and_name_no_folder():

@@ -98,15 +98,21 @@ def _tokens(results: Results, model: str | None = None) -> pd.DataFrame:
     return tokens[~tokens["model"].isin(results.table("exact.csv").query("has_rules")["model"])]
 
 
-def ceiling(results: Results) -> Figure:
+def under_a_ceiling(results: Results) -> list[curves.Key]:
     """For each model, the uniform targets with the largest m, if its proofs block any token."""
     uniform = [n for n, s in results.sources.items() if s.kind == "random" and not s.subset]
     keys = [key for key in curves.families(results) if key[1] in uniform]
     keys.sort(key=lambda key: -curves.families(results)[key].m.max())
     firsts = [next((k for k in keys if k[0] == model), None) for model in results.models("proofs")]
-    drawn = [key for key in firsts if key and blocked_share(results, key[0], _lead(results, key))]
+    return [key for key in firsts if key and blocked_share(results, key[0], _lead(results, key))]
+
+
+def ceiling(results: Results) -> Figure:
+    """Where some searches met a blocked token, the models that stayed far below are left out."""
+    drawn = under_a_ceiling(results)
     if not drawn:
         return style.panels(["No model has both a blocked token and uniform targets."])[0]
+    drawn = [key for key in drawn if len(ended_by_proof(results, key))] or drawn
     every_m = sorted({m for key in drawn for m in curves.families(results)[key].curves})
     figure, axes = style.grid(2 * len(drawn), columns=2, height=2.8)
     for key, left, right in zip(drawn, axes[::2], axes[1::2], strict=True):
@@ -121,6 +127,13 @@ def ceiling(results: Results) -> Figure:
     ]
     style.legend(figure, [*legend, ("ceiling for any prompt", style.BOUND)])
     return figure
+
+
+def ended_by_proof(results: Results, key: curves.Key) -> pd.DataFrame:
+    """The reaches that end just before a blocked token."""
+    rows = curves.rows(results, key)
+    stops = rows.reindex(columns=["stopped_by", "token"])
+    return rows[(stops["stopped_by"] == "proof") & stops["token"].notna()]
 
 
 def _lead(results: Results, key: curves.Key) -> float:

@@ -24,6 +24,7 @@ def numbers(results: Results) -> dict[str, Facts]:
         predicted: {"law", "cramming"},
         knobs: {"law"},
         blocked: {"proofs"},
+        stopped: {"proofs", "cramming"},
         census: {"census"},
     }
     found = {
@@ -99,6 +100,18 @@ def blocked(results: Results) -> Facts:
         return {}
     counts = {name: f"{row[name]:,}" for name in ("never_wins", "blocked_fp32")}
     return counts | {"model": row["model"], "ceiling": number(row["n50_fp32"])}
+
+
+def stopped(results: Results) -> Facts:
+    """How often the longest prompts of the model in `blocked` ran into a blocked token."""
+    model = blocked(results).get("model")
+    key = next((key for key in proofs.under_a_ceiling(results) if key[0] == model), None)
+    if key is None:
+        return {}
+    m, curve = max(curves.families(results)[key].curves.items())
+    ended = (proofs.ended_by_proof(results, key)["m"] == m).sum()
+    counts = {"m": str(m), "ended": str(ended), "targets": str(curve.targets)}
+    return counts | {"n50": n50_text(pd.Series(curve.columns()))}
 
 
 def census(results: Results) -> Facts:

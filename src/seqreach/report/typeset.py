@@ -82,7 +82,7 @@ def _about(results: Results) -> Json:
         "plane": [labels.readable(prompt) for prompt in described.cells.plane],
         "framing": _context(described.cramming),
         "decoding": list(dict.fromkeys(_decoding(results, key) for key in keys)),
-        "cued": described.cramming.cued,
+        "cued": [name for name in described.cramming.cued if any(key[2] == name for key in keys)],
         "caveats": curves.caveats(results),
         "is_cut_short": "paper" in steps and curves.is_cut_short(results, "paper"),
         "steps": {name: _span_of_steps(list(by_m.values())) for name, by_m in steps.items()},
