@@ -69,7 +69,7 @@ def recorded() -> Results:
 
 def findings() -> str:
     numbers, (_, *related) = facts.numbers(recorded()), facts.related(recorded()).grid()
-    model, _, published, _, on_books = related[0]
+    (model, _, published, _, on_books), (larger, _, its_published, _, its_own), *_ = related
     prose = curves.families(recorded())[model, "prose", "grow"].curves[1]
     decoding, blocked, stopped, gap = (
         numbers[name] for name in ("decoding", "blocked", "stopped", "gap")
@@ -78,16 +78,17 @@ def findings() -> str:
     return (
         f"1. **Search goes much further than was published.** On {model}, one vector has an n50 of "
         f"{on_books} tokens on books,\n   where Meyer et al. report {published}. "
-        f"On our own prose it is {n50_text(pd.Series(prose.columns()))}. "
+        f"On our own prose it is {n50_text(pd.Series(prose.columns()))}.\n   "
+        f"On {larger} it is {its_own} on books, against {its_published}. "
         f"Half precision keeps {decoding['half_span']} of a reach.\n"
         f"2. **Some outputs are provably out of reach.** {blocked['never_wins']} tokens of "
         f"{blocked['model']} never win under any prompt, and {blocked['blocked_fp32']} never lead "
         f"by 0.001.\n   With {stopped['m']} vectors, {stopped['ended']} of {stopped['targets']} "
         "searches for random tokens end just before one of those.\n"
         f"3. **The bounds are far from what search finds.** Counting allows a vector {gap['span']} "
-        "times the bits that search put in one.\n   The tighter published bounds count prompts in a "
-        f"cone or a box, and {(sets['value'] == 0).sum()} of those {len(sets)} sets hold none of "
-        "our witnesses."
+        "times the bits that search put in one.\n   The tighter published bounds count prompts in "
+        f"a cone or a box, and {(sets['value'] == 0).sum()} of those {len(sets)} sets hold none "
+        "of our witnesses."
     )
 
 

@@ -17,9 +17,9 @@
   the experiments of the paper that proves this, on
   #if facts.names.len() == 1 [#facts.names.first()] else [#facts.names.len() models], and judge each of its claims
   twice: by its own criterion and by a stricter test. A success counts only if its prompt really decodes.
-  #given("stronger", it => [
-    A search that grows its target reaches #it.span times as far as the paper's#if facts.is_cut_short [, which
-    had fewer steps here than its recipe gives it].
+  #given("beside_published", it => [
+    With a search that grows its target, one prompt vector reaches #it.span tokens of natural text, where the paper
+    reports #it.published on the same models.
   ])
   #given("gap", it => [Counting allows a prompt vector #it.span times the bits that search put in one.])
   #given("blocked", it => [
@@ -80,9 +80,15 @@ we give no verdict.
   *A search that grows its target.* Our `grow` search scores a window of the target, and widens it as fast as it is
   learnt. Its steps are preconditioned and far larger than the paper's. One run gives a target's reach, where the
   paper's search needs one for each length#see("figure8").
-  #given("stronger", it => [On #it.models it reaches #it.span times as far, on the curves that both measured.])
+  #given("stronger", it => [
+    On #it.models it reaches #it.span times as far, on the curves that both measured#if facts.is_cut_short [, though
+    the paper's had fewer steps here than its recipe gives it].
+  ])
+  #given("beside_published", it => [
+    With one vector, its $n_50$ of natural text on #it.models is #it.span, where #it.published is published#see("related").
+  ])
 ]
-#show-product("figure8", tallest: 10cm)
+#show-product("figure8", tallest: 11.5cm)
 
 #given("gap", it => [
   *The gap, like for like.* The paper divides its bound by the slope on natural text. But the bound counts uniformly
@@ -118,7 +124,7 @@ we give no verdict.
     At $m$ = #it.m, #it.ended of #it.targets searches end just before a blocked token, and $n_50$ is #it.n50#see("ceiling").
   ])
 ]
-#show-product("ceiling", tallest: 6.5cm)
+#show-product("ceiling", tallest: 5.7cm)
 
 #if "knobs" in facts.numbers or "predicted" in facts.numbers [
   *What limits a reach.* The bounds put the limit down to precision. The _dimension law_ puts it down to dimension: each target token

@@ -20,7 +20,7 @@
 #let cell-inset = 4pt
 
 // Typst narrows the columns of a wide table evenly, until words overlap. Here the room goes first to
-// each column's longest word, then to short cells and to values with intervals, and then to the rest.
+// each column's longest word, then to values with intervals, then to short cells, and then to the rest.
 #let column-widths(header, rows) = {
   let found(pattern, texts) = texts.map(each => each.matches(regex(pattern))).flatten().map(m => m.text)
   let words = found.with("\\S{1,23}")
@@ -28,13 +28,13 @@
   let width(texts) = calc.max(..texts.dedup().map(each => measure(each).width)) + 2 * cell-inset + 0.1pt
   let by-column = header.enumerate().map(((i, title)) => {
     let cells = rows.map(row => row.at(i))
-    let is-short = cells.all(cell => cell.clusters().len() <= 24)
+    let if-short(limit) = if cells.all(cell => cell.clusters().len() <= limit) { cells } else { () }
     let least = words((title,)).map(strong) + words(cells)
-    let better = least + if is-short { cells } else { estimates(cells) }
-    (least, better, (strong(title), ..cells)).map(width)
+    let better = least + estimates(cells) + if-short(8)
+    (least, better, better + if-short(24), (strong(title), ..cells)).map(width)
   })
   let (room, fitting) = (page.width - 2 * side-margin, (0pt,) * header.len())
-  for wanted in range(3).map(step => by-column.map(widths => widths.at(step))) {
+  for wanted in range(4).map(step => by-column.map(widths => widths.at(step))) {
     if wanted.sum() > room {
       let share = (room - fitting.sum()) / (wanted.sum() - fitting.sum())
       return fitting.zip(wanted).map(((narrow, wide)) => narrow + share * (wide - narrow))

@@ -1,6 +1,6 @@
 """How often do intervals cover the truth, and how often is a claim supported? By simulation.
 
-`python tests/simulation.py` prints the table of docs/method.md. CI runs a small version.
+`python tests/simulation.py` prints what docs/method.md sums up. CI runs a small version.
 """
 
 import sys
@@ -175,7 +175,7 @@ if __name__ == "__main__":
     print("| seen as | reaches are | targets | least coverage | most false | least true |")
     print("|---|---|---|---|---|---|")
     for design in sys.argv[2:] or DESIGNS:
-        sizes = (8, 20) if design == "reaches" else (12,)
+        sizes = (4, 8, 20) if design == "reaches" else (12,)
         for case in ((design, shape, targets) for shape in SHAPES for targets in sizes):
             found = rates(*case, runs)
             cells = map(worst, found.values(), (min, max, min))

@@ -138,6 +138,7 @@ def test_the_paper_is_short_leads_with_the_reproduced_curves_and_numbers_in_orde
     length = next(number for number, text in enumerate(pages, 1) if "Appendix Models:" in text)
     assert length <= 6 and "Figure 1. The share of targets that the paper" in pages[0]
     abstract = pages[0].partition("Abstract.")[2].partition("1 The question")[0]
+    assert "88.9 to 94.2" in abstract  # the published reaches of Pythia-160M and 410M
     assert 0 < len(re.findall(r"\b\d[\d.]*", abstract)) < 10
     paper = " ".join(pages[:length])
     assert all(name in paper for name in ("Kuratov", "Tarasov", "Jelassi", "not its appendices"))
@@ -170,8 +171,10 @@ def test_the_record_holds_what_its_config_asks_for_and_no_more(here):
     asked = [(c.model, c.source, c.way.name, c.m, target) for c in curves for target in c.numbers]
     found = run.data["reaches"][["model", "source", "search", "m", "target"]]
     assert sorted(asked) == sorted(found.itertuples(index=False, name=None))
-    ours, stored = tiny.described(design), description.read(RECORDED / "main")
-    assert ours.changed(sources=[]).stored() == stored.changed(sources=[]).stored()
+    stored = description.read(RECORDED / "main")
+    assert (stored.seed, stored.support) == (config.seed, config.support)
+    for name, frozen in seqreach.load(RECORDED / "frozen").data.items():
+        assert frozen.empty or len(frozen.merge(run.data[name][frozen.columns])) == len(frozen)
 
 
 def test_every_reach_of_our_own_texts_has_its_witness_and_no_other_is_shipped():
@@ -214,7 +217,7 @@ def test_the_recorded_results_are_small_and_name_no_folder():
 
 def test_the_table_of_stops_shows_one_token_and_its_file_names_all():
     run = seqreach.load(RECORDED / "main")
-    blocked = run.data["reaches"].query("model == 'pythia-14m' and stopped_by == 'token'")
+    blocked = run.data["reaches"].query("source == 'many' and token.notna()")
     assert all(token in "".join(run.tables["stops"]["tokens"]) for token in blocked["token"])
     more = len(blocked.drop_duplicates(["token", "twin"])) - 1
-    assert f"and {more} more" in (RECORDED / "main/tables/stops.md").read_text()
+    assert more > 1 and f"and {more} more" in (RECORDED / "main/tables/stops.md").read_text()

@@ -1,7 +1,6 @@
 """Accessibility against length, and n50 against the length of the prompt."""
 
 import math
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -49,18 +48,16 @@ def _of_model(results: Results, model: str, searches: list[str]) -> Figure:
     sources = list(dict.fromkeys(key[1] for key in families))
     all_m = sorted({m for family in families.values() for m in family.curves})
     measured = {s: [each for each in sources if (model, each, s) in families] for s in searches}
-    most = max(map(len, measured.values()), default=0)
-    panels = list(product(searches, range(most + 1)))
-    figure, axes = style.grid(len(panels), columns=most + 1)
+    panels = [(search, shown) for search in searches for shown in (*measured[search], None)]
+    widths = {len(own) + 1 for own in measured.values()}
+    # A row holds one search if all have equally many sources.
+    columns = widths.pop() if len(widths) == 1 else style.columns_for(len(panels))
+    figure, axes = style.grid(len(panels), columns)
     has_published, lines = False, []
-    for (search, column), ax in zip(panels, axes, strict=True):
-        if len(measured[search]) <= column < most:
-            ax.remove()  # its place stays empty, so that each row holds one search
-            continue
-        if column < most:
-            source = measured[search][column]
-            _draw_curves(ax, results, (model, source, search), all_m)
-            style.title(ax, results.sources[source].title, f"{search} search")
+    for (search, shown), ax in zip(panels, axes, strict=True):
+        if shown is not None:
+            _draw_curves(ax, results, (model, shown, search), all_m)
+            style.title(ax, results.sources[shown].title, f"{search} search")
             continue
         for source in measured[search]:
             key, look = (model, source, search), source_look(results, source)

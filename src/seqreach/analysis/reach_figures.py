@@ -77,7 +77,9 @@ def effort(results: Results) -> Figure:
 
 
 def capacity(results: Results) -> Figure:
-    keys = [key for key in curves.families(results) if key[2] in results.description.growing]
+    """Under the first decoding. The figure `decoding` has the others."""
+    searches = [search for search in results.description.growing if "@" not in search]
+    keys = [key for key in curves.families(results) if key[2] in searches]
     panels = list(dict.fromkeys((model, search) for model, _, search in keys))
     figure, axes = style.grid(len(panels), style.columns_for(len(panels)))
     sources = [source for source in results.sources if any(key[1] == source for key in keys)]

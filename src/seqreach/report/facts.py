@@ -9,6 +9,7 @@ from seqreach.analysis.results import Results
 from seqreach.render.markup import MISSING, Table, listed, n50_text, number, span
 from seqreach.report import verdicts
 from seqreach.report.claims import CLAIMS
+from seqreach.stats.curves import Curve
 from seqreach.stats.prediction import Error
 from seqreach.store.spaces import MAX_BITS
 
@@ -19,6 +20,7 @@ PERCENT = "{:.0%}".format
 def numbers(results: Results) -> dict[str, Facts]:
     needs: dict[Callable[[Results], Facts], set[str]] = {
         stronger: {"cramming"},
+        beside_published: {"cramming"},
         decoding: {"cramming"},
         gap: {"cramming", "support"},
         predicted: {"law", "cramming"},
@@ -43,6 +45,17 @@ def stronger(results: Results) -> Facts:
     n50 = rows.pivot(index=["model", "source", "m"], columns="search", values="n50")
     both = n50.reindex(columns=["paper", "grow"]).dropna()
     return _spanning(both["grow"] / both["paper"], both.reset_index())
+
+
+def beside_published(results: Results) -> Facts:
+    """`grow`'s n50 of natural text from one vector, on the models for which the paper has one."""
+    ours, theirs = {}, {}
+    for model, curve in _one_vector_on_text(results).items():
+        n50 = published.n50_by_m(published.counterpart(results, model), "pg19")
+        if len(n50) and curve.status == "crossed":
+            ours[model], theirs[model] = curve.n50.value, n50[1]
+    found = _spanning(pd.Series(ours), pd.DataFrame({"model": list(ours)}))
+    return found and found | {"published": span(pd.Series(theirs))}
 
 
 def decoding(results: Results) -> Facts:
@@ -137,7 +150,7 @@ def rules(results: Results) -> Table:
 def related(results: Results) -> Table:
     """The published reaches of one vector on PG19, for the models of this run that have any."""
     rows = []
-    for model in results.models("cramming"):
+    for model, curve in _one_vector_on_text(results).items():
         theirs = published.related()
         theirs = theirs[theirs["model"] == published.listed_as(results, model)]
         row = {"model": model} | dict(
@@ -145,8 +158,7 @@ def related(results: Results) -> Table:
         )
         if len(n50 := published.n50_by_m(published.counterpart(results, model), "pg19")):
             row["Meyer et al."] = number(n50[1])
-        key = curves.first_key(results, model, "grow", "text")
-        if len(row) > 1 and key and (curve := curves.families(results)[key].curves.get(1)):
+        if len(row) > 1:
             rows.append(row | {"our grow": n50_text(pd.Series(curve.columns()))})
     names = ["model", "Kuratov et al.", "Meyer et al.", "Tarasov et al.", "our grow"]
     caption = (
@@ -156,6 +168,16 @@ def related(results: Results) -> Table:
     )
     frame = pd.DataFrame(rows, columns=names).fillna(MISSING)
     return Table(caption, frame, {name: name for name in names})
+
+
+def _one_vector_on_text(results: Results) -> dict[str, Curve]:
+    """`grow`'s curve for each model that has one, on its first source of natural text."""
+    found = {}
+    for model in results.models("cramming"):
+        key = curves.first_key(results, model, "grow", "text")
+        if key and (curve := curves.families(results)[key].curves.get(1)):
+            found[model] = curve
+    return found
 
 
 def _spanning(
