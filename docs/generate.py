@@ -7,6 +7,7 @@ import contextlib
 import json
 import re
 import tempfile
+import textwrap
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -75,21 +76,24 @@ def findings() -> str:
         numbers[name] for name in ("decoding", "blocked", "stopped", "gap")
     )
     sets = judged(recorded()).query("on in ('cone', 'box') and search == 'grow'")
-    return (
-        f"1. **Search goes much further than was published.** On {model}, one vector has an n50 of "
-        f"{on_books} tokens on books,\n   where Meyer et al. report {published}. "
-        f"On our own prose it is {n50_text(pd.Series(prose.columns()))}.\n   "
-        f"On {larger} it is {its_own} on books, against {its_published}. "
-        f"Half precision keeps {decoding['half_span']} of a reach.\n"
-        f"2. **Some outputs are provably out of reach.** {blocked['never_wins']} tokens of "
-        f"{blocked['model']} never win under any prompt, and {blocked['blocked_fp32']} never lead "
-        f"by 0.001.\n   With {stopped['m']} vectors, {stopped['ended']} of {stopped['targets']} "
-        "searches for random tokens end just before one of those.\n"
-        f"3. **The bounds are far from what search finds.** Counting allows a vector {gap['span']} "
-        "times the bits that search put in one.\n   The tighter published bounds count prompts in "
-        f"a cone or a box, and {(sets['value'] == 0).sum()} of those {len(sets)} sets hold none "
-        "of our witnesses."
-    )
+    empty, on_prose = (sets["value"] == 0).sum(), n50_text(pd.Series(prose.columns()))
+    items = [
+        f"""1. **Search goes much further than was published.** On books, one vector has an n50 of
+        {on_books} on {model} and {its_own} on {larger}, where Meyer et al. report {published} and
+        {its_published}. On our own prose, {model} has {on_prose}. In half precision,
+        {decoding["half_models"]} get {decoding["half_span"]} as far on it.""",
+        f"""2. **Some outputs are provably out of reach.** In exact arithmetic,
+        {blocked["never_wins"]} tokens of {blocked["model"]} never win under any prompt, and
+        {blocked["blocked_fp32"]} never lead by 0.001. Most are runs of whitespace. With
+        {stopped["m"]} vectors, {stopped["ended"]} of {stopped["targets"]} searches for random
+        tokens end just before one of those.""",
+        f"""3. **The bounds are far from what search finds.** On random tokens, counting allows a
+        vector {gap["span"]} times the bits that search put in one. The tighter bounds of Meyer et
+        al. count the prompts in a cone or a box. We built {len(sets)} such sets, and {empty} hold
+        none of our witnesses.""",
+    ]
+    lines = textwrap.TextWrapper(135, subsequent_indent="   ", break_on_hyphens=False)
+    return "\n".join(lines.fill(" ".join(item.split())) for item in items)
 
 
 def verdicts() -> str:

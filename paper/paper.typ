@@ -7,23 +7,24 @@
 #let in-the-paper = ("reproduced", "figure4", "rules", "claims", "related", "figure8", "overview", "decoding", "ceiling")
 #let in-the-paper = in-the-paper + ("beside_published", "gap").filter(is-short)
 
+#let named(models) = if models.len() == 1 { models.first() } else [#models.len() models]
+
 #align(center, text(9pt)[
   A reproduction and extension of Meyer, Michelessa, Chaux and Tan (2026). \
   Made by seqreach. The text is model-written, and every number that is not marked as published comes from the run.
 ])
 
 #pad(x: 1cm)[
-  *Abstract.* A transformer of finite precision can emit only so many sequences, whatever its prompt. We repeat
-  the experiments of the paper that proves this, on
-  #if facts.names.len() == 1 [#facts.names.first()] else [#facts.names.len() models], and judge each of its claims
-  twice: by its own criterion and by a stricter test. A success counts only if its prompt really decodes.
+  *Abstract.* A transformer of finite precision can emit only so many sequences, whatever its prompt. We test
+  the claims of the paper that proves this, on #named(facts.names), and repeat its search on
+  #named(facts.repeated). Each claim is judged twice: by the paper's own statistic and by a stricter test.
   #given("beside_published", it => [
-    With a search that grows its target, one prompt vector reaches #it.span tokens of natural text, where the paper
-    reports #it.published on the same models.
+    On #it.models, a search that grows its target makes one prompt vector emit a median of #it.span tokens of natural
+    text, where the paper reports #it.published.
   ])
-  #given("gap", it => [Counting allows a prompt vector #it.span times the bits that search put in one.])
+  #given("gap", it => [On random tokens, counting allows a vector #it.span times the bits that search put in one.])
   #given("blocked", it => [
-    On #it.model we prove that #it.never_wins tokens are never emitted greedily, under any prompt.
+    We prove that in exact arithmetic #it.model never emits #it.never_wins of its tokens greedily, under any prompt.
   ])
 ]
 
@@ -38,13 +39,14 @@ that the model also cannot tell apart prompts that are close in Wasserstein dist
 We ask where that length lies. A _soft prompt_ is a list of $m$ vectors of $d$ coordinates, which the model reads in
 place of tokens. A text's _reach_ is the longest prefix of it that some such prompt makes the frozen model emit, and
 $n_50$ is the length that half the texts reach. Finding prompts limits a reach from below. Counting them limits it
-from above: if one vector can take $P$ distinguishable values and the model has $V$ tokens, a vector adds at most
-$ln P slash ln V$ tokens to the reach of most sequences. The paper estimates $P$ by packing a ball round the model's
-states at a precision $epsilon$.
+from above: if one vector can take $P$ distinguishable values and the model has $V$ tokens, the _slope_ of
+$n_50$ against $m$ is at most $ln P slash ln V$ for uniformly random tokens. The paper estimates $P$ by packing a ball
+at a precision $epsilon$. The ball lies round the _support_, the states that the model is seen to take. Its tighter bounds
+pack a cone, or a box that it calls an ellipsoid, or weigh each token's _cell_, the states in which that token wins.
 
 = The paper's curves, reproduced
 
-The paper's search is that of Kuratov et al. (2025). It optimises a prompt with AdamW for one target at one length,
+The paper's search, `paper` in our tables, is that of Kuratov et al. (2025). It optimises a prompt with AdamW for one target at one length,
 and repeats that over lengths and targets#see("reproduced"). We count a success only if the prompt, rounded to fp16,
 decodes to the target token by token. That prompt is stored as a _witness_. #facts.caveats.join(" ")
 #if "beside_published" in products [@beside_published sets our numbers beside the published ones.] else [
@@ -56,16 +58,20 @@ decodes to the target token by token. That prompt is stored as a _witness_. #fac
 
 #if "figure4" in products [
   The paper also fine-tunes a model to copy random strings, since a model that could copy any string could reach any
-  output. @figure4 repeats that test.
+  output. @figure4 repeats that test, with the recipe in Appendix A.
 ]
 #show-product("figure4", tallest: 5.5cm)
 
 = The paper's claims
 
-We drew six claims from the paper, and judge each twice#see("rules"). Its own criteria are goodness of fit and plain
-ratios, with no error bars, so we apply them to the point estimate. A stricter test asks that a whole 95% interval
-lie on one side of a threshold, and otherwise leaves the case open. Neither test stands in for the other, and no
-search for another. The criteria and our thresholds were adopted after we had seen our first results.
+We drew six claims from the paper, and judge each twice#see("rules"). The paper reports goodness of fit and plain
+ratios, with no error bars and no pass marks. Its criterion here is its statistic, as a point estimate, against a
+threshold that we set near its values. Our stricter tests either ask where the witnesses lie, or ask that a whole 95% interval
+lie on one side of a threshold and otherwise leave the case open. Neither test stands in for the other, and `paper` and our own
+search, `grow`, are judged apart. All thresholds were adopted after we had seen our first results.
+
+The factor of 10 needs care. The paper's own ratios are above it on four of the seven models in its Table 1. A stronger search makes
+it easier to meet, and so does natural text, so the next section also measures the gap like for like.
 
 #show-product("rules")
 #show-product("claims")
@@ -77,8 +83,8 @@ we give no verdict.
 = What is new
 
 #if "grow" in facts.steps [
-  *A search that grows its target.* Our `grow` search scores a window of the target, and widens it as fast as it is
-  learnt. Its steps are preconditioned and far larger than the paper's. One run gives a target's reach, where the
+  *A search that grows its target.* Like Tarasov et al. (2026), `grow` scores a window of the target, and widens it as it is
+  learnt. We add steps that are preconditioned and far larger than the paper's, and weight on the first wrong token. One run gives a target's reach, where the
   paper's search needs one for each length#see("figure8").
   #given("stronger", it => [
     On #it.models it reaches #it.span times as far, on the curves that both measured#if facts.is_cut_short [, though
@@ -101,30 +107,31 @@ we give no verdict.
 
 #given("decoding", it => [
   *Witnesses that hold as the model is run.* A prompt that wins by a hair in fp32 fails once the model runs in half
-  precision, or samples. So `grow` searches under the rounding, and asks each token to lead its rivals.
-  #if "half_span" in it [In half precision, the mean reach on #it.half_models is #it.half_span of that in fp32.]
+  precision, or samples. So `grow` searches anew under the rounding, and asks each token's logit to _lead_ its rivals.
+  #if "half_span" in it [In half precision, the mean reach on #it.half_models is then #it.half_span of that in fp32.]
   #if "sampled_span" in it [
     At a temperature of #it.temperature, the prefix that is sampled at least half the time is #it.sampled_span of
-    the greedy reach.
+    the greedy reach in the same precision.
   ]
 ])
 #show-product("decoding", tallest: 6cm)
 
 #if ran("proofs") [
   *Proofs that a token is never emitted.* Whatever the prompt and its length, the final norm keeps the last state on a
-  known ellipsoid. A mixture of rival tokens can then certify that a token never leads by more than some limit. If a
-  share $f$ of the tokens can never get the lead that a witness needs, at most a share $(1 - f)^n$ of uniform
-  sequences is accessible#see("blocked").
+  known ellipsoid. A mixture of rival tokens can then certify that a token never leads by more than some limit, in exact
+  arithmetic. A token is _blocked_ if it can never get the lead that a witness needs. If a share $f$ is blocked, at most
+  a share $(1 - f)^n$ of uniform sequences has a witness#see("blocked").
   #given("blocked", it => [
-    On #it.model, #it.never_wins tokens never win, and #it.blocked_fp32 never lead by 0.001. That puts $n_50$ of uniform
-    targets at #it.ceiling tokens or less, however large $m$ is. So exponential decay and an end to the linear regime can
+    On #it.model, #it.never_wins tokens never win, and #it.blocked_fp32 never lead by 0.001. Uniform targets draw on
+    #it.ordinary of those, so with that lead their $n_50$ is at most #it.ceiling, however large $m$ is. So exponential decay and an end to the linear regime can
     be had on a real model, though for another reason than the paper's theorem gives.
   ])
   #given("stopped", it => [
     At $m$ = #it.m, #it.ended of #it.targets searches end just before a blocked token, and $n_50$ is #it.n50#see("ceiling").
+    #if "r2" in it [A line through $n_50$ up to that $m$ has an $R^2$ of #it.r2.]
   ])
 ]
-#show-product("ceiling", tallest: 5.7cm)
+#show-product("ceiling", tallest: 6.5cm)
 
 #if "knobs" in facts.numbers or "predicted" in facts.numbers [
   *What limits a reach.* The bounds put the limit down to precision. The _dimension law_ puts it down to dimension: each target token
@@ -134,21 +141,22 @@ we give no verdict.
     On #it.models, half of the coordinates keep #it.span of the reach, and half of the bits keep #it.bits#see("knobs").
   ])
   #given("predicted", it => [
-    A text's surprisal, from one forward pass, predicts its reach with a median error of #it.span#see("predicted").
+    A text's surprisal predicts its reach with a median error of #it.span a model#see("predicted"), given a budget of
+    bits that we fitted on Pythia-14M, 70M and 160M and SmolLM2-135M.
   ])
 ]
 
 #given("census", it => [
-  *An exact count.* Prompts of one typed token can be listed. The #it.prompts of #it.model give #it.first different
+  *An exact count.* Prompts of one real token can be listed. The #it.prompts of #it.model give #it.first different
   first tokens, and #it.last different outputs of length #it.length#see("exact_count").
 ])
 
 = Related work
 
-Kuratov et al. (2025) introduced cramming and the optimiser that the paper uses. They also counted a vector's bits as a
-bound, and saw that a text's surprisal sets its reach. Tarasov et al. (2026) grow the target, sharpen the loss and ask
-for a margin, as `grow` does#see("related"). The copying task is that of Jelassi et al. (2024). Our search over typed
-tokens follows Zou et al. (2023), and Schwarzschild et al. (2024) use such prompts to measure memorisation. Grivas et al.
+Kuratov et al. (2025) search for a vector that emits a long text, with the optimiser that the paper uses. They also count a vector's bits as a
+bound, and see that a text's surprisal sets its reach. Tarasov et al. (2026) grow the target, sharpen the loss and ask
+for a margin, as `grow` does#see("related"). The copying task is that of Jelassi et al. (2024). seqreach also
+searches over real tokens, following Zou et al. (2023), and Schwarzschild et al. (2024) use such prompts to measure memorisation. Grivas et al.
 (2022) look for tokens that never win with a linear program. We add the norm's exact set, and a limit on the probability.
 
 #show-product("related")
@@ -156,10 +164,12 @@ tokens follows Zou et al. (2023), and Schwarzschild et al. (2024) use such promp
 = Limitations
 
 - A search that fails does not show that no prompt exists. The true limit may lie anywhere between a reach and a bound.
+  #given("effort", it => [Of #it.searches growing searches, #it.ended ended because their steps ran out.])
 - The verdicts speak of this run alone, with its #facts.targets targets a curve.
   #if settings.preset != "paper" [It is not the paper's experiment, which has eleven models of up to 3 billion parameters.]
 - The paper's bounds rest on a sampled support of output states, while its theorem packs input prompts.
-- We had the paper's main text and its code, but not its appendices. Appendix A lists where we depart from them.
+- We had the paper's main text and its code, but not its appendices. Its $n_50$ are read off its figures, and we have
+  its tables at second hand. Appendix A lists where we depart from them.
 
 #heading(numbering: none)[References]
 #{

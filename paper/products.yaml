@@ -5,7 +5,7 @@
 reproduced:
   summary: The share of targets that the paper's own search reaches, and its n50.
   notes: >-
-    Bars are 95% intervals. An arrowhead marks a value beyond the measured lengths, and a cross a
+    Bars on n50 are 95% intervals. An arrowhead marks a value beyond the measured lengths, and a cross a
     target that ran out of text or window. Dashed lines and rings are published values.
   module: analysis.curve_figures
   needs: [cramming]
@@ -13,7 +13,7 @@ reproduced:
 figure2:
   summary: The share of targets reached against their length, and n50 against m.
   notes: >-
-    Bars are 95% intervals. An arrowhead marks a value beyond the measured lengths, and a cross a
+    Bars on n50 are 95% intervals. An arrowhead marks a value beyond the measured lengths, and a cross a
     target that ran out of text or window. Dashed lines and rings are published values.
   module: analysis.curve_figures
   needs: [cramming]
@@ -24,7 +24,9 @@ figure7:
   needs: [cramming]
 figure8:
   summary: n50 against m for every model and search.
-  notes: Bars are 95% intervals.
+  notes: >-
+    Bars are 95% intervals, and lines are least-squares fits. Published values are for PG19 beside any
+    natural text.
   module: analysis.curve_figures
   needs: [cramming]
 sweep:
@@ -60,7 +62,7 @@ effort:
 decoding:
   summary: What precision and sampling cost.
   notes: >-
-    A thin line follows one target's reach from one way of running the model to the next. The points
+    A thin line follows one target's reach from one way of running the model to the next, each a new search. The points
     are mean reaches, each with its ratio to the first and a paired 95% interval.
   module: analysis.reach_figures
   needs: [cramming]
@@ -103,7 +105,7 @@ overview:
   summary: What one vector reached, what the dimension law expects, and what counting allows.
   notes: >-
     A reach is the largest n50 / m of any search. The law and the bounds are for uniformly random
-    tokens, so natural text can pass the law.
+    tokens. The law is an estimate, which a search can pass.
   module: analysis.gap
   needs: [cramming, support]
 table1:
@@ -191,7 +193,7 @@ limits:
   module: analysis.law
   needs: [law]
 ceiling:
-  summary: Uniform targets under the ceiling that the proofs put on every prompt, however long.
+  summary: Uniform targets under the ceiling that the proofs put on every witness, however long.
   notes: >-
     Left, the share reached, on a log axis, where exponential decay is a straight line. Right, n50
     with 95% intervals. The ceiling holds for the share of all sequences, and a small sample

@@ -23,7 +23,7 @@ that half the texts reach. A search that fails proves nothing, so each reach is 
   #facts.caveats.join(" ")
   #given("decoding", it => [
     #if "half_span" in it [In half precision the mean reach is #it.half_span of that in fp32.]
-    #if "sampled_span" in it [At a temperature of #it.temperature it is #it.sampled_span of the greedy one.]
+    #if "sampled_span" in it [At a temperature of #it.temperature it is #it.sampled_span of the greedy one in the same precision.]
   ])
 ]
 

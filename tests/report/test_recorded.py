@@ -139,7 +139,7 @@ def test_the_paper_is_short_leads_with_the_reproduced_curves_and_numbers_in_orde
     assert length <= 6 and "Figure 1. The share of targets that the paper" in pages[0]
     abstract = pages[0].partition("Abstract.")[2].partition("1 The question")[0]
     assert "88.9 to 94.2" in abstract  # the published reaches of Pythia-160M and 410M
-    assert 0 < len(re.findall(r"\b\d[\d.]*", abstract)) < 10
+    assert 0 < len(re.findall(r" \d[\d.]*", abstract)) < 10
     paper = " ".join(pages[:length])
     assert all(name in paper for name in ("Kuratov", "Tarasov", "Jelassi", "not its appendices"))
     assert "The cue is given only to paper." in " ".join(pages)
@@ -206,7 +206,18 @@ def test_the_ceiling_is_drawn_and_told_where_the_searches_met_it():
     assert [ax.get_title().split()[0] for ax in run.figures["ceiling"].axes] == ["pythia-14m"] * 2
     longest = run.data["reaches"].query("m == 64")
     ended = (longest["stopped_by"] == "proof").sum()
-    assert f"{ended} of {len(longest)} searches" in (tiny.ROOT / "README.md").read_text()
+    readme = " ".join((tiny.ROOT / "README.md").read_text().split())
+    assert f"{ended} of {len(longest)} searches" in readme
+
+
+def test_the_papers_counts_follow_from_the_recorded_rows():
+    data = seqreach.load(RECORDED / "main").data
+    paper = " ".join(tiny.pdf_text(RECORDED / "main/paper.pdf").split())
+    ran_out = (data["reaches"]["stopped_by"] == "effort").sum()
+    assert f"Of {len(data['reaches'])} growing searches, {ran_out} ended" in paper
+    blocked = data["blocked"].query("model == 'pythia-14m' and most_lead < 0.001 and ordinary")
+    ceiling = math.log(0.5) / math.log(1 - len(blocked) / data["exact"]["choices"].max())
+    assert f"draw on {len(blocked)} of those" in paper and f"at most {ceiling:.0f}," in paper
 
 
 def test_the_recorded_results_are_small_and_name_no_folder():

@@ -46,7 +46,7 @@ def table1(results: Results) -> Table:
         "Each bound over the measured slope, or over n50 / m where there is a single m. The ratios "
         "of a row share that divisor, so only the first shows its 95% interval. The file "
         "table1.csv has the others. The bounds limit only uniformly random tokens. Published "
-        f"ratios are for PG19 and the paper's search. {OPEN_ENDS}"
+        f"ratios are for PG19 and the paper's search, rescaled to our kind of divisor. {OPEN_ENDS}"
     )
     columns = heading(results) | {"over": "basis"}
     columns |= {title: name for name, title in bounds.NAMES.items()}
@@ -104,7 +104,7 @@ def gap(results: Results) -> Table:
     return Table(
         caption,
         rows,
-        heading(results) | columns | {"gap": "gap", "ball / prose": "prose_ratio"},
+        heading(results) | columns | {"gap": "gap", "ball / natural text": "prose_ratio"},
     )
 
 

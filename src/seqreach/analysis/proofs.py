@@ -28,11 +28,15 @@ COLUMNS = [
 SHOWN_TOKENS = 8  # of each model
 
 
+def blocked_ordinary(results: Results, model: str, lead: float = leads.LEAST_LEAD) -> int:
+    """How many of the tokens that uniform targets draw on never get the lead."""
+    tokens = _tokens(results, model)
+    return int(((tokens["most_lead"] < lead) & tokens["ordinary"]).sum())
+
+
 def blocked_share(results: Results, model: str, lead: float = leads.LEAST_LEAD) -> float:
-    """Of the ordinary tokens."""
-    whole, tokens = results.table("exact.csv", model).iloc[0], _tokens(results, model)
-    count = ((tokens["most_lead"] < lead) & tokens["ordinary"]).sum()
-    return float(count / whole["choices"])
+    choices = results.table("exact.csv", model)["choices"].iloc[0]
+    return float(blocked_ordinary(results, model, lead) / choices)
 
 
 def blocked(results: Results) -> Table:
@@ -50,8 +54,8 @@ def blocked(results: Results) -> Table:
     caption = (
         "Tokens that are proved never to win, or never to lead by this many logits, for any prompt "
         "of any length. A witness needs a lead of 0.001 in fp32 and of 0.5 in half precision, so "
-        "such tokens limit the n50 of uniform targets. A dash means that nothing is proved. "
-        "Nothing is for a model with a repetition penalty or the like."
+        "the ordinary tokens among them limit the n50 of uniform targets. A dash means that no "
+        "limit is proved. None holds for a model with a repetition penalty or the like."
     )
     return Table(caption, rows, columns)
 
@@ -125,7 +129,7 @@ def ceiling(results: Results) -> Figure:
     legend = [
         (f"m = {m}", style.shade(at, len(every_m)) | {"marker": ""}) for at, m in enumerate(every_m)
     ]
-    style.legend(figure, [*legend, ("ceiling for any prompt", style.BOUND)])
+    style.legend(figure, [*legend, ("ceiling for any witness", style.BOUND)])
     return figure
 
 

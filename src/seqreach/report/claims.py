@@ -176,7 +176,7 @@ def _copying_width(results: Results) -> Iterator[Case]:
         yield Case(model, "", "", width, lack=lack)
 
 
-WIDTH = "the fall from 90% to 10% over the length at 50%"
+WIDTH = "the fall's width, from 90% to 10%, divided by its midpoint"
 CLAIMS = [
     Claim(
         "The fall is sharp",

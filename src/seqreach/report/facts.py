@@ -21,6 +21,7 @@ def numbers(results: Results) -> dict[str, Facts]:
     needs: dict[Callable[[Results], Facts], set[str]] = {
         stronger: {"cramming"},
         beside_published: {"cramming"},
+        effort: {"cramming"},
         decoding: {"cramming"},
         gap: {"cramming", "support"},
         predicted: {"law", "cramming"},
@@ -56,6 +57,13 @@ def beside_published(results: Results) -> Facts:
             ours[model], theirs[model] = curve.n50.value, n50[1]
     found = _spanning(pd.Series(ours), pd.DataFrame({"model": list(ours)}))
     return found and found | {"published": span(pd.Series(theirs))}
+
+
+def effort(results: Results) -> Facts:
+    """How many growing searches were ended by their steps, of those that name a cause."""
+    causes = curves.reaches(results).reindex(columns=["stopped_by"])["stopped_by"].dropna()
+    counts = {"searches": len(causes), "ended": (causes == "effort").sum()}
+    return {name: f"{count:,}" for name, count in counts.items()} if len(causes) else {}
 
 
 def decoding(results: Results) -> Facts:
@@ -112,6 +120,7 @@ def blocked(results: Results) -> Facts:
     if not (row := rows.iloc[0])["n50_fp32"] < float("inf"):
         return {}
     counts = {name: f"{row[name]:,}" for name in ("never_wins", "blocked_fp32")}
+    counts["ordinary"] = f"{proofs.blocked_ordinary(results, row['model']):,}"
     return counts | {"model": row["model"], "ceiling": number(row["n50_fp32"])}
 
 
@@ -121,10 +130,12 @@ def stopped(results: Results) -> Facts:
     key = next((key for key in proofs.under_a_ceiling(results) if key[0] == model), None)
     if key is None:
         return {}
-    m, curve = max(curves.families(results)[key].curves.items())
+    family = curves.families(results)[key]
+    m, curve = max(family.curves.items())
     ended = (proofs.ended_by_proof(results, key)["m"] == m).sum()
     counts = {"m": str(m), "ended": str(ended), "targets": str(curve.targets)}
-    return counts | {"n50": n50_text(pd.Series(curve.columns()))}
+    line = {"r2": number(family.line.r2)} if len(family.crossing) > 2 else {}
+    return counts | line | {"n50": n50_text(pd.Series(curve.columns()))}
 
 
 def census(results: Results) -> Facts:

@@ -34,7 +34,8 @@ def beside_published(results: Results) -> Table:
     )
     caption = (
         "The paper's numbers for the models of this run, beside ours. Reaches and ratios are for "
-        "the paper's own search, and brackets are 95% intervals."
+        "the paper's own search, and brackets are 95% intervals. Where we have one m, its ratio is "
+        "rescaled from its slope to its n50 / m. Texts and recipes may differ."
     )
     caption = " ".join([caption, *curves.caveats(results)])
     return Table(caption, rows.reset_index(drop=True), {name: name for name in rows})

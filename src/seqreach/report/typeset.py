@@ -78,6 +78,7 @@ def _about(results: Results) -> Json:
         "settings": described.plain(),
         "names": results.models(),
         "searched": results.models("cramming"),
+        "repeated": list(dict.fromkeys(model for model, _, search in keys if search == "paper")),
         "sources": [labels.readable(source.title) for source in results.sources.values()],
         "plane": [labels.readable(prompt) for prompt in described.cells.plane],
         "framing": _context(described.cramming),

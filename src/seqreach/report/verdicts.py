@@ -72,8 +72,9 @@ def claims(results: Results) -> Table:
             shown_rows.append({"claim": claim, "search": search} | sides)
     caption = (
         "The range of each test's number, and how many cases are for the claim, against it or "
-        "open. A case is one model with one source or set. A search with fewer steps than its "
-        "recipe is not judged. The file claims.csv has every case."
+        "open. A case is one model with one source or set, and only a model's first source of each "
+        "kind counts. A search with fewer steps than its recipe is not judged. The file claims.csv "
+        "has every case."
     )
     columns = {name: name for name in ("claim", "search", *TESTS.values())}
     caption = " ".join([caption, *curves.caveats(results)])
