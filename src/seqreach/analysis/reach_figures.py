@@ -39,7 +39,7 @@ def decoding(results: Results) -> Figure:
             dtype = rows.loc[rows["search"] == name, "dtype"].iloc[0]
             ratio = paired.compare(by_way.iloc[:, 0].to_numpy(), own.to_numpy(), documents)
             title = decodings[name].changed(dtype=dtype).title.replace(", ", "\n")
-            cost = "\n" + shown(pd.Series(ratio), "ratio").replace(" [", "\n[")
+            cost = "\n" + shown(pd.Series(ratio), "ratio").replace(" ", "\n")
             names.append(title + cost if names else title)
         ax.set_xticks(range(len(names)), names, fontsize="small")
         ax.set(xlim=(-0.4, len(names) - 0.6), ylabel="reach (tokens)", ylim=(0, None))
