@@ -39,7 +39,8 @@
     [Searches and curves],
     [
       For reaches, $n_50$ is their median, where a reach of $r$ fails between $r$ and $r + 1$. Its interval assumes no
-      shape, except that with few targets it follows their trend past the shortest and the longest. At fixed lengths $n_50$ comes from the likelihood of a sigmoid. Targets of one document
+      shape, except that with few targets it follows their trend past the shortest and the longest. At fixed lengths
+      $n_50$ comes from the likelihood of a sigmoid. Targets of one document
       count as dependent. A curve that never crosses one half, or a target that runs out of text, counts as a limit.
       A search's name is followed by its decoding wherever that is not the run's first.
     ],

@@ -84,8 +84,8 @@ we give no verdict.
 
 #if "grow" in facts.steps [
   *A search that grows its target.* Like Tarasov et al. (2026), `grow` scores a window of the target, and widens it as it is
-  learnt. We add steps that are preconditioned and far larger than the paper's, and weight on the first wrong token. One run gives a target's reach, where the
-  paper's search needs one for each length#see("figure8").
+  learnt. We add steps that are preconditioned and far larger than the paper's, and weight on the first wrong token.
+  One run gives a target's reach, where the paper's search needs one for each length#see("figure8").
   #given("stronger", it => [
     On #it.models it reaches #it.span times as far, on the curves that both measured#if facts.is_cut_short [, though
     the paper's had fewer steps here than its recipe gives it].
@@ -123,8 +123,9 @@ we give no verdict.
   a share $(1 - f)^n$ of uniform sequences has a witness#see("blocked").
   #given("blocked", it => [
     On #it.model, #it.never_wins tokens never win, and #it.blocked_fp32 never lead by 0.001. Uniform targets draw on
-    #it.ordinary of those, so with that lead their $n_50$ is at most #it.ceiling, however large $m$ is. So exponential decay and an end to the linear regime can
-    be had on a real model, though for another reason than the paper's theorem gives.
+    #it.ordinary of those, so with that lead their $n_50$ is at most #it.ceiling, however large $m$ is. So exponential
+    decay and an end to the linear regime can be had on a real model, though for another reason than
+    the paper's theorem gives.
   ])
   #given("stopped", it => [
     At $m$ = #it.m, #it.ended of #it.targets searches end just before a blocked token, and $n_50$ is #it.n50#see("ceiling").
@@ -153,11 +154,11 @@ we give no verdict.
 
 = Related work
 
-Kuratov et al. (2025) search for a vector that emits a long text, with the optimiser that the paper uses. They also count a vector's bits as a
-bound, and see that a text's surprisal sets its reach. Tarasov et al. (2026) grow the target, sharpen the loss and ask
-for a margin, as `grow` does#see("related"). The copying task is that of Jelassi et al. (2024). seqreach also
-searches over real tokens, following Zou et al. (2023), and Schwarzschild et al. (2024) use such prompts to measure memorisation. Grivas et al.
-(2022) look for tokens that never win with a linear program. We add the norm's exact set, and a limit on the probability.
+Kuratov et al. (2025) search for a vector that emits a long text, with the optimiser that the paper uses. They also
+count a vector's bits as a bound, and see that a text's surprisal sets its reach. Tarasov et al. (2026) grow the target,
+sharpen the loss and ask for a margin, as `grow` does#see("related"). The copying task is that of Jelassi et al. (2024). seqreach also
+searches over real tokens, following Zou et al. (2023), and Schwarzschild et al. (2024) use such prompts to measure
+memorisation. Grivas et al. (2022) look for tokens that never win with a linear program. We add the norm's exact set, and a limit on the probability.
 
 #show-product("related")
 
