@@ -157,6 +157,14 @@ def test_a_records_settings_are_those_of_its_measurements(run):
     )
 
 
+def test_the_design_of_the_record_fits_the_frozen_tables(here):
+    design = yaml.safe_load((tiny.ROOT / "config/record.yaml").read_text())
+    design |= {"include": str(RECORDED / "frozen"), "sources": ["random"]}
+    del design["cramming"]["parts"]  # they name books that are not here
+    described = tiny.described(design)
+    assert described.cells.points == 200_000 and described.cramming.cued == ["paper"]
+
+
 def test_the_record_holds_what_its_config_asks_for_and_no_more(here):
     design = yaml.safe_load((tiny.ROOT / "config/record.yaml").read_text())
     (here / "results").mkdir()
