@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Snakefile rules workflow/Snakefile
 
-.PHONY: reproduce record setup test lint test-slow test-slurm test-install test-gpu pack-gpu bench docs format
+.PHONY: reproduce record paper-search setup test lint test-slow test-slurm test-install test-gpu pack-gpu bench docs format
 
 reproduce: setup
 	$(BIN)/seqreach run --cores all
@@ -15,6 +15,15 @@ record: setup
 	rm -rf results/recorded/main && mkdir results/recorded/main
 	cd results/main && tar -c $(KEPT) | tar -x -C ../recorded/main
 	$(BIN)/python docs/generate.py
+
+# Each point is m-n-first target. Its four trials have targets of their own, so all are independent.
+# The lengths lie about 5% and 15% on each side of the published n50, which is 102.7 and 194.8.
+POINTS := 2-88-24 2-98-28 2-108-32 2-118-36 4-165-40 4-185-44 4-205-48 4-225-52
+paper-search: $(POINTS:%=results/recorded/paper-search/%)
+results/recorded/paper-search/%: | setup
+	set -- $(subst -, ,$*); $(BIN)/snakemake tidy_cramming --cores 1 --configfile config/paper-search.yaml \
+		--config run=paper-search-$* "cramming={m: [$$1], lengths: [$$2], first_target: $$3}"
+	mkdir -p $@ && cp -r results/paper-search-$*/data $@
 
 setup: .venv/installed
 
