@@ -95,15 +95,18 @@ class FixedLengths(Curve):
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "FixedLengths":
         """From the columns n, target and success, and document if there is one."""
-        solved = rows.pivot(index="target", columns="n", values="success").astype(float)
-        lengths, rates = solved.columns.to_numpy(), solved.mean().to_numpy()
-        count, by_target = int(solved.count().min()), solved.dropna().sum(axis=1)
+        outcomes = rows["success"].astype(float)
+        of_length, of_target = outcomes.groupby(rows["n"]), outcomes.groupby(rows["target"])
+        hits, trials = of_length.sum().to_numpy(), of_length.count().to_numpy()
+        lengths, rates, count = np.unique(rows["n"]), hits / trials, int(trials.min())
         documents = rows.groupby("target")["document"].first() if "document" in rows else None
-        weight = dependence.weight_of_a_target(solved.mean(axis=1), documents)
-        if len(rows) == len(solved) > count:  # each target was tried at one of several lengths
-            hits, trials = solved.sum().to_numpy(), solved.count().to_numpy()
+        weight = dependence.weight_of_a_target(of_target.mean(), documents)
+        if (
+            len(rows) == of_target.ngroups > count
+        ):  # each target was tried at one of several lengths
             evidence = Evidence.of_fresh_trials(lengths, hits, trials, weight)
-            return cls(lengths, rates, len(solved), evidence=evidence)
+            return cls(lengths, rates, len(rows), evidence=evidence)
+        by_target = of_target.sum()[of_target.count() == len(lengths)]
         evidence = Evidence.of_shared_targets(lengths, rates, max(count * weight, 2))
         return cls(lengths, rates, count, by_target, evidence=evidence)
 

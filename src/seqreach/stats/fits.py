@@ -9,7 +9,7 @@ from scipy import optimize, special
 NINETY_TO_TEN = 2 * math.log(9)  # a sigmoid falls from 90% to 10% over this much of k·n
 
 
-def sigmoid(n: np.ndarray, n50: float, steepness: float) -> np.ndarray:
+def sigmoid(n: np.ndarray, n50: float | np.ndarray, steepness: float) -> np.ndarray:
     return special.expit(-steepness * (n - n50))
 
 
@@ -48,7 +48,7 @@ def fit_sigmoid(lengths: np.ndarray, rates: np.ndarray) -> Sigmoid:
     steepest, flattest = 2 * NINETY_TO_TEN / gaps.min(), 0.01 / np.ptp(n)
     centres = np.interp(np.linspace(0, len(n) - 1, 41), np.arange(len(n)), n)
     slopes = np.geomspace(flattest, steepest, 24)
-    errors = ((special.expit(slopes[:, None, None] * (centres[:, None] - n)) - rates) ** 2).sum(2)
+    errors = np.array([((sigmoid(n, centres[:, None], k) - rates) ** 2).sum(1) for k in slopes])
     row, column = np.unravel_index(errors.argmin(), errors.shape)
     result = optimize.least_squares(
         lambda p: sigmoid(n, *p) - rates,
