@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import betaincinv
 
 FAR = 1e15  # stands for "no upper limit" in draws, where infinities would give NaN
 OPEN_BEYOND = 1e8
@@ -61,9 +60,9 @@ def _opened(end: float) -> float:
     return float(end) if abs(end) > 1 / OPEN_BEYOND else 0.0
 
 
-def binomial_interval(hits: int, trials: int, together: int = 1) -> tuple[float, float]:
-    """Clopper and Pearson's 95% interval, wide enough for `together` of them to hold at once."""
-    tail = 0.025 / together
-    low = betaincinv(hits, trials - hits + 1, tail) if hits else 0
-    high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1
+def binomial_interval(hits: int, trials: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval."""
+    from scipy import stats  # slow to import
+
+    low, high = stats.binomtest(int(hits), int(trials)).proportion_ci(method="exact")
     return float(low), float(high)
