@@ -15,6 +15,7 @@ dependencies:
       - openpyxl==3.1.5
       - pandas==3.1.2
       - peft==0.22.0
+      - pooch==1.9.0
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4

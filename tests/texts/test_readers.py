@@ -188,21 +188,36 @@ def test_a_special_tokens_name_stays_text_and_bos_is_only_a_cue():
     assert 1 not in targets.encode(tokenizer, "plain words")
 
 
-def test_a_word_list_is_downloaded_once_and_checked(tmp_path):
+@pytest.fixture
+def served(tmp_path):
+    """The source of a word list on a server of its own."""
     (tmp_path / "list.txt").write_bytes(content := b"oak\nelm\nash\n")
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    source = {"kind": "words", "url": f"http://127.0.0.1:{server.server_port}/list.txt"}
-    good = source | {"sha256": hashlib.sha256(content).hexdigest()}
-    try:
-        with pytest.raises(SeqreachError, match="sha256"):
-            sample(source | {"sha256": "0" * 64}, cache=str(tmp_path))
-        first = sample(good, cache=str(tmp_path))
-    finally:
-        server.shutdown()
-        server.server_close()
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    url = f"http://127.0.0.1:{server.server_port}/list.txt"
+    yield {"kind": "words", "url": url, "sha256": hashlib.sha256(content).hexdigest()}
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_word_list_is_downloaded_once_and_again_if_it_is_damaged(tmp_path, served):
+    first = sample(served, cache=str(tmp_path))
     assert set(tiny.tokenizer().decode(first[0]).split(" ")[:-1]) == {"oak", "elm", "ash"}
-    assert np.array_equal(sample(good, cache=str(tmp_path)), first)
+    kept = tmp_path / "seqreach" / f"{served['sha256']}.txt"
+    assert kept.stat().st_mode == (tmp_path / "list.txt").stat().st_mode
+    kept.write_text("oak")
+    assert np.array_equal(sample(served, cache=str(tmp_path)), first)
+    (tmp_path / "list.txt").unlink()
+    assert np.array_equal(sample(served, cache=str(tmp_path)), first)
+
+
+def test_a_failed_download_gives_one_line_and_leaves_nothing(tmp_path, served):
+    with pytest.raises(SeqreachError, match=r"list\.txt does not match its sha256$"):
+        sample(served | {"sha256": "0" * 64}, cache=str(tmp_path))
+    (tmp_path / "list.txt").unlink()
+    with pytest.raises(SeqreachError, match=r"^source mine: cannot download \S+: 404 .*$"):
+        sample(served, cache=str(tmp_path))
+    assert not list((tmp_path / "seqreach").iterdir())
 
 
 RUSSIAN = "Вечером над рекой поднялся туман, и паром остался у дальнего берега."

@@ -1,8 +1,6 @@
 """A source of targets: its settings, and the way from them to documents, words or tokens."""
 
 import os
-import shutil
-import urllib.request
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -223,15 +221,20 @@ def _cache_folder(cache: str | None) -> Path:
 
 
 def _download(url: str, sha256: str, cache: str | None) -> Path:
+    import pooch
+
     path = _cache_folder(cache) / f"{sha256}.txt"
-    if path.is_file():
+    if path.is_file() and formats.file_hash(path) == sha256:
         return path
-    with formats.atomic(path) as scratch:
-        try:
-            with urllib.request.urlopen(url, timeout=60) as response, scratch.open("wb") as file:
-                shutil.copyfileobj(response, file)
-        except OSError as error:
-            raise SeqreachError(f"cannot download {url}: {first_line(error)}") from error
-        if formats.file_hash(scratch) != sha256:
-            raise SeqreachError(f"{url} does not match its sha256")
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(timeout=60)
+    try:
+        with formats.atomic(
+            path
+        ) as scratch:  # pooch's own files are private, even in a shared cache
+            pooch.retrieve(url, sha256, scratch.name, scratch.parent, downloader=downloader)
+    except OSError as error:
+        raise SeqreachError(f"cannot download {url}: {first_line(error)}") from error
+    except ValueError as error:
+        raise SeqreachError(f"{url} does not match its sha256") from error
     return path
