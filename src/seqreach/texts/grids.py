@@ -1,19 +1,19 @@
-"""Tables that have a header: CSV, TSV and workbooks, as people really save them."""
+"""Tables that have a header, as people really save them: finding it, and reading CSV and TSV."""
 
 import csv
-import io
 import re
-import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from seqreach.errors import SeqreachError, first_line
+from seqreach.errors import SeqreachError
 from seqreach.texts import files
 from seqreach.texts.records import MAX_CELLS, Record
 
 HEADER_SEARCH_LINES = 20
+MAX_NAMESAKES = 1000  # a sheet may be saved with all its 16,384 columns, most without a name
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 Cells = Sequence[object]
 
@@ -63,6 +63,9 @@ class HeaderSearch:
                 )
         return first
 
+    def looks_for(self, name: object) -> bool:
+        return plain(name) in map(plain, [*self.required, *self.optional])
+
     def _missing(self, header: Header) -> list[str]:
         return [name for name in self.required if plain(name) not in map(plain, header.names)]
 
@@ -91,49 +94,16 @@ def of_text(text: str, search: HeaderSearch, usual_separator: str) -> Iterator[R
     )
     rows = ((f"line {header.line + 1 + reader.line_num}", cells) for cells in reader)
     try:
-        yield from _under(header, rows, search)
+        yield from under(header, rows, search)
     except csv.Error as error:
         line = header.line + 1 + reader.line_num
         raise SeqreachError(f"{search.table}, line {line}: {error}") from error
 
 
-def of_workbook(data: bytes, search: HeaderSearch) -> Iterator[Record]:
-    """The one sheet that has the columns."""
-    import openpyxl
-
-    try:
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        if unpacked > files.MAX_BYTES:
-            raise ValueError(f"it unpacks to more than the limit of {files.MAX_BYTES >> 20} MiB")
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        found, refusal = {}, SeqreachError(f"{search.table} has no sheet")
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # some programs state them wrongly
-            rows = sheet.iter_rows(values_only=True)
-            opening = list(islice(rows, HEADER_SEARCH_LINES))
-            names = ([str(cell or "") for cell in row] for row in opening)
-            try:
-                header = search.best(Header(*each) for each in enumerate(names))
-                found[sheet.title] = header, chain(opening[header.line + 1 :], rows)
-            except SeqreachError as error:
-                refusal = error
-        if len(found) > 1:
-            raise ValueError(f"the sheets {' and '.join(found)} could each be meant: keep one")
-        if not found:
-            raise refusal
-        ((header, body),) = found.values()
-        numbered = enumerate(body, header.line + 2)
-        yield from _under(header, ((f"row {n}", cells) for n, cells in numbered), search)
-    except SeqreachError:
-        raise
-    except Exception as error:  # a damaged workbook raises many kinds
-        raise SeqreachError(f"cannot read {search.table} as .xlsx: {first_line(error)}") from error
-
-
-def _under(
+def under(
     header: Header, rows: Iterable[tuple[str, Cells]], search: HeaderSearch
 ) -> Iterator[Record]:
-    names, seen = _distinct(header, search), 0
+    names, seen = distinct(name.strip().strip('"') for name in header.names), 0
     for place, cells in rows:
         if (seen := seen + max(len(cells), len(names))) > MAX_CELLS:
             raise SeqreachError(f"{search.table} has more than the limit of {MAX_CELLS:,} cells")
@@ -147,14 +117,13 @@ def _under(
         yield place, dict(zip(names, chain(cells, [None] * len(names)), strict=False))
 
 
-def _distinct(header: Header, search: HeaderSearch) -> list[str]:
+def distinct(names: Iterable[str]) -> list[str]:
     """A name that stands twice gets spaces, so that both columns are kept, and seen to be alike."""
-    names: dict[str, None] = {}
-    for name in (name.strip().strip('"') for name in header.names):
-        while name in names:
-            name += " "
-        names[name] = None
-    return list(names)
+    found, seen = [], Counter[str]()
+    for name in names:
+        found.append(name + " " * min(seen[name], MAX_NAMESAKES))
+        seen[name] += 1
+    return found
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -1,9 +1,8 @@
-"""Tables whose rows name their own columns: JSON, Parquet, saved data sets, frames and folders."""
+"""Tables whose rows name their own columns: Parquet, saved data sets, frames and folders."""
 
 import io
-import json
-import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,42 +11,24 @@ from seqreach.libraries import DataFrame
 from seqreach.texts import files
 
 MAX_CELLS = 20_000_000
-JSON_OPENING = re.compile(r'\s*(\{\s*"|\[\s*(\{|"))')
-SPACE = re.compile(r"\s*")
 
 Record = tuple[str, dict[str, object]]  # where a row stands, and its cells
 
 
-def looks_like_json(text: str) -> bool:
-    return bool(JSON_OPENING.match(text))
+class FormattedNumber(int):
+    """A spreadsheet shows it in another way, as 7 may be 007 or 700%."""
 
 
-def of_json(text: str, path: Path, key: str) -> Iterator[Record]:
-    """A list, or one value a line. Each is read only when it is due, so that limits act early."""
-    if sum(map(text.count, "{[,")) > MAX_CELLS:
-        raise SeqreachError(f"{path} may have more than the limit of {MAX_CELLS:,} cells")
-    decoder, line, counted, number = json.JSONDecoder(), 1, 0, 0
+@dataclass
+class Allowance:
+    """A file may store a text once for many cells, so it counts each time that it stands in one."""
 
-    def past_space(at: int) -> int:
-        return SPACE.match(text, at).end()  # type: ignore[union-attr]
+    table: str | Path
+    characters: int = 0
 
-    at = past_space(0)
-    if is_list := text.startswith("[", at):
-        at = past_space(at + 1)
-    while at < len(text) and not (is_list and text[at] == "]"):
-        line, counted, number = line + text.count("\n", counted, at), at, number + 1
-        place = f"item {number}" if is_list else f"line {line}"
-        try:
-            value, at = decoder.raw_decode(text, at)
-        except RecursionError:
-            raise SeqreachError(f"{path}, {place} is nested too deeply") from None
-        except ValueError as error:
-            raise SeqreachError(f"{path}, {place} is not JSON: {first_line(error)}") from error
-        yield place, value if isinstance(value, dict) else {key: value}
-        at = past_space(at)
-        at = past_space(at + 1) if is_list and text.startswith(",", at) else at
-    if is_list and text[at:].strip() != "]":
-        raise SeqreachError(f"{path} is not JSON: it is cut short, or goes on after its list")
+    def take(self, cells: Iterable[object]) -> None:
+        self.characters += sum(len(cell) for cell in cells if isinstance(cell, str))
+        _check_unpacked(self.characters, self.table)
 
 
 def of_parquet(data: bytes, path: Path) -> Iterator[Record]:
@@ -70,29 +51,45 @@ def is_saved_dataset(path: Path) -> bool:
 
 
 def of_saved_dataset(folder: Path) -> Iterator[Record]:
-    """What `save_to_disk` wrote. Importing `datasets` to read it would take seconds."""
-    import pyarrow
+    """What `save_to_disk` wrote."""
+    import datasets  # slow, and most runs never need it
 
     splits = sorted(state.parent for state in folder.glob("*/state.json"))
     if splits[1:]:
         raise SeqreachError(f"{folder} has several splits: name one, such as {splits[0]}")
-    shards = sorted((splits[0] if splits else folder).glob("data-*.arrow"))
+    split = splits[0] if splits else folder
+    for shard in split.glob("data-*.arrow"):
+        files.check_size(shard)
+        files.refuse_pointer(shard)
     try:
-        streams = (pyarrow.ipc.open_stream(files.read_bytes(shard)) for shard in shards)
-        yield from _of_batches((batch for stream in streams for batch in stream), folder)
-    except pyarrow.ArrowException as error:
+        # Its Arrow table holds the cells as they are stored, with no image or sound decoded.
+        batches = datasets.load_from_disk(str(split.absolute())).data.to_batches()
+    except Exception as error:  # `datasets` has no common base for its errors
         raise SeqreachError(f"{folder} is damaged: {first_line(error)}") from error
+    return _of_batches(batches, folder)
 
 
 def _of_batches(batches: Iterable[Any], path: Path) -> Iterator[Record]:
     number = size = 0
     for batch in batches:
-        _check_unpacked(size := size + batch.nbytes, path)
+        _check_unpacked(size := size + sum(map(_unpacked_size, batch.columns)), path)
+        if (number + batch.num_rows) * batch.num_columns > MAX_CELLS:
+            raise SeqreachError(f"{path} has more than the limit of {MAX_CELLS:,} cells")
         for cells in batch.to_pylist():
             yield f"row {(number := number + 1)}", cells
 
 
-def _check_unpacked(size: int, path: Path) -> None:
+def _unpacked_size(column: Any) -> int:
+    """A categorical column stores each value once, and every row gets a copy of its own."""
+    import pyarrow
+
+    if isinstance(column, pyarrow.DictionaryArray):
+        used = column.indices.drop_null().value_counts().to_pylist()
+        return sum(column.dictionary.slice(at["values"], 1).nbytes * at["counts"] for at in used)
+    return column.nbytes
+
+
+def _check_unpacked(size: int, path: str | Path) -> None:
     if size > files.MAX_BYTES:
         raise SeqreachError(f"{path} unpacks to more than the limit of {files.MAX_BYTES >> 20} MiB")
 

@@ -2,16 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
 from seqreach.errors import SeqreachError
 from seqreach.libraries import DataFrame
-from seqreach.texts import files, grids, records
+from seqreach.texts import files, grids, json_tables, records
 from seqreach.texts.records import Record
 
 MAX_ROWS = 1_000_000
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+KINDS: dict[type, str] = {
+    bool: "a truth value",
+    datetime: "a date",
+    float: "a decimal number",
+    records.FormattedNumber: "a number with a format",
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,10 @@ class Table:
             value = cells.get(str(header))
             value = str(value) if type(value) is int else value
             if not isinstance(value, str | None):
-                raise SeqreachError(f"{self.name}, {place}: its {wanted} is not text")
+                kind = KINDS.get(type(value), f"a {type(value).__name__}")
+                raise SeqreachError(
+                    f"{self.name}, {place}: its {wanted} is not text but {kind}: store it as text"
+                )
             texts.append(value and files.check_unicode(value, f"{self.name}, {place}"))
         return texts
 
@@ -85,10 +95,12 @@ def _records(path: Path, search: grids.HeaderSearch, encoding: str | None) -> It
     if data.startswith(b"PAR1") or files.kind_of(path) == ".parquet":
         return records.of_parquet(data, path)
     if data.startswith(b"PK\x03\x04"):
-        return grids.of_workbook(data, search)
+        from seqreach.texts import workbooks  # openpyxl is slow to import
+
+        return workbooks.of_workbook(data, search)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise SeqreachError(f"{path} is in an old format of Office: save it as .xlsx or CSV")
     text = files.decoded(data, path, encoding)
-    if files.kind_of(path) in (".json", ".jsonl", ".ndjson") or records.looks_like_json(text):
-        return records.of_json(text, path, key)
+    if files.kind_of(path) in (".json", ".jsonl", ".ndjson") or json_tables.looks_like_json(text):
+        return json_tables.of_json(text, path, key)
     return grids.of_text(text, search, "," if files.kind_of(path) == ".csv" else "\t")
