@@ -80,6 +80,12 @@ def test_a_data_set_that_was_saved_again_has_only_its_new_rows():
     assert pairs("set [1]") == [("", "new")]
 
 
+def test_an_empty_data_set_has_no_rows():
+    datasets.Dataset.from_dict({"text": []}).save_to_disk("set")
+    with pytest.raises(SeqreachError, match="set has no rows"):
+        pairs("set")
+
+
 def test_a_saved_data_set_may_have_one_split():
     split = datasets.Dataset.from_pandas(FRAME)
     datasets.DatasetDict(train=split).save_to_disk("one")

@@ -167,7 +167,9 @@ def test_a_number_with_a_format_is_a_number_but_no_text():
 @pytest.mark.parametrize("index", [["before", "name"], ["text", "before"], ["before", "text"]])
 def test_an_index_that_pandas_merged_stands_in_each_row(index):
     written = [("Q", "a"), ("Q", "b"), ("R", "b"), ("S", "b"), ("S", "c")]
-    frame = pd.DataFrame(written, columns=["before", "text"]).assign(name=["1", "2", "3", None, "5"])
+    frame = pd.DataFrame(written, columns=["before", "text"]).assign(
+        name=["1", "2", "3", None, "5"]
+    )
     frame.set_index(index).to_excel("t.xlsx")
     assert openpyxl.load_workbook("t.xlsx").active.merged_cells.ranges
     assert pairs("t.xlsx") == written

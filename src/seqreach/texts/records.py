@@ -58,7 +58,9 @@ def of_saved_dataset(folder: Path) -> Iterator[Record]:
     if splits[1:]:
         raise SeqreachError(f"{folder} has several splits: name one, such as {splits[0]}")
     split = splits[0] if splits else folder
-    for shard in split.glob("data-*.arrow"):
+    if not (shards := list(split.glob("data-*.arrow"))):
+        return iter([])  # `datasets` cannot load an empty one
+    for shard in shards:
         files.check_size(shard)
         files.refuse_pointer(shard)
     try:
