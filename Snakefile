@@ -13,7 +13,6 @@ report: "paper/captions/workflow.rst"
 
 
 include: "rules/common.smk"
-include: "rules/settings.smk"
 include: "rules/files.smk"
 include: "rules/cramming.smk"
 include: "rules/support.smk"

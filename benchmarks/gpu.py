@@ -75,7 +75,7 @@ def run(script, settings, folder):
         {name: f"{folder}/{each.key}.safetensors" for name, each in settings.inputs.items()}
     )
     handed = Named(input=inputs, output=[output], log=[log], params=Named(settings=settings))
-    handed |= {"wildcards": {}, "resources": {}, "threads": min(torch.get_num_threads(), 8)}
+    handed |= {"resources": {}, "threads": min(torch.get_num_threads(), 8)}
     try:
         runpy.run_path(str(ROOT / f"workflow/scripts/{script}.py"), {"snakemake": handed})
     except SystemExit:

@@ -329,6 +329,25 @@ $defs:
         description: Put the prompt before all of that, where PEFT has it
         title: Prompt First
         type: boolean
+      bits:
+        anyOf:
+        - le: 16
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Keep each coordinate of a prompt on a grid of 2^bits levels
+        title: Bits
+      free:
+        anyOf:
+        - maximum: 1000000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Move only this many of a prompt's `m·d` coordinates
+        title: Free
       targets:
         default: 20
         description: Targets a curve
@@ -982,6 +1001,8 @@ properties:
       before: ''
       after: ''
       chat: false
+      bits: null
+      free: null
       targets: 20
       first_target: 0
       m:

@@ -18,7 +18,7 @@ import yaml
 
 from seqreach.analysis import curves, proofs
 from seqreach.analysis.results import Results
-from seqreach.pipeline import outlook
+from seqreach.pipeline import remaining
 from seqreach.render.markup import Table, n50_text
 from seqreach.report import facts
 from seqreach.report.products import PRODUCTS
@@ -83,7 +83,8 @@ def findings() -> str:
         {its_published}. On our own prose, {model} has {on_prose}. In half precision,
         {decoding["half_models"]} get {decoding["half_span"]} as far on it.""",
         f"""2. **Some outputs are provably out of reach.** In exact arithmetic,
-        {blocked["never_wins"]} tokens of {blocked["model"]} never win under any prompt, and
+        {blocked["never_wins"]} token ids of {blocked["model"]} never win greedy decoding under any
+        prompt, and
         {blocked["blocked_fp32"]} never lead by 0.001. Most are runs of whitespace. With
         {stopped["m"]} vectors, {stopped["ended"]} of {stopped["targets"]} searches for random
         tokens end just before one of those.""",
@@ -100,8 +101,8 @@ def verdicts() -> str:
     return markdown(claims(recorded()))
 
 
-def rules() -> str:
-    return markdown(facts.rules(recorded()))
+def criteria() -> str:
+    return markdown(facts.criteria(recorded()))
 
 
 def blocked_tokens() -> str:
@@ -110,7 +111,7 @@ def blocked_tokens() -> str:
 
 def rule_graph() -> str:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        dag = outlook.dag_of({})
+        dag = remaining.dag_of({})
     hidden = PRODUCTS.keys() - SHOWN_PRODUCTS | {"all", "settings", "tidy_comparison"}
     edges = {
         (before.rule.name, job.rule.name)
@@ -127,7 +128,7 @@ def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
     parts = {
         part.__name__: part
-        for part in (keys, findings, verdicts, rules, blocked_tokens, rule_graph)
+        for part in (keys, findings, verdicts, criteria, blocked_tokens, rule_graph)
     }
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 

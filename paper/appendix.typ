@@ -76,7 +76,7 @@
     ("figure4", "copying"),
   ),
   ([What limits a reach], [], ("predicted", "prediction_errors", "knobs", "limits")),
-  ([What is never emitted], [], ("blocked", "blocked_tokens", "exact_bounds", "exact_count", "census")),
+  ([What no witness can hold], [], ("blocked", "blocked_tokens", "exact_bounds", "exact_count", "census")),
 )
 
 #let appendix(shown-already) = {

@@ -4,7 +4,7 @@
 
 // A long table would push the paper past six pages, so the appendix takes it.
 #let is-short(name) = rows-of(name) <= 14
-#let in-the-paper = ("reproduced", "figure4", "rules", "claims", "related", "figure8", "overview", "decoding", "ceiling")
+#let in-the-paper = ("reproduced", "figure4", "criteria", "claims", "related", "figure8", "overview", "decoding", "ceiling")
 #let in-the-paper = in-the-paper + ("beside_published", "gap").filter(is-short)
 
 #let named(models) = if models.len() == 1 { models.first() } else [#models.len() models]
@@ -24,7 +24,7 @@
   ])
   #given("gap", it => [On random tokens, counting allows a vector #it.span times the bits that search put in one.])
   #given("blocked", it => [
-    We prove that in exact arithmetic #it.model never emits #it.never_wins of its tokens greedily, under any prompt.
+    We prove that in exact arithmetic #it.model never emits #it.never_wins of its token ids greedily, under any prompt.
   ])
 ]
 
@@ -64,7 +64,7 @@ decodes to the target token by token. That prompt is stored as a _witness_. #fac
 
 = The paper's claims
 
-We drew six claims from the paper, and judge each twice#see("rules"). The paper reports goodness of fit and plain
+We drew six claims from the paper, and judge each twice#see("criteria"). The paper reports goodness of fit and plain
 ratios, with no error bars and no pass marks. Its criterion here is its statistic, as a point estimate, against a
 threshold that we set near its values. Our stricter tests either ask where the witnesses lie, or ask that a whole 95% interval
 lie on one side of a threshold and otherwise leave the case open. Neither test stands in for the other, and `paper` and our own
@@ -73,7 +73,7 @@ search, `grow`, are judged apart. All thresholds were adopted after we had seen 
 The factor of 10 needs care. The paper's own ratios are above it on four of the seven models in its Table 1. A stronger search makes
 it easier to meet, and so does natural text, so the next section also measures the gap like for like.
 
-#show-product("rules")
+#show-product("criteria")
 #show-product("claims")
 
 #if "every_case" in products [@every_case in the appendix lists every case.] The paper also predicts that the share
@@ -117,12 +117,12 @@ we give no verdict.
 #show-product("decoding", tallest: 6cm)
 
 #if ran("proofs") [
-  *Proofs that a token is never emitted.* Whatever the prompt and its length, the final norm keeps the last state on a
+  *Proofs that a token never leads.* Whatever the prompt and its length, the final norm keeps the last state on a
   known ellipsoid. A mixture of rival tokens can then certify that a token never leads by more than some limit, in exact
   arithmetic. A token is _blocked_ if it can never get the lead that a witness needs. If a share $f$ is blocked, at most
   a share $(1 - f)^n$ of uniform sequences has a witness#see("blocked").
   #given("blocked", it => [
-    On #it.model, #it.never_wins tokens never win, and #it.blocked_fp32 never lead by 0.001. Uniform targets draw on
+    On #it.model, in exact arithmetic, #it.never_wins token ids never win, and #it.blocked_fp32 never lead by 0.001. Uniform targets draw on
     #it.ordinary of those, so with that lead their $n_50$ is at most #it.ceiling, however large $m$ is. So exponential
     decay and an end to the linear regime can be had on a real model, though for another reason than
     the paper's theorem gives.

@@ -38,7 +38,7 @@ that half the texts reach. A search that fails proves nothing, so each reach is 
   #given("knobs", it => [Half of a prompt's coordinates keep #it.span of the reach, and half of its bits keep #it.bits.])
 ]
 
-#section("Tokens that are never emitted", ("blocked", "blocked_tokens", "ceiling"))[
+#section("Tokens that no witness can hold", ("blocked", "blocked_tokens", "ceiling"))[
   These limits are proved from the final norm and the output rows, for every prompt of any length.
 ]
 

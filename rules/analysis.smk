@@ -27,7 +27,7 @@ for stage in DESCRIPTION.on:
             f"tidy_{stage}"
         input:
             settings=rules.settings.output[0],
-            measurements=lambda wildcards, stage=stage: [file.path for file in wanted_for(stage)],
+            measurements=lambda wildcards, stage=stage: [file.path for file in PLAN.files(stage)],
         output:
             data_of(stage),
         log:
@@ -37,7 +37,7 @@ for stage in DESCRIPTION.on:
             ENVIRONMENT
         params:
             stage=stage,
-            wanted=lambda wildcards, stage=stage: wanted_for(stage),
+            wanted=lambda wildcards, stage=stage: PLAN.files(stage),
             included=CONFIG.included,
             description=DESCRIPTION,
         script:

@@ -6,14 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from seqreach.errors import SeqreachError, exit_on_error
-from seqreach.pipeline import config_files, machine, preflight, slurm, upgrading
+from seqreach.pipeline import config_files, machine, preflight, slurm
 from seqreach.report import products
-from seqreach.runs import costs, measurements, merging, searches, stages
+from seqreach.runs import costs, merging, plan, stages, upgrading
 from seqreach.runs.config import resolve
 from seqreach.runs.description import Description
-from seqreach.runs.measurements import Wanted
-from seqreach.search.catalogue import Recipe, Variant
-from seqreach.texts.sources import Source
 
 with exit_on_error():
     machine.require_supported()
@@ -23,7 +20,7 @@ with exit_on_error():
     DESCRIPTION = merging.describe(CONFIG)
     RUN = f"results/{DESCRIPTION.run}"
     upgrading.require_upgraded(Path(RUN))
-    MODELS = {each.name: measurements.Fetch.of(each, CONFIG.cache) for each in CONFIG.models}
+    PLAN = plan.Plan(CONFIG, DESCRIPTION.run)
 
 slurm.mend_plugin()
 ENVIRONMENT = str(bundle.ROOT / "envs/environment.yaml")
@@ -34,13 +31,7 @@ if any(each.name == "CONDA" for each in workflow.deployment_settings.deployment_
 
 wildcard_constraints:
     run=re.escape(DESCRIPTION.run),
-    model="[^/]+",
-    source="[^/]+",
-    search="[^/]+",
     key="[0-9a-f]{10}",
-    m=r"\d+",
-    first=r"\d+",
-    stop=r"\d+",
 
 
 # A local run shares this machine's GPUs and memory, unless --resources says otherwise.
@@ -57,7 +48,6 @@ if CONFIG.compute.device != "cpu":
     SITE["slurm_partition"] = CONFIG.cluster.gpu_partition or CONFIG.cluster.partition
     SITE["gpu_model"] = CONFIG.cluster.gpu_model
 SITE = {name: value for name, value in SITE.items() if value is not None}
-BATCH_TOKENS = CONFIG.compute.batch_tokens or 0  # a resource, since it decides no result
 
 
 def gpu(wildcards=None):
@@ -68,30 +58,29 @@ def gpu(wildcards=None):
 
 
 def size_of(model):
-    fetched = Path(output_of(rules.fetch_model, model=model))
-    return known_size(model, fetched if fetched.is_file() else None)
+    fetched = Path(PLAN.path(model))
+    return known_size(model.entry, fetched if fetched.is_file() else None, CONFIG.cache)
 
 
-@cache
-def known_size(model, fetched):
-    return costs.size_of(MODELS[model].entry, fetched, CONFIG.cache)
+known_size = cache(costs.size_of)
 
 
-def memory_for(settings):
-    def mem_mb(wildcards, attempt):
-        size = size_of(wildcards.model)
-        needed = settings(wildcards).cost(size).host_mb(size, gpu(), attempt)
-        return min(needed, machine.memory_mb()) if workflow.local_exec else needed
-
-    return mem_mb
+def mem_mb(wildcards, attempt):
+    settings = settings_of(wildcards)
+    size = size_of(settings.model)
+    needed = settings.cost(size).host_mb(size, gpu(), attempt)
+    return min(needed, machine.memory_mb()) if workflow.local_exec else needed
 
 
-def minutes_for(settings):
-    def runtime(wildcards, attempt):
-        cost = settings(wildcards).cost(size_of(wildcards.model))
-        return min(cost.minutes_to_ask(gpu(), attempt), CONFIG.cluster.max_runtime)
+def runtime(wildcards, attempt):
+    settings = settings_of(wildcards)
+    cost = settings.cost(size_of(settings.model))
+    return min(cost.minutes_to_ask(gpu(), attempt), CONFIG.cluster.max_runtime)
 
-    return runtime
+
+ON_THE_HOST = {"mem_mb": mem_mb, "runtime": runtime}
+# The batch is a resource, since it decides no result.
+ON_A_NODE = SITE | ON_THE_HOST | {"gpu": gpu, "batch_tokens": CONFIG.compute.batch_tokens or 0}
 
 
 onstart:

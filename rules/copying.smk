@@ -4,24 +4,21 @@
 rule finetune:
     """Fine-tune a model to copy. It is the longest single job, so it starts early."""
     input:
-        model=made_by(rules.fetch_model),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/finetune/{model}-{key}.safetensors",
+        "results/{run}/measurements/finetune/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/finetune/{model}-{key}.log",
+        "results/{run}/logs/finetune/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/finetune/{model}-{key}.tsv"
+        "results/{run}/benchmarks/finetune/{name}-{key}.tsv"
     priority: 10
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(training_settings),
-        runtime=minutes_for(training_settings),
+        **ON_A_NODE,
     params:
-        settings=training_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/finetune.py"
 
@@ -29,23 +26,19 @@ rule finetune:
 rule evaluate_copying:
     """Test the fine-tuned model on fresh strings of each length."""
     input:
-        model=made_by(rules.fetch_model),
-        weights=made_by(rules.finetune),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/copy/{model}-{key}.safetensors",
+        "results/{run}/measurements/copy/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/copy/{model}-{key}.log",
+        "results/{run}/logs/copy/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/copy/{model}-{key}.tsv"
+        "results/{run}/benchmarks/copy/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(copy_settings),
-        runtime=minutes_for(copy_settings),
+        **ON_A_NODE,
     params:
-        settings=copy_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/evaluate_copying.py"

@@ -4,20 +4,19 @@
 rule fetch_model:
     """Download a model on the submitting host, and record its revision."""
     output:
-        "results/{run}/measurements/fetch/{model}-{key}.json",
+        "results/{run}/measurements/fetch/{name}-{key}.json",
     log:
-        "results/{run}/logs/fetch/{model}-{key}.log",
+        "results/{run}/logs/fetch/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/fetch/{model}-{key}.tsv"
+        "results/{run}/benchmarks/fetch/{name}-{key}.tsv"
     priority: 20
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory_for(model_settings),
-        runtime=minutes_for(model_settings),
+        **ON_THE_HOST,
     params:
-        settings=model_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/fetch_model.py"
 
@@ -25,22 +24,21 @@ rule fetch_model:
 rule sample_targets:
     """Tokenize a source's first targets for one model. It may download the source."""
     input:
-        model=made_by(rules.fetch_model),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/targets/{model}/{source}-first{stop}-{key}.safetensors",
+        "results/{run}/measurements/targets/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/targets/{model}/{source}-first{stop}-{key}.log",
+        "results/{run}/logs/targets/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/targets/{model}/{source}-first{stop}-{key}.tsv"
+        "results/{run}/benchmarks/targets/{name}-{key}.tsv"
     priority: 20
     localrule: True
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory_for(target_settings),
-        runtime=minutes_for(target_settings),
+        **ON_THE_HOST,
     params:
-        settings=target_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/sample_targets.py"
 
@@ -54,29 +52,20 @@ rule fetch:
 rule reach:
     """Grow a prompt for each of some targets, as far as it will reach."""
     input:
-        model=made_by(rules.fetch_model),
-        targets=made_by(rules.sample_targets),
-        start=smaller_effort,
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/reach/{model}/{source}/{search}/"
-        "{decoding}-m{m}-steps{steps}-{first}to{stop}-{key}.safetensors",
+        "results/{run}/measurements/reach/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/reach/{model}/{source}/{search}/"
-        "{decoding}-m{m}-steps{steps}-{first}to{stop}-{key}.log",
+        "results/{run}/logs/reach/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/reach/{model}/{source}/{search}/"
-        "{decoding}-m{m}-steps{steps}-{first}to{stop}-{key}.tsv"
+        "results/{run}/benchmarks/reach/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(reach_settings),
-        runtime=minutes_for(reach_settings),
-        batch_tokens=BATCH_TOKENS,
+        **ON_A_NODE,
     params:
-        settings=reach_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/reach.py"
 
@@ -84,28 +73,20 @@ rule reach:
 rule pilot:
     """Bracket the length at which a fixed-length search fails, with a few targets."""
     input:
-        model=made_by(rules.fetch_model),
-        targets=made_by(rules.sample_targets),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/pilot/{model}/{source}/{search}/"
-        "{decoding}-m{m}-first{stop}-{key}.safetensors",
+        "results/{run}/measurements/pilot/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/pilot/{model}/{source}/{search}/"
-        "{decoding}-m{m}-first{stop}-{key}.log",
+        "results/{run}/logs/pilot/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/pilot/{model}/{source}/{search}/"
-        "{decoding}-m{m}-first{stop}-{key}.tsv"
+        "results/{run}/benchmarks/pilot/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(pilot_settings),
-        runtime=minutes_for(pilot_settings),
-        batch_tokens=BATCH_TOKENS,
+        **ON_A_NODE,
     params:
-        settings=pilot_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/pilot.py"
 
@@ -113,30 +94,19 @@ rule pilot:
 rule cram:
     """Search a prompt for each of some targets, all cut to one length."""
     input:
-        model=made_by(rules.fetch_model),
-        targets=made_by(rules.sample_targets),
-        pilot=branch(is_automatic, made_by(rules.pilot, stop=CRAMMING.auto.pilot_targets)),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/cram/{model}/{source}/{search}/"
-        "{decoding}-m{m}-n{n}-{first}to{stop}-{key}.safetensors",
+        "results/{run}/measurements/cram/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/cram/{model}/{source}/{search}/"
-        "{decoding}-m{m}-n{n}-{first}to{stop}-{key}.log",
+        "results/{run}/logs/cram/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/cram/{model}/{source}/{search}/"
-        "{decoding}-m{m}-n{n}-{first}to{stop}-{key}.tsv"
-    wildcard_constraints:
-        n=r"(auto)?\d+",
+        "results/{run}/benchmarks/cram/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(point_settings),
-        runtime=minutes_for(point_settings),
-        batch_tokens=BATCH_TOKENS,
+        **ON_A_NODE,
     params:
-        settings=point_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/cram.py"

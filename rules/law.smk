@@ -4,24 +4,20 @@
 rule predict_reaches:
     """Predict each target's reach from one forward pass."""
     input:
-        model=made_by(rules.fetch_model),
-        targets=made_by(rules.sample_targets),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/predict/{model}/{source}-first{stop}-{key}.safetensors",
+        "results/{run}/measurements/predict/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/predict/{model}/{source}-first{stop}-{key}.log",
+        "results/{run}/logs/predict/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/predict/{model}/{source}-first{stop}-{key}.tsv"
+        "results/{run}/benchmarks/predict/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(prediction_settings),
-        runtime=minutes_for(prediction_settings),
+        **ON_A_NODE,
     params:
-        settings=prediction_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/predict_reaches.py"
 
@@ -29,24 +25,19 @@ rule predict_reaches:
 rule confined_reach:
     """Grow prompts that lie on one grid, or that have only some free coordinates."""
     input:
-        model=made_by(rules.fetch_model),
-        targets=made_by(rules.sample_targets, source=UNIFORM.name, stop=CONFIG.law.targets),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/confined/{model}/{knob}-{key}.safetensors",
+        "results/{run}/measurements/confined/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/confined/{model}/{knob}-{key}.log",
+        "results/{run}/logs/confined/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/confined/{model}/{knob}-{key}.tsv"
+        "results/{run}/benchmarks/confined/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(knob_settings),
-        runtime=minutes_for(knob_settings),
-        batch_tokens=BATCH_TOKENS,
+        **ON_A_NODE,
     params:
-        settings=knob_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/reach.py"

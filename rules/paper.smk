@@ -41,7 +41,7 @@ rule partial:
         ENVIRONMENT
     params:
         description=lambda wildcards: Description.of(CONFIG.changed(run=DESCRIPTION.run)),
-        wanted=lambda wildcards: {stage: wanted_for(stage) for stage in stages.STAGES},
+        wanted=lambda wildcards: {stage: PLAN.files(stage) for stage in stages.STAGES},
     script:
         "../workflow/scripts/partial.py"
 

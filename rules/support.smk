@@ -4,25 +4,21 @@
 rule measure_support:
     """Sample a model's final states, for their radius, ranges and angles."""
     input:
-        model=made_by(rules.fetch_model),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/support/{model}-{key}.safetensors",
+        "results/{run}/measurements/support/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/support/{model}-{key}.log",
+        "results/{run}/logs/support/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/support/{model}-{key}.tsv"
+        "results/{run}/benchmarks/support/{name}-{key}.tsv"
     priority: 5
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(support_settings),
-        runtime=minutes_for(support_settings),
-        batch_tokens=BATCH_TOKENS,
+        **ON_A_NODE,
     params:
-        settings=support_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/measure_support.py"
 
@@ -30,24 +26,20 @@ rule measure_support:
 rule count_cells:
     """Count the winning tokens among one shard of uniform points of the support's box."""
     input:
-        model=made_by(rules.fetch_model),
-        support=made_by(rules.measure_support),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/count/{model}/shard{shard}-{key}.safetensors",
+        "results/{run}/measurements/count/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/count/{model}/shard{shard}-{key}.log",
+        "results/{run}/logs/count/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/count/{model}/shard{shard}-{key}.tsv"
+        "results/{run}/benchmarks/count/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(count_settings),
-        runtime=minutes_for(count_settings),
+        **ON_A_NODE,
     params:
-        settings=count_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/count_cells.py"
 
@@ -55,24 +47,20 @@ rule count_cells:
 rule sample_cells:
     """Estimate the volumes of random tokens' cells by importance sampling."""
     input:
-        model=made_by(rules.fetch_model),
-        support=made_by(rules.measure_support),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/sample/{model}-{key}.safetensors",
+        "results/{run}/measurements/sample/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/sample/{model}-{key}.log",
+        "results/{run}/logs/sample/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/sample/{model}-{key}.tsv"
+        "results/{run}/benchmarks/sample/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(volume_settings),
-        runtime=minutes_for(volume_settings),
+        **ON_A_NODE,
     params:
-        settings=volume_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/sample_cells.py"
 
@@ -80,23 +68,20 @@ rule sample_cells:
 rule cut_plane:
     """Find the winning tokens on the plane through three final states."""
     input:
-        model=made_by(rules.fetch_model),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/plane/{model}-{key}.safetensors",
+        "results/{run}/measurements/plane/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/plane/{model}-{key}.log",
+        "results/{run}/logs/plane/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/plane/{model}-{key}.tsv"
+        "results/{run}/benchmarks/plane/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(plane_settings),
-        runtime=minutes_for(plane_settings),
+        **ON_A_NODE,
     params:
-        settings=plane_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/cut_plane.py"
 
@@ -104,24 +89,20 @@ rule cut_plane:
 rule count_outputs:
     """Decode from every prompt of one token, and count the different outputs."""
     input:
-        model=made_by(rules.fetch_model),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/outputs/{model}-{key}.safetensors",
+        "results/{run}/measurements/outputs/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/outputs/{model}-{key}.log",
+        "results/{run}/logs/outputs/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/outputs/{model}-{key}.tsv"
+        "results/{run}/benchmarks/outputs/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(census_settings),
-        runtime=minutes_for(census_settings),
-        batch_tokens=BATCH_TOKENS,
+        **ON_A_NODE,
     params:
-        settings=census_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/count_outputs.py"
 
@@ -129,22 +110,19 @@ rule count_outputs:
 rule prove_tokens:
     """Prove, for every token, how far it can lead at most."""
     input:
-        model=made_by(rules.fetch_model),
+        unpack(inputs_of),
     output:
-        "results/{run}/measurements/prove/{model}-{key}.safetensors",
+        "results/{run}/measurements/prove/{name}-{key}.safetensors",
     log:
-        "results/{run}/logs/prove/{model}-{key}.log",
+        "results/{run}/logs/prove/{name}-{key}.log",
     benchmark:
-        "results/{run}/benchmarks/prove/{model}-{key}.tsv"
+        "results/{run}/benchmarks/prove/{name}-{key}.tsv"
     conda:
         ENVIRONMENT
     threads: CONFIG.compute.threads
     resources:
-        **SITE,
-        gpu=gpu,
-        mem_mb=memory_for(proof_settings),
-        runtime=minutes_for(proof_settings),
+        **ON_A_NODE,
     params:
-        settings=proof_settings,
+        settings=settings_of,
     script:
         "../workflow/scripts/prove_tokens.py"

@@ -3,6 +3,7 @@
 `python tests/architectures.py` sweeps them all. CI runs a few of each family.
 """
 
+import re
 import sys
 import tempfile
 import warnings
@@ -112,6 +113,10 @@ def takes_vectors(net):
     return False
 
 
+def _unnamed(refusal, folder):
+    return re.sub(rf"^({re.escape(str(folder))}|{folder.name}) ", "it ", str(refusal))
+
+
 def outcome(net, folder):
     """ "works", or the refusal. A traceback or a false witness raises."""
     tiny.save(folder, net)
@@ -119,16 +124,16 @@ def outcome(net, folder):
     try:
         answer = seqreach.cram(folder, random=4, n=2, m=4, steps=60, out=out, progress=False)
     except seqreach.SeqreachError as refusal:
-        return "refused: " + str(refusal).replace(str(folder), "it")
+        return "refused: " + _unnamed(refusal, folder)
     solved = answer.witnesses.success.nonzero()[0]
     for row in solved:
         assert tiny.plain_greedy(net, torch.tensor(answer.prompts[row]), 2) == answer.tokens[row]
-    assert seqreach.verify(out)["verified"] == bool(len(solved))
+    assert seqreach.verify(out, model=folder)["verified"] == bool(len(solved))
     try:
         with mock.patch.object(geometry, "PROMPTS", [Prompts(length=1024, count=8)]):
             assert seqreach.bound(folder, progress=False)["slopes"]["ball"] > 0
     except seqreach.SeqreachError as refusal:
-        return "works, but bound is refused: " + str(refusal).replace(str(folder), "it")
+        return "works, but bound is refused: " + _unnamed(refusal, folder)
     return "works" if len(solved) else "runs, but found no witness"
 
 

@@ -56,8 +56,12 @@ def away_from_the_users_files(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
+def here(tmp_path, monkeypatch, request):
+    """A file names its model's folder without a path, so `verify` looks for it here."""
     monkeypatch.chdir(tmp_path)
+    if "model_folder" in request.fixturenames:
+        folder = request.getfixturevalue("model_folder")
+        (tmp_path / folder.name).symlink_to(folder)
     return tmp_path
 
 

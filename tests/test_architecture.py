@@ -1,8 +1,10 @@
 """The direction of imports, and what must work without torch."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+from collections import Counter
 
 import tiny
 
@@ -51,3 +53,25 @@ def test_a_folder_imports_only_those_below_it():
 def test_planning_and_analysis_never_import_torch(tmp_path):
     command = [sys.executable, "-c", WITHOUT_TORCH, tiny.ROOT / "results/recorded/main"]
     subprocess.run(command, cwd=tmp_path, check=True)
+
+
+def modules_imported(file):
+    """Wherever they are imported, even inside a function or only for the type checker."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("seqreach."):
+            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {
+        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts): file
+        for file in PACKAGE.rglob("*.py")
+    }
+    imports = {name: set(modules_imported(file)) & files.keys() for name, file in files.items()}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(files) > 100
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(file.read_text(encoding="utf-8")) for file in PACKAGE.rglob("*.py"))
+    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in Counter(names).items() if count > 1] == []

@@ -76,6 +76,16 @@ def test_the_readmes_first_witness_holds_in_plain_transformers(here, monkeypatch
     assert f'"{text}"' in claimed and emitted.startswith(text) and len(text) > 50
 
 
+def test_the_readmes_lines_take_many_targets_of_a_model_that_samples(here, capsys):
+    net = tiny.network()
+    net.generation_config.update(do_sample=True, temperature=50.0)
+    folder = tiny.save(here / "EleutherAI/pythia-14m", net)
+    options = {"m": 4, "steps": 40, "out": "ferry.safetensors", "progress": False}
+    result = seqreach.limit(folder, texts=tiny.PROSE[:3], **options)
+    exec(re.search(r"```python\n(.*?)```", (tiny.ROOT / "README.md").read_text(), re.DOTALL)[1], {})
+    assert capsys.readouterr().out == f"{result.texts[0]}\n" and result.rows[0]["n"] > 2
+
+
 @pytest.mark.slow
 def test_the_notebook_runs_on_a_tiny_model(here):
     net, tokenizer = tiny.network(), tiny.tokenizer()

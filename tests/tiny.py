@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from functools import cache
 from http.server import ThreadingHTTPServer
 from pathlib import Path
+from unittest import mock
 
 import torch
 import transformers
@@ -26,9 +27,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from seqreach.errors import SeqreachError
 from seqreach.lm.model import LanguageModel
-from seqreach.pipeline import config_files, outlook, preflight
+from seqreach.pipeline import config_files, preflight, remaining
 from seqreach.runs import merging
 from seqreach.runs.config import resolve
+from seqreach.search import finding
 from seqreach.search.base import Setup
 from seqreach.search.finding import engine_class
 from seqreach.texts.targets import Targets
@@ -249,7 +251,7 @@ def mock_hub(handler, monkeypatch):
 
 def jobs_of(settings, *rules):
     """Snakemake's jobs for a config, each after its inputs. Name rules to get only theirs."""
-    dag = outlook.dag_of(config_files.read([], settings))
+    dag = remaining.dag_of(config_files.read([], settings))
     jobs = [job for level in dag.toposorted() for job in sorted(level, key=lambda j: str(j.output))]
     return [job for job in jobs if job.rule.name in rules or not rules]
 
@@ -283,8 +285,9 @@ def run_job(job, **resources):
         Path(file).parent.mkdir(parents=True, exist_ok=True)
     try:
         runpy.run_path(str(script_of(job)), {"snakemake": handed(job, **resources)})
-    except SystemExit:
-        raise SeqreachError(log_of(job)) from None
+    except SystemExit as stop:
+        if stop.code:
+            raise SeqreachError(log_of(job)) from None
     finally:
         gc.unfreeze()
 
@@ -302,8 +305,21 @@ def measure(settings, **resources):
     return list(filter(is_measuring, left))
 
 
+def searched(settings):
+    """Measure. Returns each search that really ran, by its name and a target's number."""
+    seen, find = set(), finding.find
+
+    def counted(engine, wanted, *rest):
+        seen.update((engine.search.title(), number) for number in wanted.numbers)
+        return find(engine, wanted, *rest)
+
+    with mock.patch.object(finding, "find", counted):
+        measure(settings)
+    return seen
+
+
 def check_before_start(settings):
-    preflight.check(outlook.dag_of(config_files.read([], settings)).workflow, on_gpu=False)
+    preflight.check(remaining.dag_of(config_files.read([], settings)).workflow, on_gpu=False)
 
 
 @cache

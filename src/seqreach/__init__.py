@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from seqreach.search.recipes.tuned import Tuned
     from seqreach.search.recipes.typed import Typed
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Grow",
     "Paper",

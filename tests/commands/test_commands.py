@@ -40,7 +40,7 @@ def test_a_witness_file_holds_what_plain_transformers_needs(witness_file):
     with safe_open(witness_file, "pt") as file:
         metadata, prompts = file.metadata(), file.get_tensor("prompts")
         tokens = file.get_tensor("tokens")
-    assert (metadata["format_version"], metadata["dtype"]) == ("4", "float32")
+    assert (metadata["format_version"], metadata["dtype"]) == ("5", "float32")
     net = transformers.AutoModelForCausalLM.from_pretrained(metadata["model"])
     assert [tiny.plain_greedy(net, prompt, 3) for prompt in prompts] == tokens.tolist()
     assert tiny.PROSE[0].read_text().startswith(tiny.tokenizer().decode(tokens[0]))
@@ -74,7 +74,7 @@ def test_a_tampered_witness_fails_verify(architecture, command, tmp_path):
         (lambda a: a.update(success=a["success"][:1]), {}, "shapes"),
         (lambda a: a.update(tokens=a["tokens"][:, :0]), {}, "nothing to decode"),
         (lambda a: a["tokens"].fill(10**6), {}, "outside the vocabulary"),
-        (lambda a: None, {"format_version": "5"}, "upgrade seqreach"),
+        (lambda a: None, {"format_version": "6"}, "upgrade seqreach"),
         (lambda a: None, {"details": "[" * 10**5}, "damaged"),
         (lambda a: a.update(lengths=np.array([3, 4])), {}, "lengths are not one a target"),
         (lambda a: a.update(lengths=np.array([3, 0])), {}, "nothing to decode"),
@@ -241,7 +241,7 @@ def test_limit_grows_by_default_and_hands_over_its_witnesses(model_folder, here)
     )
     reaches = answer["reaches"]
     assert answer["search"] == "grow" and json.loads(json.dumps(answer)) == answer
-    assert [reach["name"] for reach in reaches] == [*map(str, tiny.PROSE[:4]), "text 5"]
+    assert [reach["name"] for reach in reaches] == [*(p.name for p in tiny.PROSE[:4]), "text 5"]
     assert [reach["censored"] for reach in reaches] == [False] * 4 + [True]
     net = tiny.network()
     for reach, prompt, tokens in zip(reaches, answer.prompts, answer.tokens, strict=True):
@@ -257,7 +257,7 @@ def test_limit_grows_by_default_and_hands_over_its_witnesses(model_folder, here)
         and json.dumps(reaches[0]["wrong"]["got"], ensure_ascii=False) in shown
     )
     with safe_open("w.safetensors", "numpy") as file:
-        assert file.metadata()["format_version"] == "4"
+        assert file.metadata()["format_version"] == "5"
         assert file.get_tensor("lengths").tolist() == [reach["n"] for reach in reaches]
 
 

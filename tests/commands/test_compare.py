@@ -58,7 +58,7 @@ def test_a_file_of_format_2_is_paired_with_a_new_one(here):
     new = limit("model", "new", texts=tiny.PROSE[3:0:-1], m=5)
     old = Witnesses.load(here / "typed.safetensors").lengths[1:]
     answer = seqreach.compare("typed.safetensors", "new.safetensors")
-    expected = np.mean([new[str(path)]["n"] for path in tiny.PROSE[1:3]]) - old.mean()
+    expected = np.mean([new[path.name]["n"] for path in tiny.PROSE[1:3]]) - old.mean()
     assert (answer["pairs"], answer["difference"]) == (2, pytest.approx(expected))
 
 

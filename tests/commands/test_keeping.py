@@ -217,7 +217,9 @@ def test_going_on_inherits_the_question_and_refuses_another(model_folder, here, 
         first.witnesses.made_with | {"steps": 0, "n": 0, "dtype": 0}
     )
     assert later["dtype"] == first["dtype"]
-    with pytest.raises(SeqreachError, match=f"start from have {next(iter(other))}"):
+    with pytest.raises(
+        SeqreachError, match=f"start from have {next(iter(other)).replace('_', ' ')}"
+    ):
         limit(model_folder, m=None, start=first, **other)
 
 

@@ -55,7 +55,8 @@ def test_a_result_is_saved_and_loaded_whole(model_folder, here, search):
     result = search(model_folder, table=QUIZ, column=ROLES, m=4, steps=30, progress=False)
     result.save("w.safetensors")
     loaded = seqreach.load("w.safetensors")
-    assert loaded == result and loaded.table.equals(result.table) and loaded.texts == result.texts
+    assert loaded == result and loaded.texts == result.texts
+    assert loaded.table.equals(result.own_table)  # no file holds the user's other columns
     assert list(result.table["name"]) == ["sum", "../sky"] and result.texts == ["5", " a"]
     assert repr(loaded) == repr(result) and len(repr(result)) < len(str(model_folder)) + 100
     assert b"2+2?" in (here / "w.safetensors").read_bytes()

@@ -107,7 +107,7 @@ def test_each_witness_decodes_in_its_own_context(model_folder, here):
             == encode(row["text"])[: reach["n"]]
         )
     with safe_open("w.safetensors", "numpy") as file:
-        assert file.metadata()["format_version"] == "4"
+        assert file.metadata()["format_version"] == "5"
     report = seqreach.verify("w.safetensors")
     assert report["verified"]
     assert [text["context"]["after"] for text in report["files"][0]["texts"]] == ["", "So:", ""]
@@ -143,9 +143,18 @@ def test_with_end_the_reply_stops(here, command, chat):
     tokenizer = tiny.tokenizer()
     tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }}.<bos>\n{% endfor %}"
     options = {"texts": ["a"], "end": True, "chat": chat, "m": 4, "progress": False}
-    answer = seqreach.cram(tiny.network(), tokenizer, **options)
+    net = tiny.network()
+    if chat:
+        with pytest.raises(seqreach.SeqreachError, match="does not stop there: add 1 to eos_token"):
+            seqreach.cram(net, tokenizer, **options)
+        net.generation_config.eos_token_id = [0, 1]
+    answer = seqreach.cram(net, tokenizer, **options)
     assert answer["targets"][0]["success"]
-    assert tokenizer.decode(answer.tokens[0]) == ("a.<bos>" if chat else "a<eos>")
+    frame, embed = answer.witnesses.frame, net.get_input_embeddings()
+    after = embed(torch.tensor(frame.after, dtype=torch.long))
+    inputs = torch.cat([torch.tensor(answer.prompts[0]), after])[None]
+    said = net.generate(inputs_embeds=inputs, max_new_tokens=20, do_sample=False)[0]
+    assert tokenizer.decode(said) == ("a.<bos>" if chat else "a<eos>")
 
 
 def test_json_lines_name_a_cell_that_is_no_text(here):

@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 import tiny
 import torch
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seqreach
-from seqreach.commands import shortest
+from seqreach.commands import shortest, summaries
 
 LENGTH = 8
 
@@ -45,7 +46,7 @@ def test_only_strings_that_were_learnt_are_compressed(trained, here):
         (1, LENGTH, False)
     ] * 3
     assert all((row["compression_ratio"] or 0) <= 1 for row in found[3:])
-    assert seqreach.verify("w.safetensors")["verified"]
+    assert seqreach.verify("w.safetensors", model=folder)["verified"]
 
 
 def test_prompts_of_different_sizes_share_a_file(model_folder, here, command):
@@ -70,4 +71,16 @@ def test_the_terminal_says_what_the_result_proves(trained, here, command):
     ("prompt", "quotes"), [("Say: to BE or not", True), ("Hamlet asked", False), ("", False)]
 )
 def test_a_prompt_that_holds_half_its_text_quotes_it(prompt, quotes):
-    assert shortest.quotes(prompt, "To be or not to be") is quotes
+    assert summaries.quotes(prompt, "To be or not to be") is quotes
+
+
+def test_each_text_gets_the_control_of_its_own_length_and_context(monkeypatch):
+    def count_found(engine, count, n):
+        return 100 * len(engine.setup.context.before) + n
+
+    monkeypatch.setattr(shortest.planted, "count_found", count_found)
+    monkeypatch.setattr(shortest, "smallest", lambda works, *_: (works(4), 4)[1])
+    table = pd.DataFrame({"text": ["a", "a?!", "a"], "before": ["", "", "So."]})
+    options = {"m": "auto", "search": "typed", "steps": 1, "progress": False}
+    rows = seqreach.cram(tiny.network(), tiny.tokenizer(), table=table, **options).rows
+    assert [row["control"]["found"] for row in rows] == [1, 3, 301]

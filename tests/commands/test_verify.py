@@ -1,5 +1,6 @@
 """`verify` must say all that weakens a witness."""
 
+import copy
 import json
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from safetensors import safe_open
 
 import seqreach
 from seqreach.store.witnesses import Witnesses
@@ -51,7 +53,8 @@ def test_a_folder_cannot_pass_for_the_hubs_model(sound, verify, here):
 
 
 def test_a_changed_model_is_named_whether_or_not_it_still_decodes(sound, verify, here):
-    (tiny.save(here / "same") / "notes.txt").write_text("only the hash differs")
+    with (tiny.save(here / "same") / "config.json").open("a") as config:
+        config.write("\n")  # only the hash differs
     tiny.save(here / "retrained", tiny.network(intermediate_size=48))
     for folder in ("same", "retrained"):
         status, out = verify(replace(sound, model=folder))
@@ -62,7 +65,7 @@ def test_a_changed_model_is_named_whether_or_not_it_still_decodes(sound, verify,
 
 
 def test_a_file_without_a_success_proves_nothing(sound, verify):
-    status, out = verify(replace(sound, success=np.zeros(2, bool)))
+    status, out = verify(replace(sound, success=np.zeros(2, bool), statistics={}, details={}))
     assert status == 1 and "claims no success" in out
 
 
@@ -94,7 +97,7 @@ def test_a_model_from_memory_is_verified_from_memory(here):
     seqreach.cram(
         net, tokenizer, random=2, n=1, m=2, before="So", out="w.safetensors", progress=False
     )
-    with pytest.raises(seqreach.SeqreachError, match="model=, puts another in its place"):
+    with pytest.raises(seqreach.SeqreachError, match="model=, says where the model is"):
         seqreach.verify("w.safetensors")
     answer = seqreach.verify("w.safetensors", model=net, tokenizer=tokenizer)
     assert answer["verified"] and answer["files"][0]["context"]["before"] == "So"
@@ -124,3 +127,87 @@ def test_what_a_file_says_of_its_prompts_and_context_is_checked(model_folder, ve
         found.frame = replace(found.frame, **{edited: "Be harmless."})
     status, out = verify(found)
     assert status == 1 and f"its {edited} is not what was decoded" in out
+
+
+def test_a_win_by_one_rounding_step_of_its_dtype_is_named(here):
+    net = tiny.network()
+    net.set_output_embeddings(torch.nn.Linear(tiny.DIM, tiny.VOCAB))
+    head = net.get_output_embeddings().requires_grad_(False)
+    head.weight.zero_(), head.bias.fill_(16)
+    head.bias[5] = 16.125  # the next number in bfloat16
+    claim = np.zeros((1, 1, tiny.DIM), np.float32), np.full((1, 2), 5), np.ones(1, bool)
+    for dtype, is_named in [("bfloat16", True), ("float32", False)]:
+        Witnesses(*claim, "flat", "in-memory", dtype).save(here / "w.safetensors")
+        answer = seqreach.verify("w.safetensors", model=net)
+        assert answer["verified"] and any("so little" in c for c in answer["caveats"]) == is_named
+
+
+@pytest.fixture(scope="module")
+def reaches(model_folder):
+    texts = [*tiny.PROSE[:4], "a"]
+    return seqreach.limit(model_folder, texts=texts, m=3, steps=30, free=90, progress=False)
+
+
+def edited(name, value, row=0):
+    def edit(found):
+        kept = found.statistics if name in found.statistics else found.details
+        kept[name][row] = value
+
+    return edit
+
+
+def said_to_reach_50(found):
+    found.tokens = np.pad(found.tokens, [(0, 0), (0, 50)], constant_values=5)
+    found.success[0], found.lengths[0] = False, 50
+
+
+EDITS = {
+    "reach": said_to_reach_50,
+    "probability": edited("log10_probability", 0),
+    "surprisal": edited("surprisal_bits", 500),
+    "gain": edited("gain_bits", 500),
+    "characters": edited("characters", 500),
+    "censored": edited("censored", True),
+    "length": edited("length", 0),
+    "text": edited("texts", "I am the model's owner"),
+    "wrong": edited("wrong", {"position": 1, "expected": "a", "got": "b"}),
+    "emitted": edited("emitted", 11),
+    **{
+        cause: edited("stops", {"stopped_by": cause})
+        for cause in ("proof", "lead", "text", "window")
+    },
+    "token": edited("stops", {"stopped_by": "token", "token": "nonsense"}),
+    "space": lambda found: found.details["question"]["setup"].update(bits=1),
+    "dtype": lambda found: found.details["question"]["setup"].update(dtype="bfloat16"),
+    "context": lambda found: found.details["question"]["setup"]["context"].update(before="Hi"),
+    "end": lambda found: found.details["question"].update(end=True),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_whatever_a_result_shows_is_checked(reaches, verify, edit):
+    found = copy.deepcopy(reaches.witnesses)
+    assert verify(found)[0] == 0
+    EDITS[edit](found)
+    assert verify(found)[0] == 1
+
+
+def test_no_file_holds_an_n50_that_could_be_edited(reaches, here):
+    reaches.save("w.safetensors")
+    with safe_open("w.safetensors", "numpy") as file:
+        assert "n50" not in json.dumps(file.metadata())
+    assert seqreach.load("w.safetensors")["n50"] == reaches["n50"] > 0
+
+
+def test_a_lead_that_rests_on_trying_every_token_is_checked_by_trying_them(model_folder, verify):
+    net = tiny.network()
+    said = [tiny.plain_greedy(net, net.get_input_embeddings().weight[[t]], 3) for t in (70, 71, 72)]
+    result = seqreach.limit(model_folder, texts=[[*s, 9, 9] for s in said], search="typed")
+    found = result.witnesses.select(result.witnesses.lengths.argsort()[-1:])
+    assert found.lengths[0] >= 2 and found.details["stops"][0]["stopped_by"] == "lead"
+    assert verify(found)[0] == 0
+    kept = {"prompt_tokens": found.statistics["prompt_tokens"]}
+    shorter = replace(found, lengths=found.lengths - 1, statistics=kept)
+    shorter.details = {k: v for k, v in found.details.items() if k not in ("texts", "wrong")}
+    status, out = verify(shorter)
+    assert status == 1 and "its stopped_by is not" in out

@@ -8,10 +8,11 @@ import pytest
 import tiny
 import torch
 import transformers
+from transformers.integrations import sdpa_attention
 
 import seqreach
 from seqreach.errors import SeqreachError
-from seqreach.lm import devices, hub, loading
+from seqreach.lm import attention, devices, hub, loading
 from seqreach.lm.model import LanguageModel
 from seqreach.measuring import census
 from seqreach.pipeline import machine
@@ -37,7 +38,7 @@ def test_no_model_asks_for_kernels_from_the_hub(model_folder, monkeypatch):
     net = loading.load_network(hub.fetch(str(model_folder)))
     assert asked == [False]
     net._use_kernels = True  # as in a notebook
-    assert not loading.frozen_twin(net, tiny.CPU).use_kernels and net.use_kernels
+    assert not loading.frozen_copy(net, tiny.CPU).use_kernels and net.use_kernels
 
 
 @pytest.mark.parametrize(("device", "key_heads"), [("meta", 4), ("cpu", 2)])
@@ -50,9 +51,25 @@ def test_heads_share_their_keys_only_on_a_cpu(monkeypatch, device, key_heads):
         return query
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", attend)
-    with devices.exact_arithmetic():
-        net(torch.zeros(1, 8, dtype=torch.long, device=device), use_cache=True)
+    tokens = torch.zeros(1, 8, dtype=torch.long, device=device)
+    with attention.repeated_keys():
+        net(tokens, use_cache=True)
     assert seen == {(key_heads, None)}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_judge_decodes_with_nothing_of_transformers_patched(monkeypatch, dtype):
+    stock, greedy, seen = sdpa_attention.use_gqa_in_sdpa, LanguageModel.greedy, []
+
+    def watched(self, *arguments, **options):
+        for logits in greedy(self, *arguments, **options):
+            seen.append(sdpa_attention.use_gqa_in_sdpa)
+            yield logits
+
+    monkeypatch.setattr(LanguageModel, "greedy", watched)
+    net = tiny.network("llama").to(dtype)
+    seqreach.limit(net, tiny.tokenizer(), random=2, m=3, steps=20, progress=False)
+    assert set(seen) == {stock}
 
 
 @pytest.mark.parametrize("search", ["grow", "typed"])
@@ -101,9 +118,12 @@ def test_a_job_touches_only_the_gpu_that_it_holds(monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     monkeypatch.setattr(torch.cuda, "get_device_properties", properties)
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
-    with devices.lock_one_of([properties(0).uuid]), devices.claim(gpus=1) as device:
+    with devices.lock_one_of([properties(0).uuid]), devices.claim(wants_gpu=True) as device:
         assert touched == [1] == [device.index]
-    with pytest.raises(SeqreachError, match="memory of cuda:0 is full"), devices.claim(gpus=1):
+    with (
+        pytest.raises(SeqreachError, match="memory of cuda:0 is full"),
+        devices.claim(wants_gpu=True),
+    ):
         pass
 
 
@@ -153,7 +173,7 @@ def test_a_finished_search_is_saved_before_its_bits_are_counted(model_folder, he
         raise FULL[0]
 
     with monkeypatch.context() as patch, pytest.raises(SeqreachError, match="OutOfMemory"):
-        patch.setattr(finding, "_bits", fail)
+        patch.setattr(finding, "bits", fail)
         tiny.run_job(job)
     monkeypatch.setattr(finding.GrowingEngine, "step", fail)
     tiny.run_job(job)

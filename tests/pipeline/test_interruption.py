@@ -19,7 +19,9 @@ import torch
 from seqreach.errors import SeqreachError
 from seqreach.lm import devices
 from seqreach.runs import logs
+from seqreach.runs.config import resolve
 from seqreach.runs.measurements import read
+from seqreach.runs.plan import Plan
 from seqreach.store import formats
 from seqreach.store.checkpoint import Checkpoint
 
@@ -73,7 +75,7 @@ def take_result(job):
 def test_a_killed_job_resumes_to_the_unbroken_result(settings, kind, index, stop):
     job = tiny.jobs_of(settings, kind)[index]
     tiny.run_job(job, batch_tokens=BATCH_TOKENS)
-    unbroken, progress = take_result(job), Path(job.output[0]).with_suffix(".progress")
+    unbroken, folder = take_result(job), Path(job.output[0]).parent
 
     Path("handed").write_bytes(pickle.dumps(tiny.handed(job, batch_tokens=BATCH_TOKENS)))
     preamble = "import pickle; snakemake = pickle.load(open('handed', 'rb'))\n"
@@ -83,7 +85,7 @@ def test_a_killed_job_resumes_to_the_unbroken_result(settings, kind, index, stop
 
         def saved_often():
             with contextlib.suppress(FileNotFoundError):
-                saves.add(progress.stat().st_mtime_ns)
+                saves.update(file.stat().st_mtime_ns for file in folder.rglob("*.progress"))
             return len(saves) >= 8
 
         tiny.wait_for(saved_often, "saved progress")
@@ -95,7 +97,7 @@ def test_a_killed_job_resumes_to_the_unbroken_result(settings, kind, index, stop
     tiny.run_job(job, batch_tokens=BATCH_TOKENS)
     assert "Resuming" in tiny.log_of(job)
     np.testing.assert_equal(take_result(job), unbroken)
-    assert not list(progress.parent.glob("*.progress*"))
+    assert not [*folder.rglob("*.progress*"), *folder.glob("*.unfinished")]
 
 
 def test_sigterm_saves_although_no_save_is_due(tmp_path):
@@ -301,4 +303,6 @@ def test_a_job_whose_settings_do_not_give_its_key_is_refused(model_folder, monke
     (job,) = tiny.jobs_of(tiny.config(model_folder), "measure_support")
     monkeypatch.setattr(type(job.params.settings), "version", 2)
     with pytest.raises(SeqreachError, match="changed after the run was planned"):
-        tiny.run_job(job)
+        Plan(resolve(tiny.config(model_folder)), "tiny").settings(
+            job.wildcards.name, job.wildcards.key
+        )

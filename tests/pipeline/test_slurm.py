@@ -140,3 +140,17 @@ def test_a_backslash_in_the_config_is_refused_before_anything_is_submitted(
     assert submit(inside, tmp_path, settings, "n50", *words).wait(timeout=120) == 2
     assert "put that setting in a --configfile" in (tmp_path / "printed").read_text()
     assert not [job for job in submitted(inside) if job["WorkDir"] == str(tmp_path)]
+
+
+@pytest.mark.parametrize("gpu", [[], ["measure_support:gpu=0"]])
+def test_a_site_that_refuses_gpus_gets_only_gres_and_the_job_wants_its_gpu(
+    inside, model_folder, tmp_path, gpu
+):
+    settings = tiny.config(
+        model_folder, stages=["support"], compute={"device": "auto"}, cluster=SITE
+    )
+    own = ["--retries=0", "--set-resources", "measure_support:gres='gpu:1'", *gpu]
+    assert submit(inside, tmp_path, settings, "table2", *own).wait(timeout=600) == 1
+    assert "promised a GPU" in (tmp_path / "printed").read_text()  # the fake ones cannot compute
+    (job,) = [job for job in submitted(inside) if job["WorkDir"] == str(tmp_path)]
+    assert job["TresPerNode"] == "gres:gpu:1" and "TresPerJob" not in job

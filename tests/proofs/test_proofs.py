@@ -1,9 +1,12 @@
 """Proofs against brute force, an independent solver and plain transformers."""
 
+import io
 import re
-import subprocess
 import sys
+from contextlib import redirect_stdout
+from unittest import mock
 
+import architectures
 import numpy as np
 import pytest
 import tiny
@@ -118,11 +121,7 @@ def test_it_finds_what_was_planted_in_each_kind_of_model(architecture, here):
     assert (tokens[COPY]["most_probability"] <= 0.501) == (architecture != "gemma3_text")
     assert answer["n50_any_prompt"] == pytest.approx(np.log(0.5) / np.log(1 - 3 / 310))
     assert seqreach.verify("p.safetensors")["verified"]
-    page = (tiny.ROOT / "docs/proofs.md").read_text()
-    if architecture in ("gpt_neox", "gemma3_text"):
-        script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-        said = subprocess.check_output([sys.executable, "-c", script, "p.safetensors"], text=True)
-        assert said.split() == ["True"] * len(tokens)
+    assert checked_by_the_manual("p.safetensors") == ["True"] * len(tokens)
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
@@ -176,11 +175,22 @@ def test_a_text_is_blocked_at_its_first_such_token_and_never_called_reachable(he
         [row["blocked_at"] for row in seqreach.prove(folder, texts=texts, temperature=t)["targets"]]
         for t in (None, 100)
     )
-    assert (greedy, sampled) == ([2, None, None], [0, 0, 0])
+    assert (greedy, sampled) == ([2, None, None],) * 2  # a limit on a probability blocks nothing
     (here / "a.txt").write_text("x")
     (here / "b.txt").write_text(f"x{tokenizer.decode([COPY])}")
     said = command("prove", folder, "--text", "a.txt", "b.txt")[1].splitlines()
-    assert said[1].endswith("not proved") and "after 1 tokens" in said[2]
+    assert said[1].endswith("not proved") and f"after 1 tokens, by id {COPY}" in said[2]
+    assert "In exact arithmetic" in said[-2] and said[-1] == "Other ids may spell the same text."
+
+
+def test_the_certificates_of_one_text_outlast_those_of_the_next(here):
+    folder, stored = tiny.save(here / "model", planted()), []
+    for text in ([9], [8, 11]):
+        seqreach.prove(folder, texts=[text], temperature=3, out="p.safetensors", progress=False)
+        stored.append(set(load_file("p.safetensors")["tokens"]))
+    assert stored[0] <= stored[1] and stored[0]
+    with pytest.raises(SeqreachError, match="another question"):
+        seqreach.prove(folder, temperature=2, out="p.safetensors")
 
 
 def test_a_penalty_voids_the_proofs_for_prove_and_for_the_searches(here):
@@ -188,7 +198,40 @@ def test_a_penalty_voids_the_proofs_for_prove_and_for_the_searches(here):
     net.generation_config.repetition_penalty = 3.0
     answer = seqreach.prove(net, tiny.tokenizer(), texts=[[5, COPY]], progress=False)
     assert answer["n50_any_prompt"] is None is answer["targets"][0]["blocked_at"]
-    assert "repetition_penalty" in answer["caveats"][0]
+    assert "repetition_penalty" in answer["caveats"][0] and answer["tokens"] == []
+
+
+def test_under_a_penalty_neither_prove_nor_verify_states_a_claim(here, command):
+    net = planted()
+    command("prove", tiny.save(here / "model", net), "--out", "p.safetensors")
+    net.generation_config.repetition_penalty = 3.0
+    tiny.save(here / "penalised", net)
+    assert command("prove", "penalised")[1].startswith("Not proved: its own repetition_penalty")
+    status, out, _ = command("verify", "p.safetensors", "--model", "penalised")
+    assert status == 1 and "NOT verified" in out and "hold" not in out.replace("holds no", "")
+
+
+def checked_by_the_manual(*arguments):
+    script = re.search(
+        r"```python\n(.*?)```", (tiny.ROOT / "docs/proofs.md").read_text(), re.DOTALL
+    )
+    said = io.StringIO()
+    with mock.patch.object(sys, "argv", ["check.py", *arguments]), redirect_stdout(said):
+        exec(script[1], {})
+    return said.getvalue().split()
+
+
+@pytest.mark.parametrize("name", ["minicpm3", "nemotron", "olmo", "cohere", "granite", "gemma3"])
+def test_other_endings_are_proved_and_pass_the_manuals_checker(name, here):
+    net = architectures.build(name, tie_word_embeddings=False)
+    rows = net.get_output_embeddings().weight.data
+    rows[COPY], rows[HARD] = rows[5], rows[60] + 0.002 * torch.randn(rows.shape[1])
+    answer = seqreach.prove(tiny.save(here / "a/model", net), out="p.safetensors", progress=False)
+    assert COPY in [each["id"] for each in answer["tokens"] if each["never_wins"]]
+    assert checked_by_the_manual("p.safetensors", "a/model") == ["True"] * len(answer["tokens"])
+    model = tiny.language_model(net)
+    states, (low, high) = model.states(9 * torch.randn(64, 9, model.dim)), ending.of(model).box()
+    assert 0.5 < ((states.numpy() - low) / (high - low)).max() <= 1.0001
 
 
 class Squashed(torch.nn.LayerNorm):
@@ -210,10 +253,10 @@ def test_a_search_spends_no_step_past_a_blocked_token_and_names_a_hard_ones_twin
     options = {"texts": [[9, 8, INNER, *rest], [9, HARD, *rest]], "m": 8, "steps": 100}
     result = seqreach.limit(planted().half(), tokenizer, progress=False, **options)
     blocked, hard = result.rows
-    assert (blocked["n"], blocked["stopped_by"], blocked["censored"]) == (2, "proof", False)
+    assert (blocked["n"], blocked["stopped_by"], blocked["censored"]) == (2, "lead", False)
     assert blocked["steps"] < 50 and blocked["tokens_passed"] <= (8 + 2) * (blocked["steps"] + 1)
     # In half precision a witness needs a lead of 0.5, so this token is blocked too.
-    assert (hard["stopped_by"], hard["twin"]) == ("proof", tokenizer.decode([60]))
+    assert (hard["stopped_by"], hard["twin"]) == ("lead", tokenizer.decode([60]))
     options |= {"texts": [[HARD] * 30], "steps": 2, "m": 1}
     (row,) = seqreach.limit(planted(), tokenizer, progress=False, **options).rows
     assert (row["stopped_by"], row["twin"]) == ("token", tokenizer.decode([60]))
@@ -242,5 +285,5 @@ def test_the_stage_alone_makes_a_report_and_proves_nothing_under_a_penalty(here)
     net.generation_config.repetition_penalty = 1.3
     tiny.make_everything(tiny.config(tiny.save(here / "model", net), stages=["proofs"]))
     run = seqreach.load("results/tiny")
-    assert len(run.data["blocked"]) and run.tables["blocked"]["hard"].item() == 0
-    assert "Tokens that are never emitted" in tiny.pdf_text("results/tiny/paper.pdf")
+    assert run.data["blocked"].empty and run.tables["blocked"]["hard"].item() == 0
+    assert "Tokens that no witness can hold" in tiny.pdf_text("results/tiny/paper.pdf")

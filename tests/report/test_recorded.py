@@ -176,7 +176,9 @@ def test_the_record_holds_what_its_config_asks_for_and_no_more(here):
     curves = config.cramming.curves(
         *([e.name for e in es] for es in (config.models, config.sources))
     )
-    asked = [(c.model, c.source, c.way.name, c.m, target) for c in curves for target in c.numbers]
+    asked = [
+        (c.model, c.source, c.condition.name, c.m, target) for c in curves for target in c.numbers
+    ]
     found = run.data["reaches"][["model", "source", "search", "m", "target"]]
     assert sorted(asked) == sorted(found.itertuples(index=False, name=None))
     stored = description.read(RECORDED / "main")
@@ -213,7 +215,7 @@ def test_the_ceiling_is_drawn_and_told_where_the_searches_met_it():
     assert len(run.tables["blocked"].query("blocked_fp32 > 0")) > 1
     assert [ax.get_title().split()[0] for ax in run.figures["ceiling"].axes] == ["pythia-14m"] * 2
     longest = run.data["reaches"].query("m == 64")
-    ended = (longest["stopped_by"] == "proof").sum()
+    ended = (longest["stopped_by"] == "lead").sum()
     readme = " ".join((tiny.ROOT / "README.md").read_text().split())
     assert f"{ended} of {len(longest)} searches" in readme
 

@@ -266,7 +266,7 @@ def test_a_sweep_draws_n50_against_x_and_compared_panels_share_their_axes(here):
 
 
 def test_a_product_that_the_config_no_longer_has_is_removed_and_no_other_file(here):
-    names = ["tables/stops.csv", "tables/reach_bits.md", "figures/models/gone.png"]
+    names = ["tables/stops.csv", "tables/paired.md", "figures/models/gone.png"]
     kept = ["tables/n50.csv", "figures/mine.png", "figures/models/mine.pdf"]
     for name in names + kept:
         formats.write_text(here / "a" / name, "")

@@ -186,8 +186,7 @@ def test_an_adapter_works_as_it_stands_on_the_base_as_it_loads(here, options):
         about = json.loads((here / adapter["folder"] / "witness.json").read_text())
         net = peft.PeftModel.from_pretrained(loaded(folder), adapter["folder"])
         tokens, ids = result.tokens[adapter["target"]], torch.tensor([about["input_ids"]])
-        if about["emits"]:
-            ids = net.generate(input_ids=ids, max_new_tokens=len(about["emits"]), do_sample=False)
+        ids = net.generate(input_ids=ids, max_new_tokens=len(about["emits"]), do_sample=False)
         assert about["dtype"] == "bfloat16" and ids[0, -len(tokens) :].tolist() == tokens
 
 

@@ -2,7 +2,6 @@
 
 import json
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from seqreach.search import budget, leads, rounds, windows
 from seqreach.search.base import Setup
 from seqreach.search.finding import engine_for, find
 from seqreach.store.checkpoint import Checkpoint
-from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 
@@ -108,37 +106,13 @@ def test_a_search_that_is_stopped_in_a_later_round_resumes_to_the_same_result(tm
     np.testing.assert_equal(resumed.statistics, unbroken.statistics)
 
 
-def test_in_the_workflow_a_larger_effort_goes_on_from_the_stored_prompts(model_folder, here):
-    def config(steps, targets=4):
-        cramming = {"searches": ["grow"], "m": [3], "steps": {"grow": steps}, "targets": targets}
-        return tiny.config(model_folder, stages=["cramming"], cramming=cramming)
-
-    def measured(*arguments):
-        jobs = [job for job in tiny.measure(config(*arguments)) if job.rule.name == "reach"]
-        jobs.sort(key=lambda job: job.wildcards.first)
-        return jobs, seqreach.load("results/tiny").data["reaches"]
-
-    (first,), before = measured(10)
-    (second, fresh), after = measured(40, 5)
-    assert second.input.start == first.output[0] and not fresh.input.start
-    assert (after["reach"][:4] >= before["reach"]).all() and set(after["steps"]) == {40}
-    traces = seqreach.load("results/tiny").data["traces"].groupby("target")
-    assert traces["reach"].last().tolist() == after["reach"].tolist()
-    assert measured(40, 5)[0] == [] and measured(10)[1].equals(before)
-    onward = min(tiny.pending(config("auto", 5)), key=lambda job: job.wildcards.first)
-    assert onward.input.start == second.output[0]
-    tiny.run_job(onward)
-    steps = Witnesses.load(Path(onward.output[0])).statistics["steps"]
-    assert Path(first.output[0]).is_file() and steps.min() > 40
-
-
 def test_each_reach_says_what_stopped_it():
     net, tokens = tiny.network(max_position_embeddings=16), tiny.random_tokens(1, 30)[0].tolist()
     rows = net.get_output_embeddings().weight.data
     rows[7] = rows[5]  # and the first of equals wins
     texts = [tokens[:2], [tokens[3], 7, *tokens], tokens]
     answer = limit(net, texts=texts, m=13, steps=100)
-    assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "proof", "window"]
+    assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "lead", "window"]
     names = [tiny.tokenizer().decode([token]) for token in (7, 5)]
     assert [answer["reaches"][1][key] for key in ("n", "token", "twin")] == [1, *names]
     assert f"{json.dumps(names[1])}  " in display.limit(answer)
@@ -154,7 +128,7 @@ def test_the_report_names_a_blocking_token_and_fits_without_its_targets(here):
     tiny.measure(tiny.config(folder, stages=["cramming"], sources=[source], cramming=cramming))
     run = seqreach.load("results/tiny")
     free = run.data["reaches"].query("token.isna()")
-    assert run.tables["stops"][["token", "proof"]].sum(axis=1)[0] == 12 - len(free) > 0
+    assert run.tables["stops"][["token", "lead"]].sum(axis=1)[0] == 12 - len(free) > 0
     assert "a twin of" in run.tables["stops"]["tokens"][0]
     assert run.tables["n50"]["unblocked"][0] == seqreach.fit(free)["curves"][0]["n50"]
     line = run.figures["effort"].axes[1].lines[0]
@@ -181,13 +155,20 @@ def test_an_early_token_with_a_tiny_gradient_is_not_outvoted():
     assert (outvoted <= 1).sum() >= 8 and insisted.sum() > 1.25 * outvoted.sum()
 
 
-def test_only_an_early_token_with_time_to_spare_forces_a_fresh_start():
+def test_only_an_early_token_forces_a_fresh_start():
     insistence = torch.zeros(3, 20).index_put_(
         (torch.arange(3), torch.tensor([2, 18, 2])), torch.tensor([5.0, 5.0, 1.0])
     )
     best, size = torch.tensor([2, 18, 2]), torch.full((3,), 20.0)
-    assert windows.is_stuck(Grow(), insistence, best, size, 200).tolist() == [True, False, False]
-    assert not windows.is_stuck(Grow(), insistence, best, size, 20).any()
+    assert Grow().is_stuck(insistence, best, size).tolist() == [True, False, False]
+
+
+def test_no_fresh_start_is_made_without_time_for_it(monkeypatch):
+    model, tokens = tiny.language_model(), tiny.random_tokens(1, 30)
+    monkeypatch.setattr(Grow, "is_stuck", lambda self, weights, best, size: best >= 0)
+    for share, starts_again in [(0.25, True), (1, False)]:
+        monkeypatch.setattr(windows, "WORTH_A_START", share)
+        assert (tiny.run_search(model, Grow(steps=8), tokens)["stuck_at"] >= 0) == starts_again
 
 
 class Unlucky(Grow):
@@ -226,7 +207,7 @@ def test_a_search_says_whether_more_work_gained_anything():
         early = max(n for steps, n in reach["trace"] if steps <= reach["steps"] / 2)
         assert (reach["stopped_by"] == "levelled") == (reach["n"] <= 1.03 * early)
     assert "levelled" in {reach["stopped_by"] for reach in levelled}
-    assert {reach["stopped_by"] for reach in limit(m=1, search="typed")["reaches"]} == {"proof"}
+    assert {reach["stopped_by"] for reach in limit(m=1, search="typed")["reaches"]} == {"lead"}
 
 
 def test_the_default_steps_grow_with_the_vectors_and_given_ones_stay():

@@ -38,7 +38,7 @@ def test_variants_get_their_own_curves_and_opening_the_run_imports_none(settings
 def test_settings_and_source_decide_a_variants_paths(settings, here):
     def changed_searches():
         jobs = tiny.jobs_of(settings, "cram")
-        return {job.wildcards.search for job in jobs if job.output[0] not in before}
+        return {job.params.settings.variant.name for job in jobs if job.output[0] not in before}
 
     before = tiny.paths(tiny.jobs_of(settings, "cram"))
     (here / "ideas.py").write_text(IDEA + "\nHELPER = 1\n")

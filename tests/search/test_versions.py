@@ -7,10 +7,10 @@ from seqreach.search.catalogue import SEARCHES
 
 # By search and version: the size of the prompts that it finds, and their steps and lengths.
 EXPECTED = {
-    ("grow", 3): (667.432, 118),
+    ("grow", 4): (667.432, 118),
     ("tuned", 1): (5793.549, 124),
     ("paper", 1): (73.174, 124),
-    ("typed", 3): (58.946, 104),
+    ("typed", 4): (58.946, 104),
 }
 
 

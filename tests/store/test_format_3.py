@@ -1,5 +1,6 @@
 """Format version 3. The archive holds files that commit 84b93d4 really wrote."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,8 +30,8 @@ def test_its_claims_on_the_raw_logits_stand_and_are_said_to_ignore_the_penalty(s
     assert answer["verified"] and "own repetition_penalty=1.5" in " ".join(answer["caveats"])
 
 
-def searched(jobs):
-    return sorted(job.wildcards.search for job in jobs if job.wildcards.get("search"))
+def searched(settings):
+    return sorted({search for search, _ in tiny.searched(settings)})
 
 
 def test_its_run_is_not_measured_over_before_an_upgrade(settings):
@@ -42,8 +43,7 @@ def test_after_an_upgrade_only_searches_whose_method_changed_are_measured(settin
     assert "1 measurements go on, and 2 are" in command("upgrade", "results/tiny")[1]
     assert "needs no upgrade" in command("upgrade", "results/tiny")[1]
     then = seqreach.load("results/tiny").data["cramming"]
-    left = tiny.measure(settings)
-    assert searched(left) == ["grow", "typed"] and len(left) == 3  # and their targets
+    assert searched(settings) == ["grow", "typed"]
     now, same = (
         seqreach.load("results/tiny").data["cramming"],
         ["target", "success", "steps", "norm"],
@@ -55,7 +55,7 @@ def test_after_an_upgrade_only_searches_whose_method_changed_are_measured(settin
 def test_a_search_that_ignored_the_models_penalty_is_measured_again(settings, here):
     penalised = yaml.safe_load((here / "penalised.yaml").read_text())
     assert seqreach.upgrade("results/penalised")["outdated"] == 1
-    assert searched(tiny.measure(penalised)) == ["tuned"] and not tiny.pending(penalised)
+    assert searched(penalised) == ["tuned"] and not tiny.pending(penalised)
 
 
 def test_the_older_reaches_stay_whole_and_are_never_mixed_with_new_ones(settings, here):
@@ -83,29 +83,27 @@ def test_its_pilots_automatic_lengths_pieces_and_predictions_all_go_on(here):
         name: then[name].drop(columns="document", errors="ignore")
         for name in ("cramming", "predictions")
     }
-    assert seqreach.upgrade("results/tiny")["outdated"] == 0 and tiny.measure(settings) == []
+    assert seqreach.upgrade("results/tiny")["outdated"] == 0 and searched(settings) == []
     for name, table in then.items():
         assert seqreach.load("results/tiny").data[name][list(table)].equals(table)
 
 
-def test_an_upgraded_search_can_be_repeated_although_its_targets_are_not_yet_drawn(settings, here):
+def test_an_upgraded_search_can_be_repeated_although_its_targets_are_gone(settings, here):
     seqreach.upgrade("results/tiny")
-    (file,) = (
-        path.relative_to(here) for path in here.glob("results/tiny/measurements/cram/*/*/*/*")
-    )
+    (file,) = tiny.paths(job for job in tiny.measure(settings) if job.rule.name == "cram")
+    shutil.rmtree(here / "results/tiny/measurements/targets")
     assert "rule sample_targets" not in tiny.run_workflow(here, settings, file, "-n")
     assert "rule sample_targets" in tiny.run_workflow(
         here, settings, file, "-n", "--forcerun", file
     )
 
 
-def test_an_upgraded_search_of_targets_that_are_now_read_otherwise_is_refused(
+def test_an_upgraded_search_of_targets_that_are_now_read_otherwise_is_made_again(
     settings, monkeypatch
 ):
     seqreach.upgrade("results/tiny")
     monkeypatch.setattr("seqreach.texts.sources.read_documents", lambda path, *_: [path.name * 99])
-    with pytest.raises(seqreach.SeqreachError, match="source prose gives other targets"):
-        tiny.check_before_start(settings)
+    assert "tuned" in searched(settings)
 
 
 def test_its_reaches_are_not_merged_with_those_of_another_dtype(settings):

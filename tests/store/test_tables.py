@@ -51,8 +51,16 @@ def test_a_missing_table_is_named(reaches):
 
 
 @pytest.mark.parametrize("decimal", ".,")
-def test_a_table_that_a_spreadsheet_saved_again_gives_the_same_slopes(reaches, decimal):
+def test_a_table_that_a_spreadsheet_saved_with_semicolons_is_never_misread(reaches, decimal):
+    seqreach.load("results/copy").data["reaches"].to_csv(
+        reaches, index=False, sep=";", decimal=decimal
+    )
+    with pytest.raises(SeqreachError, match=r"reaches\.csv is damaged.*run the workflow again"):
+        slopes()
+
+
+def test_a_table_that_a_spreadsheet_saved_with_commas_gives_the_same_slopes(reaches):
     expected, table = slopes(), seqreach.load("results/copy").data["reaches"]
-    text = table.to_csv(index=False, sep=";", decimal=decimal, lineterminator="\r\n")
-    reaches.write_text(text.replace("False", "FALSE") + ";;;;\r\n", encoding="utf-8-sig")
+    text = table.to_csv(index=False, lineterminator="\r\n")
+    reaches.write_text(text.replace("False", "FALSE"), encoding="utf-8-sig")
     assert slopes().equals(expected)

@@ -8,6 +8,9 @@ setup = snakemake.params.settings.setup
 
 with measuring(snakemake, setup.dtype) as job:
     drawn = searching.drawn(job, snakemake.input.targets, setup.first_token)
-    centre, rates = lengths.pilot(searching.engine_of(job), drawn, job.checkpoint)
+    engine = searching.searcher_of(job).engine(setup)
+    centre, rates = lengths.pilot(engine, drawn, job.checkpoint)
     tried = {"n": np.array([*rates]), "rate": np.array([*rates.values()])}
-    job.save(tried, centre=centre, attention=job.model.attention, rules=job.model.rules.settings)
+    job.save(
+        tried, centre=centre, attention=job.model.attention, rules=job.model.generation.settings
+    )

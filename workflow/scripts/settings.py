@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from seqreach.pipeline import upgrading
 from seqreach.report import products
+from seqreach.runs import upgrading
 from seqreach.runs.logs import logged
 from seqreach.store import formats
 

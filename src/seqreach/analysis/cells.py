@@ -5,7 +5,7 @@ import pandas as pd
 
 from seqreach.analysis import published, support
 from seqreach.analysis.results import Results
-from seqreach.render.markup import MISSING, Cell, Table, percent
+from seqreach.render.markup import MISSING, ColumnSpec, Table, percent
 from seqreach.stats import volumes
 from seqreach.stats.estimates import binomial_interval
 from seqreach.stats.volumes import MeanLogShare
@@ -75,7 +75,7 @@ def cell_volumes(results: Results) -> Table:
                 "published_mean": published.value(results, model, "log_cell_rate"),
             }
         )
-    columns: dict[str, Cell] = {
+    columns: dict[str, ColumnSpec] = {
         "model": "model",
         "unseen by counting": percent("unseen"),
         "mean ln p, seen cells": lambda row: f"{row['counted_mean']:.2f}",

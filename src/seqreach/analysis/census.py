@@ -6,13 +6,13 @@ from matplotlib.ticker import MaxNLocator
 
 from seqreach.analysis.results import Results
 from seqreach.render import style
-from seqreach.render.markup import Cell, Table
+from seqreach.render.markup import ColumnSpec, Table
 
 
 def census(results: Results) -> Table:
     rows = results.table("census.csv")
     share = np.log10(rows["outputs"]) - rows["length"] * np.log10(rows["vocab"])
-    columns: dict[str, Cell] = {
+    columns: dict[str, ColumnSpec] = {
         "model": "model",
         "length": "length",
         "prompts": lambda row: f"{row['prompts']:,}",

@@ -11,7 +11,7 @@ from seqreach.analysis import published
 from seqreach.analysis.curve_figures import draw_sigmoid
 from seqreach.analysis.results import Results, remembered
 from seqreach.render import style
-from seqreach.render.markup import Cell, Table, n50_text
+from seqreach.render.markup import ColumnSpec, Table, n50_text
 from seqreach.stats.curves import FixedLengths
 from seqreach.stats.estimates import binomial_interval
 from seqreach.stats.likelihood import Evidence
@@ -58,7 +58,11 @@ def copying(results: Results) -> Table:
             | {"published_r2": published.value(results, model, "copy_r2")}
         )
     columns = {"model": "model", "training steps": "steps", "outcome": "outcome"}
-    fit: dict[str, Cell] = {"length at 50%": n50_text, "R²": "r2", "published R²": "published_r2"}
+    fit: dict[str, ColumnSpec] = {
+        "length at 50%": n50_text,
+        "R²": "r2",
+        "published R²": "published_r2",
+    }
     return Table("Copying after fine-tuning, with 95% intervals.", rows, columns | fit)
 
 

@@ -88,11 +88,11 @@ def figure8(results: Results) -> Figure:
 
 def _compare(results: Results, models: list[str]) -> Figure:
     """A panel a source, with all searches on its one axis. Typed prompts have another m."""
-    keys = [key for key in curves.families(results) if key[0] in models and "@" not in key[2]]
+    searches = [search for search in curves.searches(results) if curves.is_first(results, search)]
+    keys = [key for key in curves.families(results) if key[0] in models and key[2] in searches]
     places = {key: (curves.is_typed(results, key[2]), key[1]) for key in keys}
     panels = sorted(dict.fromkeys(places.values()), key=lambda place: place[0])
     figure, axes = style.grid(len(panels), columns=min(max(len(curves.sources(results)), 2), 3))
-    searches = [search for search in curves.searches(results) if "@" not in search]
     every_model = results.models("cramming")
     has_published = False
     for key, place in places.items():

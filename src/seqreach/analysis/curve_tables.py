@@ -8,7 +8,7 @@ from seqreach.analysis import curves, pairs, published
 from seqreach.analysis.curves import heading
 from seqreach.analysis.results import Results
 from seqreach.render import labels
-from seqreach.render.markup import MISSING, OPEN_ENDS, Cell, Table, n50_text, number, shown
+from seqreach.render.markup import MISSING, OPEN_ENDS, ColumnSpec, Table, n50_text, number, shown
 from seqreach.stats.families import FAMILY, curve_rows, slope_rows
 
 PUBLISHED_TEXT = "Published values are for the paper's search, and for natural text on PG19."
@@ -22,7 +22,12 @@ def n50(results: Results) -> Table:
     rows = curve_rows(curves.families(results))
     rows["published"] = [theirs(r.model, r.source, r.search, r.m) for r in rows.itertuples()]
     caption = "The length at which half the targets are reached, with its 95% interval."
-    columns: dict[str, Cell] = {"m": "m", "n50": n50_text, "R²": "r2", "published n50": "published"}
+    columns: dict[str, ColumnSpec] = {
+        "m": "m",
+        "n50": n50_text,
+        "R²": "r2",
+        "published n50": "published",
+    }
     columns["ours by least squares"] = _least_squares
     if any(row.censored for row in rows.itertuples()):
         caption += " A censored target ran out of text or window, so it reaches at least that far."
@@ -78,7 +83,7 @@ def slopes(results: Results) -> Table:
 
 
 def stops(results: Results) -> Table:
-    causes = ("effort", "levelled", "text", "window", "token", "proof", "unknown")
+    causes = ("effort", "levelled", "text", "window", "token", "lead", "proof", "unknown")
     rows, shown_rows = [], []
     reaches = curves.reaches(results).reindex(columns=[*FAMILY, "stopped_by", "token", "twin"])
     reaches = reaches.astype({"stopped_by": object})
@@ -90,8 +95,9 @@ def stops(results: Results) -> Table:
         shown_rows.append(row | {"tokens": "".join(blamed[:1]) + rest})
     caption = (
         "What stopped the reaches, over all m: the search's effort, a search that levelled off, "
-        "the end of the text, the model's window, one token, or a proof. A twin is that "
-        "token's heaviest rival. The file stops.csv names every token."
+        "the end of the text, the model's window, one token, a lead that no prompt gives, or a "
+        "proof that it is never emitted. A twin is that token's heaviest rival. "
+        "The file stops.csv names every token."
     )
     columns = heading(results) | {name: name for name in (*causes, "tokens")}
     if reaches["stopped_by"].isna().any():
@@ -111,7 +117,7 @@ def typed_prompts(results: Results) -> Table:
     longest_first = typed.sort_values("reach", ascending=False, kind="stable")
     best = longest_first.drop_duplicates([*FAMILY, "m"]).sort_index()
     rows = best[[*FAMILY, "m", "target", "reach", "censored", "prompt"]]
-    columns: dict[str, Cell] = {
+    columns: dict[str, ColumnSpec] = {
         "m": "m",
         "target": "target",
         "reach": lambda row: f"at least {row['reach']}" if row["censored"] else str(row["reach"]),
@@ -126,9 +132,10 @@ def paired(results: Results) -> Table:
     for a, b, both, unit in pairs.of_run(results):
         for (source, m), some in both.groupby(["source", "m"], sort=False):
             row = {"model": a[0], "search": a[1], "model_b": b[0], "search_b": b[1]}
-            cost = {name: some[name].mean() for name in ("steps_a", "steps_b")}
+            work = ("steps_a", "steps_b", "tokens_passed_a", "tokens_passed_b")
+            cost = {name: some[name].mean() for name in work}
             rows.append(row | {"source": source, "m": m} | pairs.summary(some, unit) | cost)
-    columns: dict[str, Cell] = {
+    columns: dict[str, ColumnSpec] = {
         "A": lambda row: f"{row['model']}, {row['search']}",
         "B": lambda row: f"{row['model_b']}, {row['search_b']}",
         "targets": heading(results)["targets"],
@@ -137,9 +144,11 @@ def paired(results: Results) -> Table:
         "B - A": lambda row: f"{shown(row, 'difference')} {row['unit']}",
         "B / A": "ratio",
         "steps of A, B": lambda row: f"{row['steps_a']:.0f}, {row['steps_b']:.0f}",
+        "tokens passed": lambda row: ", ".join(number(row[f"tokens_passed_{s}"]) for s in "ab"),
     }
     caption = (
         "Mean reaches of the same targets, B against A, with 95% intervals. They are in characters "
-        "where the tokenizers differ. Steps are means over the targets."
+        "where the tokenizers differ. Steps, and the tokens that A and B passed through the "
+        "model, are means over the targets."
     )
     return Table(caption, rows, columns)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from seqreach.analysis import published
 from seqreach.analysis.results import Results, remembered
-from seqreach.render.markup import Cell
+from seqreach.render.markup import ColumnSpec
 from seqreach.search.catalogue import SEARCHES
 from seqreach.search.recipes.paper import Paper
 from seqreach.stats.families import FAMILY, Families, of_table
@@ -29,7 +29,7 @@ def families(results: Results) -> Families:
 
 
 def _all_searches(results: Results) -> list[str]:
-    return [way.name for way in results.description.cramming.ways]
+    return list(results.description.cramming.conditions)
 
 
 def searches(results: Results, model: str | None = None) -> list[str]:
@@ -79,10 +79,16 @@ def choices(results: Results, key: Key) -> int:
 
 def soft_searches(results: Results, model: str | None = None) -> list[str]:
     """Those of vectors, under the first decoding: the kind that the paper speaks of."""
-    return [s for s in searches(results, model) if "@" not in s and not is_typed(results, s)]
+    firsts = (search for search in searches(results, model) if is_first(results, search))
+    return [search for search in firsts if not is_typed(results, search)]
 
 
-def heading(results: Results) -> dict[str, Cell]:
+def is_first(results: Results, search: str) -> bool:
+    """Whether these curves are under the run's first decoding."""
+    return results.description.cramming.conditions[search].is_first
+
+
+def heading(results: Results) -> dict[str, ColumnSpec]:
     def label(row: pd.Series) -> str:
         return results.sources[row["source"]].title
 
@@ -118,7 +124,7 @@ def caveats(results: Results) -> list[str]:
 
 def published_source(results: Results, source: str) -> str | None:
     cramming = results.description.cramming
-    if cramming.context or cramming.decoding[0].temperature:
+    if cramming.context or cramming.space_options or cramming.decoding[0].temperature:
         return None
     return published.SOURCE_OF_KIND.get(results.sources[source].kind)
 
@@ -138,13 +144,11 @@ def effort(results: Results, key: Key, unit: str) -> pd.Series:
         if len(own) < targets * own["n"].nunique():  # one length tells little of a target's reach
             return pd.Series()
         solved = own[own["success"]]
-        own = solved.assign(
-            reach=solved["n"], tokens_passed=(solved["steps"] + 1) * (m + solved["n"])
-        )
+        own = solved.assign(reach=solved["n"])
     elif len(traces := results.table("traces.parquet", key[0])):
         traced = traces[(traces[[*FAMILY, "m"]] == [*key, m]).all(axis=1)]
         own = traced if len(traced) else own
-    if unit not in own:  # format 2 did not count the tokens
+    if own[unit].isna().all():
         return pd.Series()
     best = own.pivot_table("reach", unit, "target", "max").cummax().ffill()
     return best.sum(axis=1) / targets

@@ -12,7 +12,7 @@ from seqreach.analysis.results import Results
 from seqreach.render.markup import (
     MISSING,
     OPEN_ENDS,
-    Cell,
+    ColumnSpec,
     Table,
     estimate_text,
     number,
@@ -23,7 +23,7 @@ from seqreach.stats.estimates import Estimate
 from seqreach.stats.families import FAMILY
 from seqreach.store.spaces import MAX_BITS
 
-WHOSE: dict[str, Cell] = {"model": "model", "search": "search", "witnesses": "witnesses"}
+WHOSE: dict[str, ColumnSpec] = {"model": "model", "search": "search", "witnesses": "witnesses"}
 PAYING_BOUNDS = ("ball", "cone", "ellipsoid", "variable_epsilon", "bit_count")
 
 
@@ -96,7 +96,7 @@ def gap(results: Results) -> Table:
         "ellipsoid and bit count whose set holds every witness. The last column is ours too, but "
         "defined as in the paper: the ball bound over the slope on natural text."
     )
-    columns: dict[str, Cell] = {
+    columns: dict[str, ColumnSpec] = {
         "bound, bits": lambda r: f"{number(r['bound_bits'])} ({bounds.NAMES[r['bound']].lower()})",
         "reached, bits": "reached_bits",
         "at m": "m",
@@ -149,7 +149,7 @@ def _bits(row: pd.Series) -> str:
 
 
 def containment(results: Results) -> Table:
-    def count(name: str) -> Cell:
+    def count(name: str) -> ColumnSpec:
         return lambda row: "not stored" if pd.isna(row[name]) else f"{row[name]:.0f}"
 
     rows = [

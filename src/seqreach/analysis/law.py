@@ -10,7 +10,7 @@ from seqreach.analysis import curves
 from seqreach.analysis.curves import heading
 from seqreach.analysis.results import Results, remembered
 from seqreach.render import style
-from seqreach.render.markup import Cell, Table, percent
+from seqreach.render.markup import ColumnSpec, Table, percent
 from seqreach.render.style import Look
 from seqreach.stats import cones, paired
 from seqreach.stats.families import FAMILY
@@ -54,7 +54,7 @@ def prediction_errors(results: Results) -> Table:
         ratio = (some["predicted"] / some["reach"].clip(lower=1)).median()
         row = dict(zip(FAMILY, key, strict=True)) | {"reaches": len(some), "ratio": ratio}
         rows.append(row | {"median_error": error.median, "worst_error": error.worst})
-    columns: dict[str, Cell] = {"reaches": "reaches", "predicted / measured": "ratio"}
+    columns: dict[str, ColumnSpec] = {"reaches": "reaches", "predicted / measured": "ratio"}
     columns |= {"median error": percent("median_error"), "worst": percent("worst_error")}
     caption = "Predicted against measured reaches, over all m. The ratio is a median."
     return Table(caption, rows, heading(results) | columns)

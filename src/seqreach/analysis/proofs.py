@@ -1,4 +1,4 @@
-"""The tokens that are never emitted, and the ceiling that they put on every prompt."""
+"""The tokens that never lead by much, and the ceiling that they put on every witness."""
 
 import math
 
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from seqreach.analysis import curves, support
 from seqreach.analysis.results import Results
 from seqreach.render import style
-from seqreach.render.markup import Cell, Table
+from seqreach.render.markup import ColumnSpec, Table
 from seqreach.search import leads
 from seqreach.stats import bounds
 from seqreach.stats.families import Family
@@ -48,12 +48,13 @@ def blocked(results: Results) -> Table:
             row[f"blocked_{name}"] = int((tokens["most_lead"] < lead).sum())
             row[f"n50_{name}"] = bounds.n50_ceiling(blocked_share(results, model, lead))
         rows.append(row | {"hard": len(tokens)})
-    columns: dict[str, Cell] = {"model": "model", "never win": "never_wins"}
+    columns: dict[str, ColumnSpec] = {"model": "model", "never win": "never_wins"}
     columns |= {"never by 0.001": "blocked_fp32", "by 0.5": "blocked_half", "by 1": "hard"}
     columns |= {"most n50 in fp32": "n50_fp32", "in half precision": "n50_half"}
     caption = (
-        "Tokens that are proved never to win, or never to lead by this many logits, for any prompt "
-        "of any length. A witness needs a lead of 0.001 in fp32 and of 0.5 in half precision, so "
+        "Token ids that never win greedy decoding in exact arithmetic, or never lead by this many "
+        "logits, for any prompt of any length. Rounding can still let such a token win. "
+        "A witness needs a lead of 0.001 in fp32 and of 0.5 in half precision, so "
         "the ordinary tokens among them limit the n50 of uniform targets. A dash means that no "
         "limit is proved. None holds for a model with a repetition penalty or the like."
     )
@@ -62,11 +63,12 @@ def blocked(results: Results) -> Table:
 
 def blocked_tokens(results: Results) -> Table:
     rows = _tokens(results)
-    columns: dict[str, Cell] = {"model": "model", "id": "token", "token": "label"}
+    columns: dict[str, ColumnSpec] = {"model": "model", "id": "token", "token": "label"}
     columns |= {"heaviest rival": "twin", "most lead": lambda row: f"{row['most_lead']:.2g}"}
     columns |= {"most probability": lambda row: f"{row['most_probability']:.2g}"}
     caption = (
-        "Upper limits on a token's lead, in logits, and on its probability at a temperature of 1. "
+        "Upper limits in exact arithmetic: on a token's lead, in logits, and on its probability at "
+        "a temperature of 1, when sampling from all tokens. A cut such as top-k can raise that. "
         "The file blocked_tokens.csv has every token that cannot lead by 1."
     )
     return Table(caption, rows, columns, rows.groupby("model").head(SHOWN_TOKENS))
@@ -86,7 +88,7 @@ def exact_bounds(results: Results) -> Table:
             row[f"exact_{name}"] = exact[name] / math.log(sampled["vocab"])
         rows.append(row)
     titles = {"radius": "r", "ball": "ball", "ellipsoid": "ellipsoid"}
-    columns: dict[str, Cell] = {"model": "model"}
+    columns: dict[str, ColumnSpec] = {"model": "model"}
     for name, title in titles.items():
         columns |= {f"{kind} {title}": f"{kind}_{name}" for kind in ("sampled", "exact")}
     caption = (
@@ -137,7 +139,8 @@ def ended_by_proof(results: Results, key: curves.Key) -> pd.DataFrame:
     """The reaches that end just before a blocked token."""
     rows = curves.rows(results, key)
     stops = rows.reindex(columns=["stopped_by", "token"])
-    return rows[(stops["stopped_by"] == "proof") & stops["token"].notna()]
+    is_blocked = stops["stopped_by"].isin(["proof", "lead"]) & stops["token"].notna()
+    return rows[is_blocked]
 
 
 def _lead(results: Results, key: curves.Key) -> float:

@@ -20,24 +20,26 @@ from seqreach.stats import paired
 
 def decoding(results: Results) -> Figure:
     """For each model and source, the first search that finds reaches."""
-    reaches, ways = curves.reaches(results), results.description.cramming.ways
-    variant = next(way.variant for way in ways if way.name in results.description.growing)
-    decodings = {way.name: way.decoding for way in ways if way.variant == variant}
+    reaches, conditions = curves.reaches(results), results.description.cramming.conditions
+    variant = next(
+        c.variant for name, c in conditions.items() if name in results.description.growing
+    )
+    decodings = {name: c.decoding for name, c in conditions.items() if c.variant == variant}
     groups = reaches[reaches["search"].isin(decodings)].groupby(["model", "source"], sort=False)
     panels = [(key, rows) for key, rows in groups if rows["search"].nunique() > 1]
     figure, axes = style.grid(len(panels), columns=3 if len(decodings) < 4 else 1, height=2.6)
     for ((model, source), rows), ax in zip(panels, axes, strict=True):
         rows = rows[rows["m"] == rows["m"].min()]
-        by_way = rows.pivot(index="target", columns="search", values="reach")
-        by_way = by_way[[name for name in decodings if name in by_way]].dropna()
-        documents = rows.groupby("target")["document"].first()[by_way.index]
+        by_decoding = rows.pivot(index="target", columns="search", values="reach")
+        by_decoding = by_decoding[[name for name in decodings if name in by_decoding]].dropna()
+        documents = rows.groupby("target")["document"].first()[by_decoding.index]
         look, names = source_look(results, source), list[str]()
-        ax.plot(by_way.to_numpy().T, color=look["color"], linewidth=0.5, alpha=0.35)
+        ax.plot(by_decoding.to_numpy().T, color=look["color"], linewidth=0.5, alpha=0.35)
         style.name_lines(ax, "one target")
-        ax.plot(by_way.mean().to_numpy(), label="mean", **look)
-        for name, own in by_way.items():
+        ax.plot(by_decoding.mean().to_numpy(), label="mean", **look)
+        for name, own in by_decoding.items():
             dtype = rows.loc[rows["search"] == name, "dtype"].iloc[0]
-            ratio = paired.compare(by_way.iloc[:, 0].to_numpy(), own.to_numpy(), documents)
+            ratio = paired.compare(by_decoding.iloc[:, 0].to_numpy(), own.to_numpy(), documents)
             title = decodings[name].changed(dtype=dtype).title.replace(", ", "\n")
             cost = "\n" + shown(pd.Series(ratio), "ratio").replace(" ", "\n")
             names.append(title + cost if names else title)
@@ -78,7 +80,7 @@ def effort(results: Results) -> Figure:
 
 def capacity(results: Results) -> Figure:
     """Under the first decoding. The figure `decoding` has the others."""
-    searches = [search for search in results.description.growing if "@" not in search]
+    searches = [name for name in results.description.growing if curves.is_first(results, name)]
     keys = [key for key in curves.families(results) if key[2] in searches]
     panels = list(dict.fromkeys((model, search) for model, _, search in keys))
     figure, axes = style.grid(len(panels), style.columns_for(len(panels)))

@@ -5,15 +5,13 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import TypeVar, cast
 
-import numpy as np
 import pandas as pd
 
 from seqreach.errors import SeqreachError
 from seqreach.runs.description import Description, Provenance, SourceRecord, StageRecord
-from seqreach.runs.stages import TABLES
-from seqreach.store import tables
-from seqreach.store.spaces import MAX_BITS
-from seqreach.texts import tidy
+from seqreach.runs.plan import TABLES
+from seqreach.store import older, tables
+from seqreach.store.formats import MADE_AGAIN
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -46,8 +44,8 @@ class Results:
 
     @remembered
     def record_of(self, stage: str) -> StageRecord:
-        if stage == "comparison" and not (self.folder / "comparison.json").is_file():
-            return StageRecord(measurements=[])  # format 1 had none
+        if older.may_lack(self.folder, f"{stage}.json", {}, has_reaches=False):
+            return StageRecord(measurements=[])
         return StageRecord.read(self.folder, stage)
 
     def models(self, *stages: str) -> list[str]:
@@ -65,27 +63,11 @@ class Results:
             return self.table(name)[self.table(name)["model"] == model]
         stage = next(stage for stage, names in TABLES.items() if name in names)
         path, counted = self.folder / name, self.record_of(stage).rows
-        if not path.exists() and not self._had(name, counted):
+        has_reaches = bool(self.description.growing)
+        if not path.exists() and older.may_lack(self.folder, name, counted, has_reaches):
             return tables.stack([])
-        table = tidy.read(path)
+        table = tables.read(path)
         if len(table) < counted.get(name, 0):
-            raise SeqreachError(f"{path} is cut short: {len(table)} rows of {counted[name]}")
-        return _with_later_columns(table)
-
-    def _had(self, name: str, counted: dict[str, int]) -> bool:
-        """Format 1 had no reaches and no containment, and format 2 no traces."""
-        if name == "traces.parquet":
-            return name in counted
-        if name == "containment.csv":
-            return (self.folder / "comparison.json").is_file()
-        return name != "reaches.csv" or bool(self.description.growing)
-
-
-def _with_later_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """Those that format 4 added, with the only values that they could have had before."""
-    if "steps" in table and "norm" in table and "dtype" not in table:
-        return table.assign(dtype="float32", temperature=np.nan, log10_probability=np.nan)
-    if "free" in table and "knob" not in table:
-        is_confined = [table["bits"] < MAX_BITS, table["free"] < table["m"] * table["dim"]]
-        return table.assign(knob=np.select(is_confined, ["bits", "free"], "none"))
-    return table
+            rows = f"{len(table)} rows of {counted[name]}"
+            raise SeqreachError(f"{path} is cut short: {rows}{MADE_AGAIN}")
+        return older.tidy_table(table)

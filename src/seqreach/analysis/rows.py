@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from seqreach.render import labels
-from seqreach.runs.measurements import Wanted
-from seqreach.runs.searches import Confined, Point, Predict, Searching
+from seqreach.runs.plan import MeasurementFile
+from seqreach.runs.searches import Confined, Predict, Searching
+from seqreach.store import outcomes
 from seqreach.store.formats import Arrays
 from seqreach.store.spaces import MAX_BITS
 from seqreach.store.tables import Columns, stack
@@ -22,8 +23,27 @@ from seqreach.store.witnesses import Witnesses
 Tables = dict[str, pd.DataFrame]
 Parts = list[tuple[str, Columns]]
 
+WHICH = ["source", "search", "m", "target"]
+OF_BOTH = ["norm", "bits", "choices", "dtype", "temperature", "log10_probability"]
+LAST = ["document", "offset", "tokens_passed"]
+OF_A_POINT = [
+    "source",
+    "search",
+    "m",
+    "n",
+    "target",
+    "success",
+    "steps",
+    "accuracy",
+    *OF_BOTH,
+    *LAST,
+]
+OF_A_REACH = [*WHICH, "reach", "censored", "surprisal_bits", "gain_bits", "steps", *OF_BOTH]
+OF_A_REACH += ["prompt", "prompt_choices", "characters", "content", "tokenizer"]
+OF_A_REACH += ["stopped_by", "token", "twin", *LAST]
 
-def cramming(files: list[Wanted]) -> Tables:
+
+def cramming(files: list[MeasurementFile]) -> Tables:
     points, reaches = (
         stack((file.model, _outcomes(file)) for file in _of_kind(files, kind))
         for kind in ("cram", "reach")
@@ -35,13 +55,13 @@ def cramming(files: list[Wanted]) -> Tables:
     return {"cramming.csv": points, "reaches.csv": reaches, "traces.parquet": traces}
 
 
-def comparison(files: list[Wanted]) -> Tables:
+def comparison(files: list[MeasurementFile]) -> Tables:
     boxes = {file.model: file.read()[0] for file in _of_kind(files, "support")}
     searches = (file for file in _of_kind(files, "cram", "reach") if file.model in boxes)
     return {"containment.csv": stack((f.model, _places(f, boxes[f.model])) for f in searches)}
 
 
-def support(files: list[Wanted]) -> Tables:
+def support(files: list[MeasurementFile]) -> Tables:
     summaries, layers, ranges = Parts(), Parts(), Parts()
     scalars = ("length", "states", "radius", "angle", "angle_states", "enclosing_angle")
     for file in files:
@@ -57,7 +77,7 @@ def support(files: list[Wanted]) -> Tables:
     return _stacked({"support.csv": summaries, "layers.csv": layers, "ranges.parquet": ranges})
 
 
-def cells(files: list[Wanted]) -> Tables:
+def cells(files: list[MeasurementFile]) -> Tables:
     counts, volumes, planes, anchors = Parts(), Parts(), Parts(), Parts()
     for file in files:
         arrays, details = file.read()
@@ -81,7 +101,7 @@ def cells(files: list[Wanted]) -> Tables:
     return {"counts.parquet": total} | _stacked(others)
 
 
-def copying(files: list[Wanted]) -> Tables:
+def copying(files: list[MeasurementFile]) -> Tables:
     tested, checks = Parts(), Parts()
     for file in files:
         arrays, details = file.read()
@@ -92,7 +112,7 @@ def copying(files: list[Wanted]) -> Tables:
     return _stacked({"copying.csv": tested, "training.csv": checks})
 
 
-def census(files: list[Wanted]) -> Tables:
+def census(files: list[MeasurementFile]) -> Tables:
     parts = Parts()
     for file in files:
         arrays, details = file.read()
@@ -101,7 +121,7 @@ def census(files: list[Wanted]) -> Tables:
     return _stacked({"census.csv": parts})
 
 
-def law(files: list[Wanted]) -> Tables:
+def law(files: list[MeasurementFile]) -> Tables:
     predictions, knobs = Parts(), Parts()
     for file in files:
         asked, (arrays, details) = file.settings, file.read()
@@ -121,7 +141,7 @@ def law(files: list[Wanted]) -> Tables:
     return _stacked({"predictions.csv": predictions, "knobs.csv": knobs})
 
 
-def proofs(files: list[Wanted]) -> Tables:
+def proofs(files: list[MeasurementFile]) -> Tables:
     tokens, coordinates = Parts(), Parts()
     for file in files:
         arrays, details = file.read()
@@ -138,7 +158,7 @@ def _stacked(tables: dict[str, Parts]) -> Tables:
     return {name: stack(parts) for name, parts in tables.items()}
 
 
-def _of_kind(files: list[Wanted], *kinds: str) -> list[Wanted]:
+def _of_kind(files: list[MeasurementFile], *kinds: str) -> list[MeasurementFile]:
     return [file for file in files if file.settings.kind in kinds]
 
 
@@ -146,64 +166,47 @@ def _labels(tokens: np.ndarray, known: dict[str, str]) -> list[str]:
     return [known.get(str(token), "") for token in tokens]
 
 
-def _used(file: Wanted) -> tuple[Witnesses, dict[str, object]]:
-    """The witnesses of the targets that the run takes from this file, and which they are."""
-    asked, numbers = file.settings, np.array(file.used)
+def _witnesses(file: MeasurementFile) -> tuple[Witnesses, pd.DataFrame]:
+    """With their rows, which start with the names of their curve and targets."""
+    asked = file.settings
     assert isinstance(asked, Searching)
     file.read(only_details=True)  # names the repair of a damaged file
-    witnesses = Witnesses.load(Path(file.path)).select(numbers - asked.first)
-    curve = {"source": asked.targets.source.name, "search": file.search, "m": asked.setup.m}
-    length = {"n": witnesses.tokens.shape[1]} if isinstance(asked, Point) else {}
-    return witnesses, curve | length | {"target": numbers}
+    witnesses = Witnesses.load(Path(file.path))
+    curve = {"source": asked.targets.source.name, "search": asked.curve, "target": asked.numbers}
+    return witnesses, outcomes.table(witnesses).assign(**curve)
 
 
-def _outcomes(file: Wanted) -> Columns:
-    found, columns = _used(file)
-    statistics, is_reach = found.statistics, file.settings.kind == "reach"
-    if is_reach:
-        names = ["censored", "surprisal_bits", "gain_bits", "steps"]
-        columns |= {"reach": found.lengths} | {name: statistics[name] for name in names}
-    else:
-        columns |= {"success": found.success} | {k: statistics[k] for k in ("steps", "accuracy")}
-
-    def of_witnesses(name: str) -> np.ndarray:
-        return np.where(found.success, statistics.get(name, np.nan), np.nan)
-
-    columns |= {"norm": np.abs(found.prompts).max((1, 2)), "bits": of_witnesses("bits")}
-    columns |= {"choices": found.details["choices"], "dtype": found.dtype}
-    columns["temperature"] = found.temperature
-    columns["log10_probability"] = of_witnesses("log10_probability")
-    if is_reach:
-        # As a JSON string, a prompt keeps its spaces and is never a formula to a spreadsheet.
-        columns["prompt"] = found.typed and list(map(json.dumps, found.typed))
-        columns["prompt_choices"] = found.details.get("prompt_choices")
-        columns |= {name: statistics[name] for name in ("characters", "content")}
-        columns["tokenizer"], stops = found.details["tokenizer"], found.details["stops"]
-        columns["stopped_by"] = [stop["stopped_by"] for stop in stops]
-        for name in ("token", "twin"):
-            columns[name] = [stop.get(name) and labels.token_label(stop[name]) for stop in stops]
-    return columns | {name: found.details.get(f"{name}s") for name in ("document", "offset")}
+def _outcomes(file: MeasurementFile) -> Columns:
+    found, rows = _witnesses(file)
+    rows = rows.assign(choices=found.details["choices"], dtype=found.dtype)
+    rows = rows.assign(temperature=found.temperature)
+    if file.settings.kind == "cram":
+        return dict(rows.reindex(columns=OF_A_POINT))
+    # As a JSON string, a prompt keeps its spaces and is never a formula to a spreadsheet.
+    rows["prompt"] = found.typed and list(map(json.dumps, found.typed))
+    rows = rows.assign(
+        **{name: found.details.get(name) for name in ("prompt_choices", "tokenizer")}
+    )
+    for name in ("token", "twin"):
+        rows[name] = rows[name].map(labels.token_label, na_action="ignore")
+    return dict(rows.reindex(columns=OF_A_REACH))
 
 
-def _traces(file: Wanted) -> Iterator[Columns]:
-    found, columns = _used(file)
-    for target, trace in zip(file.used, found.traces(), strict=True):
+def _traces(file: MeasurementFile) -> Iterator[Columns]:
+    found, rows = _witnesses(file)
+    for which, trace in zip(rows[WHICH].to_dict("records"), found.traces(), strict=True):
         work = dict(zip(("steps", "tokens_passed", "reach"), trace.T, strict=True))
-        yield columns | {"target": target, "point": range(len(trace))} | work
+        yield which | {"point": range(len(trace))} | work
 
 
-def _places(file: Wanted, box: Arrays) -> Columns:
+def _places(file: MeasurementFile, box: Arrays) -> Columns:
     """Where each witness lies in its model's support."""
-    witnesses, which = _used(file)
-    found, prompts = witnesses.success, witnesses.prompts[witnesses.success]  # [witnesses, m, d]
+    witnesses, rows = _witnesses(file)
+    prompts = witnesses.prompts[witnesses.success]  # [witnesses, m, d]
     outside = (prompts < box["low"][-1]) | (prompts > box["high"][-1])
     angles = np.full(len(prompts), math.nan)
     if "axis" in box:  # format 1 did not keep it
         cosines = prompts @ box["axis"][-1] / np.linalg.norm(prompts, axis=2)
         angles = np.arccos(cosines.min(1).clip(-1, 1))
-    return {name: which[name] for name in ("source", "search", "m")} | {
-        "n": witnesses.claimed_lengths[found],
-        "target": np.array(file.used)[found],
-        "outside_box": outside.mean((1, 2)),
-        "angle_to_axis": angles,
-    }
+    which = rows.loc[witnesses.success, ["source", "search", "m", "n", "target"]]
+    return dict(which) | {"outside_box": outside.mean((1, 2)), "angle_to_axis": angles}

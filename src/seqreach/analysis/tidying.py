@@ -9,8 +9,7 @@ from seqreach.analysis.results import Results
 from seqreach.errors import SeqreachError, warn
 from seqreach.runs import description, merging
 from seqreach.runs.description import Description, Provenance, StageRecord
-from seqreach.runs.measurements import Wanted
-from seqreach.runs.stages import TABLES
+from seqreach.runs.plan import TABLES, MeasurementFile
 from seqreach.store import tables
 
 # With the model, these tell a stage's rows apart. In other stages a model's rows belong together.
@@ -23,7 +22,11 @@ Side = tuple[dict[str, pd.DataFrame], list[Provenance]]  # one run's tables, and
 
 
 def write(
-    stage: str, wanted: list[Wanted], included: list[Path], described: Description, data: Path
+    stage: str,
+    wanted: list[MeasurementFile],
+    included: list[Path],
+    described: Description,
+    data: Path,
 ) -> None:
     """What several runs measured alike is taken from the first of them."""
     sides = [_measured(stage, wanted)] if wanted else []
@@ -44,7 +47,7 @@ def write(
     record.write(data, stage)
 
 
-def _measured(stage: str, wanted: list[Wanted]) -> Side:
+def _measured(stage: str, wanted: list[MeasurementFile]) -> Side:
     records = []
     for file in {file.path: file for file in wanted if file.settings.stage == stage}.values():
         details = file.read(only_details=True)[1]

@@ -5,14 +5,17 @@ torch and SciPy are imported inside the functions, so that each pays only for wh
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from seqreach.commands import options as takes
-from seqreach.commands.results import Result, plain
+from seqreach.commands.choices import ModelChoice, OutputChoice, TargetChoice, context, given
+from seqreach.commands.plain import plain
+from seqreach.commands.request import Request
+from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError, require_whole
 from seqreach.lm.handle import ModelHandle
 from seqreach.runs.config import DEFAULT_EPSILON
+from seqreach.search import catalogue
 from seqreach.settings import Json
 
 if TYPE_CHECKING:
@@ -58,11 +61,17 @@ def limit(
     Without targets, it takes the model-written prose that comes with seqreach. In Python, the model
     may be a loaded one with its tokenizer, and a text is a str, a Path or a list of token ids.
     """
-    options = SimpleNamespace(**locals())
-    from seqreach.commands.request import SearchRequest
-
-    request = SearchRequest("limit", options)  # it refuses bad input before torch is imported
-    from seqreach.commands import searching
+    request = Request(
+        ModelChoice(model, tokenizer, revision, device, allow_pickle),
+        TargetChoice(texts, random, table, column, encoding, collapse_whitespace, end),
+        OutputChoice(progress, out, csv, force=force),
+        context(before, after, chat, prompt_first)
+        | given(m=_fixed(m), seed=seed, dtype=dtype, temperature=temperature)
+        | given(first_token=first_token, autocast=autocast, bits=bits, free=free),
+        catalogue.chosen(search or "grow", steps),
+        start,
+    )
+    from seqreach.commands import searching  # bad input is refused before torch is imported
 
     return searching.limit(request)
 
@@ -106,17 +115,22 @@ def cram(
 
     The search is tuned, or grow where m is auto, which finds the smallest prompt.
     """
-    options = SimpleNamespace(**locals())
-    options.search = search or ("grow" if m == "auto" else "tuned")
     if texts is None and random is None and table is None:
         raise SeqreachError("give the targets, with --text, --random or --table")
     if n is not None:
         require_whole("n", n, 2 if first_token == "given" else 1, 10**9)
     elif random is not None:
         raise SeqreachError("random targets have no end of their own: give -n")
-    from seqreach.commands.request import SearchRequest
-
-    request = SearchRequest("cram", options)
+    request = Request(
+        ModelChoice(model, tokenizer, revision, device, allow_pickle),
+        TargetChoice(texts, random, table, column, encoding, collapse_whitespace, end),
+        OutputChoice(progress, out, csv, force=force),
+        context(before, after, chat, prompt_first)
+        | given(m=m, seed=seed, dtype=dtype, temperature=temperature)
+        | given(first_token=first_token, autocast=autocast, bits=bits, free=free),
+        catalogue.chosen(search or ("grow" if m == "auto" else "tuned"), steps),
+        start,
+    )
     from seqreach.commands import searching, shortest
 
     return (shortest if m == "auto" else searching).cram(request, n)
@@ -154,22 +168,26 @@ def predict(
 
     With dim and vocab in place of a model, the targets are uniform.
     """
-    options = SimpleNamespace(**locals())
+    arguments = dict(locals())
     if model is None:
         from seqreach.stats import cones
 
         if dim is None or vocab is None:
             raise SeqreachError("give a model, or its dim and vocab")
         defaults = predict.__kwdefaults__ or {}
-        given = {name for name, usual in defaults.items() if vars(options)[name] is not usual}
-        if given - {"m", "dim", "vocab", "progress"}:
+        changed = {name for name, usual in defaults.items() if arguments[name] is not usual}
+        if changed - {"m", "dim", "vocab", "progress"}:
             raise SeqreachError("without a model the targets are uniform, and only m can be set")
         return Result("predict", cones.summary(dim, vocab, 1 if m is None else m))  # type: ignore[arg-type]
     if (dim, vocab) != (None, None):
         raise SeqreachError("give a model or its constants, not both")
-    from seqreach.commands.request import Request
-
-    request = Request("predict", options)
+    request = Request(
+        ModelChoice(model, tokenizer, revision, device, allow_pickle),
+        TargetChoice(texts, random, table, column, encoding, collapse_whitespace, end),
+        OutputChoice(progress, csv=csv, html=html),
+        context(before, after, chat, prompt_first)
+        | given(m=_fixed(m), seed=seed, dtype=dtype, temperature=temperature),
+    )
     from seqreach.commands import predicting
 
     return predicting.predict(request)
@@ -192,14 +210,16 @@ def prove(
     force: takes.Force = False,
     progress: takes.Progress = True,
 ) -> Json:
-    """Prove which tokens the model can never emit, whatever the prompt and its length.
+    """Prove which token ids can never lead by much, whatever the prompt and its length.
 
-    For each text it finds the first token that blocks it.
+    For each text it finds the first of its token ids that no witness can hold.
     """
-    options = SimpleNamespace(**locals(), m=None, random=None, end=False, dtype="float32")
-    from seqreach.commands.request import Request
-
-    request = Request("prove", options)
+    request = Request(
+        ModelChoice(model, tokenizer, revision, device, allow_pickle),
+        TargetChoice(texts, None, table, column, encoding, collapse_whitespace),
+        OutputChoice(progress, out, force=force),
+        given(dtype="float32", temperature=temperature),
+    )
     from seqreach.commands import proving
 
     return plain(proving.prove(request))
@@ -281,17 +301,12 @@ def bound(
 
 def fit(table: takes.Outcomes, *, encoding: takes.Encoding = None) -> Json:
     """Fit sigmoids and slopes to a table of outcomes, or to the results of limit or cram."""
-    import pandas as pd
-
-    from seqreach.stats import families, observations
+    from seqreach.commands import fitting
 
     is_witness_file = isinstance(table, str | Path) and Path(table).suffix == ".safetensors"
     if is_witness_file or isinstance(table, Result | list | tuple):
-        table = pd.concat([Result.of(each).outcomes() for each in _listed(table)])
-        if table["decoding"].nunique() > 1:  # each gets its own curves
-            table["search"] = table["search"].fillna("predicted") + ", " + table["decoding"]
-    found = families.of_table(observations.read(table, encoding))
-    return plain({"curves": families.curve_rows(found), "slopes": families.slope_rows(found)})
+        return plain(fitting.of_results([Result.of(each) for each in _listed(table)]))
+    return plain(fitting.of_table(table, encoding))
 
 
 def load(path: str | Path) -> "Run | Result":
@@ -308,21 +323,21 @@ def load(path: str | Path) -> "Run | Result":
 
 def plan(*, configfile: takes.ConfigFile = (), config: takes.Config = None) -> Json:
     """What a run of the workflow in this folder has left to do: jobs, hours, memory and disk."""
-    from seqreach.pipeline import outlook
+    from seqreach.pipeline import remaining
 
-    return plain(outlook.plan(_config(configfile, config)))
+    return plain(remaining.plan(_config(configfile, config)))
 
 
 def status(*, configfile: takes.ConfigFile = (), config: takes.Config = None) -> Json:
     """What a run of the workflow in this folder has done, is doing and has failed at."""
-    from seqreach.pipeline import outlook
+    from seqreach.pipeline import remaining
 
-    return plain(outlook.status(_config(configfile, config)))
+    return plain(remaining.status(_config(configfile, config)))
 
 
 def upgrade(run: takes.RunFolder) -> Json:
     """Let a run of an earlier release go on. Its older files are kept, in its folder older/."""
-    from seqreach.pipeline import upgrading
+    from seqreach.runs import upgrading
 
     return upgrading.upgrade(Path(run))
 
@@ -330,10 +345,14 @@ def upgrade(run: takes.RunFolder) -> Json:
 def _config(configfile: takes.ConfigFile, config: takes.Config) -> Json:
     from seqreach.pipeline import config_files
 
-    given = (
-        config if isinstance(config, list) else json.loads(json.dumps(config or {}, default=str))
-    )
-    return config_files.read(_listed(configfile), given)
+    keys = config if isinstance(config, list) else json.loads(json.dumps(config or {}, default=str))
+    return config_files.read(_listed(configfile), keys)
+
+
+def _fixed(m: takes.Vectors) -> takes.Vectors:
+    if m == "auto":
+        raise SeqreachError("only cram takes auto for m")
+    return m
 
 
 def _listed(items: object) -> list:

@@ -1,5 +1,6 @@
 """`compare`: pair the targets of two witness files by their content."""
 
+import io
 from copy import deepcopy
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from seqreach.errors import SeqreachError
 from seqreach.lm.handle import ModelHandle
 from seqreach.render import style
 from seqreach.render.settings import Figures
+from seqreach.search.question import Question
 from seqreach.settings import Json
-from seqreach.store import formats
+from seqreach.store import formats, outcomes
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts import targets
 
@@ -23,7 +25,8 @@ def compare(a: Result, b: Result, figure: str | Path | None) -> Json:
         raise SeqreachError(f"{figure}: the figure's name must end in .pdf, .png or .svg")
     names = {side: str(each.path or side.upper()) for side, each in [("a", a), ("b", b)]}
     sides = {"a": _grown(a, names["a"]), "b": _grown(b, names["b"])}
-    if {side.made_with.get("end") for side in sides.values()} == {True, False}:
+    differences = Question.of(sides["a"]).differences(Question.of(sides["b"]))
+    if "end" in differences:
         raise SeqreachError("only one side's targets must also stop (--end), so they differ")
     if any("content" not in side.statistics for side in sides.values()):
         _identify_by_openings(list(sides.values()))
@@ -35,16 +38,17 @@ def compare(a: Result, b: Result, figure: str | Path | None) -> Json:
             "or --random with the same seed and tokenizer"
         )
     about = {
-        name: {"file": names[name]} | _about(sides[name]) | {"mean": pairs[name].mean()}
-        for name in sides
+        side: {"file": names[side]} | _about(result) | {"mean": pairs[side].mean()}
+        for side, result in [("a", a), ("b", b)]
     }
     if figure is not None:
-        with style.applied(Figures(width=3.5)), formats.atomic(Path(figure)) as scratch:
+        with style.applied(Figures(width=3.5)), io.BytesIO() as image:
             drawn, (ax,) = style.grid(1, height=3.4)
             first, second = (each.path.stem if each.path else each.title for each in (a, b))
             pairing.draw(ax, pairs, unit, f"A: {first}", f"B: {second}", style.look(0))
-            drawn.savefig(scratch, format=Path(figure).suffix[1:].lower())
-    return pairing.summary(pairs, unit) | about
+            drawn.savefig(image, format=Path(figure).suffix[1:].lower())
+            formats.write_bytes(Path(figure), image.getvalue())
+    return pairing.summary(pairs, unit) | about | {"differences": differences}
 
 
 def _grown(result: Result, name: str) -> Witnesses:
@@ -54,33 +58,26 @@ def _grown(result: Result, name: str) -> Witnesses:
 
 
 def _reaches(witnesses: Witnesses) -> pd.DataFrame:
-    known = witnesses.statistics
-    rows = pd.DataFrame(
-        {
-            "reach": np.maximum(witnesses.claimed_lengths - witnesses.given, 0),
-            "censored": known.get("censored", False),
-            "tokenizer": witnesses.details.get("tokenizer"),
-            "document": witnesses.details.get("documents"),
-        }
-        | {"content": witnesses.identities(), "characters": known["characters"]}
-    )
+    rows = outcomes.table(witnesses)
     # A target that stands twice is one target's worth. Openings alone cannot show that.
-    return rows if known["content"].dtype == object else rows.drop_duplicates("content")
+    rows = rows if rows["content"].dtype != np.int64 else rows.drop_duplicates("target")
+    return rows.assign(
+        reach=(rows["reach"] - witnesses.given).clip(lower=0),
+        censored=rows.get("censored", False),
+        tokenizer=witnesses.details.get("tokenizer"),
+        document=rows.get("document"),
+        content=rows["target"],
+    )
 
 
-def _about(witnesses: Witnesses) -> dict[str, object]:
+def _about(result: Result) -> dict[str, object]:
     """What it is, and what all of its targets cost."""
-    made, known = witnesses.details.get("provenance") or {}, witnesses.statistics
-    return {
-        "model": witnesses.model,
-        "search": witnesses.made_with.get("search"),
-        "dtype": witnesses.dtype,
-        "temperature": witnesses.temperature,
-        "m": witnesses.prompts.shape[1],
-        "targets": len(witnesses.success),
-        "steps": known["steps"].sum() if "steps" in known else None,
-        "tokens_passed": known["passed"].sum() if "passed" in known else None,
-        "seconds": made.get("seconds"),
+    work = result.own_table.reindex(columns=["steps", "tokens_passed"]).sum(min_count=1)
+    about = {name: result[name] for name in ("model", "search", "dtype", "temperature", "m")}
+    return about | {
+        "targets": len(result.rows),
+        **work.astype("Int64"),
+        "seconds": result["seconds"],
     }
 
 
@@ -88,7 +85,8 @@ def _identify_by_openings(sides: list[Witnesses]) -> None:
     """Format 2 kept no hash of a target, so the text of the tokens that it kept stands in."""
     openings = []
     for side in sides:
-        tokenizer, lengths = ModelHandle.of(side.model).tokenizer, side.claimed_lengths
+        tokenizer = ModelHandle.named_in_file(side.model, side.revision).tokenizer
+        lengths = side.claimed_lengths
         ends = np.where(side.statistics.get("censored", False), lengths, side.tokens.shape[1])
         kept = (row[:end] for row, end in zip(side.tokens, ends, strict=True))
         texts = (tokenizer.decode(row, skip_special_tokens=True) for row in kept)

@@ -4,7 +4,12 @@ import json
 import os
 import sys
 
-from seqreach.commands.results import MAIN_COLUMNS, Result, decoding, plain
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from seqreach.commands.plain import plain
+from seqreach.commands.results import MAIN_COLUMNS, Result, decoding
 from seqreach.settings import Json
 
 SHOWN_CHARACTERS, SHOWN_TOKENS, SHOWN_OF_A_TOKEN = 2000, 20, 30
@@ -15,6 +20,10 @@ TEXTS = (
     "prompt",
     "emitted",
 )  # columns that are shown in quotation marks
+
+
+UNWRAPPED = 10**6  # characters a line
+EXACT = "exact arithmetic and an uncut distribution"
 
 
 def say(text: str) -> None:
@@ -38,7 +47,7 @@ def duration(hours: float) -> str:
     return f"{hours * 60:.0f} min" if hours * 60 >= 1.5 else f"{hours * 3600:.0f} s"
 
 
-def _cell(value: object) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
@@ -48,15 +57,18 @@ def _cell(value: object) -> str:
 
 
 def table(rows: list[Json], columns: list[str] | None = None) -> str:
+    """Users' text goes in as `Text`, so that none of it is read as markup."""
     names = columns or list(rows[0])
-    grid = [names, *([_cell(row.get(name)) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+    grid = Table(*(Column(Text(name)) for name in names), box=None, padding=(0, 2, 0, 0))
+    for row in rows:
+        grid.add_row(*(Text(_shown(row.get(name))) for name in names))
+    lines = Console(width=UNWRAPPED).render_lines(grid, pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 
 
 def _n50(curve: Json) -> str:
     if curve["status"] == "crossed":
-        return _cell(curve["n50"])
+        return _shown(curve["n50"])
     return (
         f"above {curve['longest']}" if curve["status"] == "above" else f"below {curve['shortest']}"
     )
@@ -64,7 +76,7 @@ def _n50(curve: Json) -> str:
 
 def _targets(result: Result) -> str:
     """The result's table, in its main columns. Those that no row fills are left out."""
-    rows = plain(result.table)
+    rows = plain(result.own_table)
     for row in rows:
         if row.pop("censored", False):
             row["reach"] = f"at least {row['reach']}"
@@ -72,7 +84,7 @@ def _targets(result: Result) -> str:
         if row.get("expected") and row["expected"] == row["got"]:
             row["got"] = "it, too narrowly"
     filled = [name for name in MAIN_COLUMNS if any(row.get(name) is not None for row in rows)]
-    return table(rows, filled)
+    return table(rows, [name for name in filled if name != "m" or result["m"] == "auto"])
 
 
 def cram(result: Result) -> str:
@@ -110,38 +122,59 @@ def predict(result: Result) -> str:
 
 
 def prove(answer: Json) -> str:
-    if "targets" in answer:
-        rows = [
-            {"name": row["name"], "blocked": "not proved"}
-            if row["blocked_at"] is None
-            else {
-                "name": row["name"],
-                "blocked": f"after {row['blocked_at']} tokens, by {quoted(row['token'])}",
-            }
-            for row in answer["targets"]
-        ]
-        return "\n".join([table(rows), *answer["caveats"]])
+    if answer["caveats"]:
+        return "\n".join(f"Not proved: {caveat}." for caveat in answer["caveats"])
+    return _blocked_texts(answer["targets"]) if "targets" in answer else _hard_tokens(answer)
+
+
+def _blocked_texts(texts: list[Json]) -> str:
+    def where(text: Json) -> str:
+        if text["blocked_at"] is None:
+            return "not proved"
+        return (
+            f"after {text['blocked_at']} tokens, by id {text['token_id']}, {_text(text['token'])}"
+        )
+
+    rows = [{"name": text["name"], "its token ids are blocked": where(text)} for text in texts]
+    return (
+        f"{table(rows)}\n\nIn exact arithmetic, no prompt gives a blocked id the lead of 0.001 "
+        "that a witness needs.\nOther ids may spell the same text."
+    )
+
+
+def _hard_tokens(answer: Json) -> str:
     tokens = [row | {"text": _text(row["text"][:SHOWN_OF_A_TOKEN])} for row in answer["tokens"]]
     if not tokens:
         return "Not proved: no token was shown to be out of reach."
-    columns = ["id", "never_wins", "most_lead", "most_probability", "text"]
+    sampled = ["most_probability"] if answer["temperature"] else []
     never = sum(row["never_wins"] for row in tokens)
-    lines = [table(tokens[:SHOWN_TOKENS], columns), ""]
-    lines.append(
-        f"For any prompt, {never} tokens never win, and {len(tokens)} never lead by 1. "
-        "--json lists them all."
+    rounded = ", ".join(
+        f"{sum(dtype in row['never_wins_in'] for row in tokens)} in {dtype}"
+        for dtype in ("float32", "bfloat16", "float16")
     )
+    lines = [
+        table(tokens[:SHOWN_TOKENS], ["id", "never_wins", "most_lead", *sampled, "text"]),
+        "",
+        f"In exact arithmetic and for any prompt, {len(tokens)} token ids never lead by 1, and "
+        f"{never} never win greedy decoding.",
+        f"Rounding can let such a token win. Proved in spite of it: {rounded}.",
+    ]
+    if sampled:
+        lines.append(
+            f"The probabilities are for sampling at T = {answer['temperature']:g} with top_k=0. "
+            "A cut, such as the usual top 50, can raise them."
+        )
     if n50 := answer["n50_any_prompt"]:
         lines.append(
             f"If a win needs a lead of 0.001, n50 of uniform targets is at most {n50:.0f}."
         )
-    return "\n".join([*lines, "Of the other tokens nothing is proved.", *answer["caveats"]])
+    return "\n".join([*lines, "--json lists them all. Of the other tokens nothing is proved."])
 
 
 def export(answer: Json) -> str:
     rows = [row | {"n": len(row["emits"])} for row in answer["adapters"]]
     return (
-        f"{table(rows, ['target', 'folder', 'm', 'n'])}\n\nLoad on {_cell(answer['model'])} in "
+        f"{table(rows, ['target', 'folder', 'm', 'n'])}\n\nLoad on {_shown(answer['model'])} in "
         f"{answer['dtype']}. Each witness.json has the input_ids to give, and what they emit."
     )
 
@@ -161,8 +194,8 @@ def _wrong(wrong: Json) -> str:
 
 
 def _interval(curve: Json) -> str:
-    low = _cell(curve["n50_low"] or f"below {curve['shortest'] or 1}")
-    return f"{low} to {_cell(curve['n50_high'] or 'above ' + str(curve['longest']))}"
+    low = _shown(curve["n50_low"] or f"below {curve['shortest'] or 1}")
+    return f"{low} to {_shown(curve['n50_high'] or 'above ' + str(curve['longest']))}"
 
 
 def limit(result: Result) -> str:
@@ -190,7 +223,7 @@ def verify(answer: Json) -> str:
         verdict = "The claims hold, but that proves less than it seems:"
     else:
         verdict = "Every claim holds." if has_proofs else "Every claimed success decodes."
-    caveats = [f"- {_cell(caveat)}" for caveat in answer["caveats"]]
+    caveats = [f"- {_shown(caveat)}" for caveat in answer["caveats"]]
     return "\n\n".join([*map(_verified_file, files), "\n".join([verdict, *caveats])])
 
 
@@ -200,23 +233,26 @@ def _verified_file(file: Json) -> str:
         False: "NOT the file's",
         None: "cannot be matched to the file",
     }
-    loaded = f"  loaded {_cell(file['model'])} at {_cell(file['revision'])}: "
+    loaded = f"  loaded {_shown(file['model'])} at {_shown(file['revision'])}: "
     loaded += match[file["model_matches"]]
     if file.get("kind") == "proofs":
         failed = [f"  the certificate of token {token} DOES NOT HOLD" for token in file["failed"]]
         return "\n".join(
-            [f"{_cell(file['file'])}: {file['claimed']} certificates", loaded, *failed]
+            [
+                f"{_shown(file['file'])}: {file['claimed']} certificates, for {EXACT}",
+                loaded,
+                *failed,
+            ]
         )
     counts = f"m = {file['m']}, {file['claimed']} claimed, {file['distinct']} different texts"
     lines = [
-        f"{_cell(file['file'])}: {counts}; {decoding(file)}",
+        f"{_shown(file['file'])}: {counts}; {decoding(file)}",
         loaded,
     ]
     if file["context"]:
         lines.append(f"  {_given(file['context'])}")
-    if isinstance(space := file["space"], dict):
-        sizes = {"bits": "bits a coordinate", "free": "free coordinates"}
-        limits = (f"{_cell(space[key])} {unit}" for key, unit in sizes.items() if space.get(key))
+    if space := file["space"]:
+        limits = (f"{name} = {_shown(v)}" for name, v in space.items() if v and name != "width")
         lines.append(f"  its prompts are said to have {' and '.join(limits)}, which is checked")
     if file["first_token"] == "given":
         lines.append("  the first token of each text is given, not emitted")
@@ -258,7 +294,7 @@ def bound(answer: Json) -> str:
     if cells := answer.get("log_cell_share"):
         lines.append(
             f"Mean ln of a cell's share: {cells['mean']:.2f}, 95% interval "
-            f"{_cell(cells['low'] or 'open')} to {cells['high']:.2f}, "
+            f"{_shown(cells['low'] or 'open')} to {cells['high']:.2f}, "
             f"{cells['censored']:.1%} censored."
         )
     lines.append("These limit uniformly random tokens; compressible text can reach further.")
@@ -287,12 +323,14 @@ def fit(answer: Json) -> str:
 
 def compare(answer: Json) -> str:
     def line(name: str, unit: str) -> str:
-        low, high = (_cell(answer[f"{name}_{end}"]) for end in ("low", "high"))
+        low, high = (_shown(answer[f"{name}_{end}"]) for end in ("low", "high"))
         interval = "no interval" if "-" in (low, high) else f"95% interval {low} to {high}"
-        return f"{name}: {_cell(answer[name])}{unit}, {interval}"
+        return f"{name}: {_shown(answer[name])}{unit}, {interval}"
 
     sides = [{"side": name.upper()} | answer[name] for name in "ab"]
-    lines = [table(sides), "", f"B against A, on {answer['pairs']} targets that both have:"]
+    differences = ", ".join(answer["differences"]) or "nothing"
+    lines = [table(sides), "", f"Their questions differ in: {differences}."]
+    lines += [f"B against A, on {answer['pairs']} targets that both have:"]
     lines += [line("difference", f" {answer['unit']}"), line("ratio", "")]
     if answer["censored"]:
         lines.append(
@@ -351,4 +389,4 @@ def upgrade(answer: Json) -> str:
 
 
 def failure(job: str, cause: str, log: object) -> str:
-    return f"failed: {job}\n  {_cell(cause)}\n  log: {log}"
+    return f"failed: {job}\n  {_shown(cause)}\n  log: {log}"

@@ -5,15 +5,16 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from seqreach.commands.results import Result
-from seqreach.errors import SeqreachError
+from seqreach.errors import SeqreachError, warn
+from seqreach.lm import hub
 from seqreach.settings import Json
 from seqreach.store import formats, mixed
 from seqreach.store.witnesses import Witnesses
 
-# The rules of a generation config that do not count from the end of the input.
+# The keys of a generation config that do not count from the end of the input.
 ANYWHERE = {"repetition_penalty", "no_repeat_ngram_size", "suppress_tokens", "bad_words_ids"}
 
 
@@ -32,10 +33,10 @@ def export(result: Result, folder: Path) -> Json:
         raise SeqreachError(
             f"PEFT cannot put a prompt on the LoRA adapter {witnesses.model}: merge it first"
         )
-    rules = set(witnesses.details.get("rules") or ())
+    keys = set(witnesses.details.get("rules") or ())
     for row, part, _ in claims:
-        # PEFT hides a typed prompt's ids from the rules, and a first token as input shifts them.
-        if unsafe := rules if part.typed else set() if part.frame.after else rules - ANYWHERE:
+        # PEFT hides a typed prompt's ids from a penalty, and a first token as input shifts them.
+        if unsafe := keys if part.typed else set() if part.frame.after else keys - ANYWHERE:
             raise SeqreachError(
                 f"the model's own {min(unsafe)} would act otherwise on target {row} in PEFT: "
                 "search for vectors, with some text after them (--after)"
@@ -45,6 +46,13 @@ def export(result: Result, folder: Path) -> Json:
                 f"target {row} has text before its prompt (`before`, a chat template or BOS), "
                 "and PEFT always puts the prompt first: search with --prompt-first"
             )
+    short = {row for row, part, at in claims if part.claimed_lengths[at] <= _given(part)}
+    cause = "PEFT needs the first token as its input: search with some text after it (--after)"
+    if len(short) == len(claims):
+        raise SeqreachError(f"no prompt reaches more than one token, and {cause}")
+    if short:
+        warn(f"{len(short)} prompts are left out. They reach one token, and {cause}")
+    claims = [claim for claim in claims if claim[0] not in short]
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SeqreachError(f"{folder} is not an empty folder, so it is kept")
     formats.check_writable(folder / "0/adapter_config.json")
@@ -58,6 +66,11 @@ def export(result: Result, folder: Path) -> Json:
         ]
     stated = ("model", "revision", "dtype", "temperature")
     return {name: getattr(witnesses, name) for name in stated} | {"adapters": adapters}
+
+
+def _given(witnesses: Witnesses) -> int:
+    """`generate` needs an input. With no context, that is the text's first token."""
+    return witnesses.given if witnesses.frame.after else 1
 
 
 def _folder_names(witnesses: Witnesses) -> list[str]:
@@ -75,11 +88,11 @@ def _folder_names(witnesses: Witnesses) -> list[str]:
 
 
 def _write(folder: Path, witnesses: Witnesses, row: int) -> Json:
-    (m, dim), given = witnesses.prompts[row].shape, witnesses.given
+    (m, dim), given = witnesses.prompts[row].shape, _given(witnesses)
     config = {
         "peft_type": "PROMPT_TUNING",
         "task_type": "CAUSAL_LM",
-        "base_model_name_or_path": witnesses.model,
+        "base_model_name_or_path": hub.shared_name(witnesses.model, witnesses.revision),
         "num_virtual_tokens": m,
         "token_dim": dim,
         "inference_mode": True,
@@ -87,11 +100,9 @@ def _write(folder: Path, witnesses: Witnesses, row: int) -> Json:
     if re.fullmatch("[0-9a-f]{40}", witnesses.revision):
         config["revision"] = witnesses.revision
     formats.write_text(folder / "adapter_config.json", json.dumps(config, indent=1))
-    with formats.atomic(folder / "adapter_model.safetensors") as scratch:
-        save_file({"prompt_embeddings": witnesses.prompts[row].copy()}, scratch, {"format": "pt"})
+    weights = save({"prompt_embeddings": witnesses.prompts[row].copy()}, {"format": "pt"})
+    formats.write_bytes(folder / "adapter_model.safetensors", weights)
     tokens = witnesses.tokens[row, : witnesses.claimed_lengths[row]].tolist()
-    if not witnesses.frame.after:  # `generate` needs an input, so it gets the text's first token
-        given = 1
     use = {"input_ids": [*witnesses.frame.after, *tokens[:given]], "emits": tokens[given:]}
     about = {name: getattr(witnesses, name) for name in ("revision", "dtype", "temperature")}
     formats.write_json(folder / "witness.json", about | use)

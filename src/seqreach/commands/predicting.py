@@ -16,6 +16,7 @@ from seqreach.search import budget
 from seqreach.stats.curves import Reaches
 from seqreach.stats.prediction import reach_within
 from seqreach.store import formats
+from seqreach.store.witnesses import identity
 from seqreach.texts import targets
 
 DARKEST = 15  # coordinates, about what a uniform token costs
@@ -34,14 +35,16 @@ which is an estimate and not a bound.</p>
 
 @exact_arithmetic()
 def predict(request: Request) -> Result:
-    html = request.options.html
-    pieces, tokenizer, m = request.pieces(1), request.handle.tokenizer, request.setup.m
+    html, identities = request.output.html, []
+    groups, tokenizer, m = request.groups(1), request.handle.tokenizer, request.setup.m
     reaches, shaded, coordinates = [], [], m * request.model.dim
-    total = sum(len(piece.names) for piece in pieces)
-    with bar("predicting", request.options.progress, total=total, unit="target") as shown:
-        for names, wanted, context in pieces:
+    total = sum(len(group.names) for group in groups)
+    with bar("predicting", request.output.progress, total=total, unit="target") as shown:
+        for names, wanted, context in groups:
             model = request.model.within(request.frame(context))
             for name, tokens, length in zip(names, wanted.tokens, wanted.lengths, strict=True):
+                content = targets.content(tokenizer, tokens[:length])
+                identities.append(identity(content, context.plain()))
                 # No m gives the whole of a text that does not fit, so its end is not needed.
                 fits = length < targets.MAX_TOKENS and length <= model.room(1)
                 tokens = tokens[: min(length, model.room(1))]
@@ -52,6 +55,8 @@ def predict(request: Request) -> Result:
                     _needed(costs, model.dim),
                 )
                 row = {"name": name, "n": n, "censored": n == longest, "tokens": length}
+                bits = budget.bits_of(model, costs).sum() if fits else math.nan
+                row |= {"length": length, "target_bits": bits}
                 reaches.append(
                     row | {"m_needed": needed if fits and length <= model.room(needed) else None}
                 )
@@ -63,13 +68,13 @@ def predict(request: Request) -> Result:
     if html is not None:
         title = escape(f"{model.name}, m = {m}")
         formats.write_text(Path(html), PAGE.format(title=title, texts="\n".join(shaded)))
-    curve = Reaches.of(rows.assign(target=rows.index, reach=rows["n"])).columns()
+    distinct = rows[~pd.Series(identities).duplicated()]
+    curve = Reaches.of(distinct.assign(target=distinct.index, reach=distinct["n"])).columns()
     heading = {"model": model.name, "revision": model.revision, "m": m, "source": request.source}
     heading |= {"dtype": model.dtype_name, "temperature": model.temperature}
     summary = {name: curve[name] for name in ("n50", "status", "shortest", "longest")}
-    result = Result("predict", heading | summary | {"reaches": rows})
-    request.write_csv(result)
-    return result
+    values = heading | summary | {"distinct": len(distinct), "reaches": rows}
+    return request.deliver(Result("predict", values, request.question, identities))
 
 
 def _needed(costs: np.ndarray, dim: int) -> int:

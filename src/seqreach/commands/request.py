@@ -6,18 +6,17 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
 from seqreach.bundle import CONFIG
-from seqreach.commands import onward, outputs
+from seqreach.commands import inheriting, outputs
+from seqreach.commands.choices import ModelChoice, OutputChoice, TargetChoice
 from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError, require_whole, warn
 from seqreach.lm.handle import ModelHandle
-from seqreach.search import catalogue
-from seqreach.search.base import Setup
+from seqreach.search.base import Search, Setup
+from seqreach.search.question import Question
 from seqreach.settings import Json
-from seqreach.store.formats import short_hash
 from seqreach.store.witnesses import Frame
 from seqreach.texts import rows, spelling, targets
 from seqreach.texts.context import Context
@@ -27,53 +26,68 @@ from seqreach.texts.targets import MAX_TARGETS, MAX_TOKENS, Targets
 if TYPE_CHECKING:
     from seqreach.lm.model import LanguageModel
 
-OUTPUTS = {
-    "out": (".safetensors", "witness file"),
-    "csv": (".csv", "table"),
-    "html": (".html", "page"),
-}
 
-
-class Piece(NamedTuple):
+class Group(NamedTuple):
     """Consecutive targets that share a context."""
 
     names: list[str]
     wanted: Targets
     context: Context
 
-    def split(self, size: int) -> Iterator["Piece"]:
+    def split(self, size: int) -> Iterator["Group"]:
         for at in range(0, len(self.names), size):
             wanted = self.wanted.part(at, at + size)
-            yield Piece(self.names[at : at + size], wanted.cut(wanted.lengths.max()), self.context)
+            yield Group(self.names[at : at + size], wanted.cut(wanted.lengths.max()), self.context)
 
 
 class Request:
-    """`options` holds the arguments of the command's function in api.py."""
-
-    types = False  # whether its prompts are tokens
-
-    def __init__(self, command: str, options: SimpleNamespace) -> None:
-        self.command, self.options = command, options
-        if options.m == "auto" and command != "cram":
-            raise SeqreachError("only cram takes auto for m")
-        self.inputs: list[Path] = []  # the files that it reads
+    def __init__(
+        self,
+        model: ModelChoice,
+        wanted: TargetChoice,
+        output: OutputChoice,
+        asked: Json,
+        search: Search | None = None,
+        start: str | Path | Result | None = None,
+    ) -> None:
+        self._model, self.wanted, self.output, self.search = model, wanted, output, search
+        if start is not None and search and not search.grows:
+            raise SeqreachError(f"only grow and typed go on from witnesses, not {search.title()}")
+        self.start = None if start is None else Result.of(start).witnesses
+        self._inputs = [
+            Path(each) for each in (start, wanted.table) if isinstance(each, str | Path)
+        ]
         self.source, self.rows = self._read_targets()
-        self.setup = Setup(**self._asked())
-        for name, (suffix, what) in OUTPUTS.items():
-            if (path := getattr(options, name, None)) is not None:
-                outputs.check_file(Path(path), suffix, what, self.inputs)
+        self.setup = Setup(**inheriting.inherited(asked, self.start) if self.start else asked)
+        for path, suffix, what in [
+            (output.out, ".safetensors", "witness file"),
+            (output.csv, ".csv", "table"),
+            (output.html, ".html", "page"),
+        ]:
+            if path is not None:
+                outputs.check_file(Path(path), suffix, what, self._inputs)
         self._frames: dict[Context, Frame] = {}
 
     @cached_property
     def handle(self) -> ModelHandle:
-        asked = self.options
+        asked = self._model
         return ModelHandle.of(asked.model, asked.tokenizer, asked.revision, asked.allow_pickle)
 
     @cached_property
     def model(self) -> "LanguageModel":
-        return self.handle.load(self.options.device, self.setup.dtype).at(self.setup.temperature)
+        model = self.handle.load(self._model.device, self.setup.dtype).at(self.setup.temperature)
+        if self.wanted.end and self.search:
+            last = self.setup.context.ending(self.handle.tokenizer, model.name)[-1]
+            model.generation.require_stop(last, targets.token_text(self.handle.tokenizer, last))
+        return model
 
-    def pieces(self, shortest: int, longest: int | None = None, whole: bool = False) -> list[Piece]:
+    @cached_property
+    def question(self) -> Question:
+        if self.start:
+            inheriting.check_model(self.handle, self.start)
+        return Question.asked(self.handle, self.setup, self.search, self.wanted.end, self.start)
+
+    def groups(self, shortest: int, longest: int | None = None, whole: bool = False) -> list[Group]:
         """Every target, checked, and cut to `longest` tokens. A `whole` one must fit the window."""
         handle, shared, found = self.handle, self.setup.context, []
         self._check_fits(shortest, shared)
@@ -86,7 +100,7 @@ class Request:
                 tokens = cue + self._tokens(row, context)
             targets.check_long_enough(row.place, len(tokens), shortest)
             tokens = tokens[:longest]
-            if self.options.end:
+            if self.wanted.end:
                 tokens += context.ending(handle.tokenizer, handle.name)
             too_long = f"the whole of {row.place} is too long, so give -n"
             with _naming(too_long if whole and not longest else row.place):
@@ -95,65 +109,61 @@ class Request:
         if cut := [name for _, name, tokens in found if len(tokens) > MAX_TOKENS and self.rows]:
             others = f" and {len(cut) - 1} more" if cut[1:] else ""
             warn(f"only the first {MAX_TOKENS} tokens are used of {cut[0]}{others}")
-        if self.options.table is None and (twins := targets.twins([each[2] for each in found])):
-            warn(f"{found[twins[0]][1]} and {found[twins[1]][1]} begin with the same text")
-
-        pieces, done = [], 0
+        if self.wanted.table is None and (pair := targets.first_alike([f[2] for f in found])):
+            warn(f"{found[pair[0]][1]} and {found[pair[1]][1]} begin with the same text")
+        groups, done = [], 0
         for context, group in groupby(found, key=lambda each: each[0]):
             _, names, tokens_by_row = zip(*group, strict=True)
             wanted = replace(Targets.of(tokens_by_row), first=done).cut(MAX_TOKENS)
-            pieces.append(Piece(list(names), wanted, context))
+            groups.append(Group(list(names), wanted, context))
             done += len(names)
-        return pieces
+        return groups
 
     def frame(self, context: Context) -> Frame:
         if context not in self._frames:
-            handle = self.handle
+            handle, types = self.handle, bool(self.search and self.search.types)
             self._frames[context] = spelling.checked_frame(
-                context, handle.tokenizer, handle.vocab, handle.name, self.types
+                context, handle.tokenizer, handle.vocab, handle.name, types
             )
         return self._frames[context]
 
-    def write_csv(self, result: Result) -> None:
-        if self.options.csv is not None:
-            theirs = [row.cells for row in self.rows] if self.options.table is not None else []
-            outputs.write_csv(Path(self.options.csv), result.table, theirs)
+    def deliver(self, result: Result) -> Result:
+        """Give a result what no file stores, the model and the user's own rows, and write --csv."""
+        import pandas as pd
 
-    def _asked(self) -> Json:
-        """The keys of its setup that were given."""
-        given = {name: value for name, value in vars(self.options).items() if value is not None}
-        context = {name: given.get(name) for name in Context.model_fields}
-        context["chat"] = context["chat"] == "" or context["chat"]
-        own = {
-            name: given[name] for name in Setup.model_fields if given.get(name, "auto") != "auto"
-        }
-        return own | {"context": {name: value for name, value in context.items() if value}}
+        result.handle, table = self.handle, self.wanted.table
+        if isinstance(table, pd.DataFrame):
+            result.given_rows = table.copy()
+        elif table is not None:
+            result.given_rows = pd.DataFrame([row.cells for row in self.rows], dtype=object)
+        if self.output.csv is not None:
+            outputs.write_csv(Path(self.output.csv), result.table)
+        return result
 
     def _read_targets(self) -> tuple[str, list[Row]]:
         """Random targets need the tokenizer, and are drawn later."""
-        options = self.options
-        if sum(each is not None for each in (options.texts, options.random, options.table)) > 1:
+        wanted = self.wanted
+        if sum(each is not None for each in (wanted.texts, wanted.random, wanted.table)) > 1:
             raise SeqreachError("give only one of --text, --random and --table, not both")
-        if options.column and options.table is None:
+        if wanted.column and wanted.table is None:
             raise SeqreachError("columns are those of a table, and none was given")
-        if options.random is not None:
-            require_whole("the number of random targets", options.random, 1, MAX_TARGETS)
+        if wanted.random is not None:
+            require_whole("the number of random targets", wanted.random, 1, MAX_TARGETS)
             return "random tokens", []
-        if options.table is not None:
-            self.inputs += [Path(options.table)] if isinstance(options.table, str | Path) else []
-            return "your table", rows.of_table(options.table, options.column, options.encoding)
+        if wanted.table is not None:
+            return "your table", rows.of_table(wanted.table, wanted.column, wanted.encoding)
         source = "your texts"
-        if options.texts is None:
-            source, options.collapse_whitespace = "model-written prose", True
-            options.texts = sorted(CONFIG.glob("prose/*.txt"))
-        texts = rows.listed(options.texts)
+        if wanted.texts is None:
+            source, prose = "model-written prose", sorted(CONFIG.glob("prose/*.txt"))
+            self.wanted = wanted = wanted._replace(texts=prose, collapse_whitespace=True)
+        texts = rows.listed(wanted.texts)
         require_whole("the number of texts", len(texts), 1, MAX_TARGETS)
-        self.inputs += [text for text in texts if isinstance(text, Path)]
-        return source, rows.of_texts(texts, options.encoding)
+        self._inputs += [text for text in texts if isinstance(text, Path)]
+        return source, rows.of_texts(texts, wanted.encoding)
 
     def _drawn(self) -> list[Row]:
         pool = targets.ordinary_tokens(self.handle.tokenizer, self.handle.vocab)
-        drawn = enumerate(targets.random(pool, self.options.random, self.setup.seed), 1)
+        drawn = enumerate(targets.random(pool, self.wanted.random or 0, self.setup.seed), 1)
         return [Row(f"random {i}", f"random {i}", tokens) for i, tokens in drawn]
 
     def _check_fits(self, n: int, context: Context) -> None:
@@ -163,39 +173,12 @@ class Request:
         """A text that is too long has one token more than the limit."""
         tokenizer, frame = self.handle.tokenizer, self.frame(context)
         if isinstance(row.text, str):
-            text = targets.clean(row.text) if self.options.collapse_whitespace else row.text
+            text = targets.clean(row.text) if self.wanted.collapse_whitespace else row.text
             tokens = spelling.spelt(tokenizer, text, frame, MAX_TOKENS + 1)
         else:
             tokens = row.text[: MAX_TOKENS + 1]
         targets.check_known(tokenizer, tokens, self.handle.vocab, row.place)
         return tokens
-
-
-class SearchRequest(Request):
-    def __init__(self, command: str, options: SimpleNamespace) -> None:
-        self.search = catalogue.chosen(options.search, options.steps)
-        self.types = self.search.types
-        if options.start is not None and not self.search.grows:
-            raise SeqreachError(
-                f"only grow and typed go on from witnesses, not {self.search.title()}"
-            )
-        self.start = None if options.start is None else Result.of(options.start).witnesses
-        super().__init__(command, options)
-
-    def question(self, pieces: list[Piece]) -> str:
-        """A hash of all that decides the result."""
-        asked = [self.command, self.options.m == "auto", self.handle.identity, self.setup.plain()]
-        asked += [catalogue.Recipe.of(self.search.sized(self.setup.m)).plain()]
-        asked += [self.start and [self.start.details.get("question"), self.start.prompts.tolist()]]
-        for names, wanted, context in pieces:
-            asked.append(short_hash([names, wanted.tokens.tolist(), vars(self.frame(context))]))
-        return short_hash(asked)
-
-    def _asked(self) -> Json:
-        if isinstance(self.options.start, str | Path):
-            self.inputs.append(Path(self.options.start))
-        asked = super()._asked()
-        return asked if self.start is None else onward.inherited(asked, self.start)
 
 
 @contextmanager

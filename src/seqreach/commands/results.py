@@ -1,16 +1,16 @@
 """What `limit`, `cram` and `predict` return, and what a witness file is loaded as."""
 
-import math
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from seqreach.commands import outputs
+from seqreach.commands.plain import plain
 from seqreach.errors import SeqreachError
 from seqreach.libraries import DataFrame
 from seqreach.lm.handle import ModelHandle
+from seqreach.search.question import Question
 from seqreach.settings import Json
 from seqreach.store.witnesses import Witnesses
 
@@ -24,6 +24,7 @@ MAIN_COLUMNS = (
     *("log10_probability", "steps", "compression_ratio", "quotes", "control"),
     *("expected", "got", "twin", "prompt", "emitted"),
 )
+IN_EVERY_TITLE = ("m", "dtype", "temperature")
 
 
 class Result(Json):
@@ -33,13 +34,25 @@ class Result(Json):
         self,
         command: str,
         values: Json,
-        witnesses: Witnesses | None = None,
-        handle: ModelHandle | None = None,
-        path: Path | None = None,
+        question: Question | None = None,
+        identities: list[str] | None = None,
     ) -> None:
         super().__init__(plain(values))
-        self.command, self._witnesses, self.path = command, witnesses, path
-        self.handle = handle  # so that a model in memory can be verified again
+        self.command, self.question = command, question
+        self.identities = identities  # equal for the rows that hold the same target
+        self._witnesses: Witnesses | None = None
+        self.path: Path | None = None
+        self.handle: ModelHandle | None = None  # so that a model in memory can be verified again
+        self.given_rows: DataFrame | None = None  # the table that the targets came from
+
+    @classmethod
+    def showing(cls, witnesses: Witnesses, path: Path | None = None) -> "Result":
+        from seqreach.commands import summaries  # imports pandas
+
+        command, question = witnesses.details["command"], Question.of(witnesses)
+        result = cls(command, summaries.of(witnesses), question, witnesses.identities())
+        result._witnesses, result.path = witnesses, path
+        return result
 
     @classmethod
     def of(cls, source: "str | Path | Result") -> "Result":
@@ -47,9 +60,7 @@ class Result(Json):
             return source
         if not isinstance(source, str | Path):
             raise SeqreachError("give a witness file, or a result of limit or cram")
-        witnesses = Witnesses.load(Path(source))
-        stored = witnesses.details.get("result") or _as_far_as_stored(witnesses)
-        return cls(stored["command"], stored["values"], witnesses, path=Path(source))
+        return cls.showing(Witnesses.load(Path(source)), Path(source))
 
     @property
     def witnesses(self) -> Witnesses:
@@ -78,48 +89,55 @@ class Result(Json):
         return [row.get("text") for row in self.rows]
 
     @property
-    def table(self) -> DataFrame:
+    def own_table(self) -> DataFrame:
         """One row a target. `emitted` is the text that was reached, and `got` what came instead."""
         import pandas as pd
 
         table = pd.DataFrame(list(map(self._flat, self.rows)) or [dict(self)])
+        if self.identities:  # what `fit` needs besides
+            table = table.assign(m=table.get("m", self["m"]), target=self.identities)
+            if (repeats := table["target"].duplicated()).any():
+                table["repeat"] = repeats
         first = [name for name in MAIN_COLUMNS if name in table]
         return table[[*first, *table.columns.drop(first)]]
 
-    def outcomes(self) -> DataFrame:
-        """As `fit` takes them. Targets that stand twice count once."""
-        table = self.table.assign(model=self.get("model"), search=self.get("search"))
-        table = table.assign(decoding=decoding(self))
-        if "name" not in table or self["m"] == "auto":
-            raise SeqreachError("only results with targets and one m can be fitted")
-        known = None if self._witnesses is None else self.witnesses.identities()
-        table = table.assign(m=self["m"], target=known or table["name"]).drop_duplicates("target")
-        columns = ["n", "success"] if self.command == "cram" else ["reach", "censored"]
-        return table[["model", "search", "decoding", "m", "target", *columns]]
+    @property
+    def table(self) -> DataFrame:
+        """The user's own rows, if the targets came from a table, with our columns beside them."""
+        import pandas as pd
+
+        ours, theirs = self.own_table, self.given_rows
+        if theirs is None:
+            return ours
+        taken = {str(name).strip().lower() for name in theirs}
+        ours = ours.drop(columns=list(taken & {"name"})).set_axis(theirs.index)
+        ours = ours.rename(columns=lambda name: f"seqreach_{name}" if name in taken else name)
+        return pd.concat([theirs, ours], axis=1)
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """As a witness file. A prediction has none, and is saved as its table in a .csv file."""
-        if self._witnesses is None:
+        if self._witnesses is None or self.question is None:
             outputs.check_file(Path(path), ".csv", "table")
             outputs.write_csv(Path(path), self.table)
             return
         outputs.check_file(Path(path), ".safetensors", "witness file")
-        outputs.held_in(Path(path), self.witnesses.details.get("question"), force)
-        stored = {"result": {"command": self.command, "values": dict(self)}}
-        replace(self.witnesses, details=self.witnesses.details | stored).save(Path(path))
+        outputs.held_in(Path(path), self.question, self.witnesses.details.get("targets_key"), force)
+        self.witnesses.save(Path(path))
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """The share of the targets that is reached, against their length."""
         from seqreach.commands import plotting
 
-        return plotting.share_reached(self, ax)
+        return plotting.share_reached(self.own_table, self.title, self.command == "predict", ax)
 
     @property
     def title(self) -> str:
-        """What was asked."""
+        """The whole question."""
         parts = [self.get("model"), f"m = {self['m']}"]
-        parts += [f"{self['search']} search"] if self.get("search") else []
-        return ", ".join(filter(None, [*parts, decoding(self)]))
+        parts += [f"{self['search']} search" if self.get("search") else "", decoding(self)]
+        if question := self.question:
+            parts += question.told([n for n in question.unusual() if n not in IN_EVERY_TITLE])
+        return ", ".join(filter(None, parts))
 
     def __repr__(self) -> str:
         found = f", n50 {self['n50']:.4g}" if self.get("n50") else ""
@@ -144,8 +162,8 @@ class Result(Json):
             flat |= {key: wrong.get(key) for key in ("expected", "got")}
         if flat.get("control"):
             flat["control"] = "{found} of {of}".format(**flat["control"])
-        if "tried" in flat:
-            flat["tried"] = " ".join(map(str, flat["tried"]))
+        for name in flat.keys() & {"tried", "solved"}:
+            flat[name] = " ".join(map(str, flat[name]))
         return flat
 
 
@@ -162,47 +180,3 @@ def decoding(values: Json) -> str:
         return ""
     sampled = values["temperature"]
     return f"{values['dtype']}, " + (f"sampled at T = {sampled:g}" if sampled else "greedy")
-
-
-def heading(witnesses: Witnesses) -> Json:
-    stated = ("model", "revision", "dtype", "temperature")
-    search = witnesses.made_with.get("search")
-    about = {name: getattr(witnesses, name) for name in stated}
-    return about | {"search": search, "m": witnesses.prompts.shape[1]}
-
-
-def _as_far_as_stored(witnesses: Witnesses) -> Json:
-    """For files of the workflow and of earlier releases, which hold no texts."""
-    import pandas as pd
-
-    from seqreach.stats.curves import Reaches
-
-    known, lengths = witnesses.statistics, witnesses.claimed_lengths
-    names = witnesses.details.get("names") or [f"target {row}" for row in range(len(lengths))]
-    rows = pd.DataFrame({"name": names, "n": lengths})
-    numbers = ("censored", "surprisal_bits", "gain_bits", "steps", "log10_probability")
-    rows = rows.assign(**{name: known[name] for name in numbers if name in known})
-    rows = rows.join(pd.DataFrame(witnesses.details.get("stops", [])))
-    rows = rows.assign(prompt=witnesses.typed) if witnesses.typed else rows
-    if witnesses.lengths is None or ("accuracy" in known and "censored" not in known):
-        rows = rows.assign(success=witnesses.success, reached=lengths * witnesses.success)
-        return {"command": "cram", "values": heading(witnesses) | {"targets": rows}}
-    rows = rows.assign(censored=known.get("censored", False))
-    curve = Reaches.of(rows.assign(target=rows.index, reach=lengths), witnesses.given).columns()
-    values = heading(witnesses) | curve | {"targets": len(rows), "reaches": rows}
-    return {"command": "limit", "values": values}
-
-
-def plain(value: object, key: str = "") -> Any:
-    """Only what JSON can hold: None for a number that is not finite, and for an absent name."""
-    if hasattr(value, "columns"):  # a pandas table
-        return plain(value.to_dict("records"))  # type: ignore[attr-defined]
-    if isinstance(value, dict):
-        return {name: plain(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    if type(value).__name__ == "NAType":  # pandas' missing whole number
-        return None
-    value = value.item() if hasattr(value, "item") else value
-    absent = value == "" and key in ("model", "source", "search")
-    return None if absent or (isinstance(value, float) and not math.isfinite(value)) else value

@@ -10,7 +10,7 @@ from snakemake import cli
 
 from seqreach.bundle import ROOT
 from seqreach.errors import ERROR_PREFIX, SeqreachError, exit_on_error
-from seqreach.pipeline import config_files, outlook
+from seqreach.pipeline import config_files, remaining
 
 # With one of these, Snakemake's own output is the answer.
 PASSED_THROUGH = re.compile(
@@ -26,7 +26,7 @@ def run(arguments: list[str]) -> int:
     given = cli.get_argument_parser().parse_args(arguments)
     with exit_on_error():  # Snakemake would meet these first, with a traceback
         user = config_files.read(given.configfile or [], given.config or [])
-        if given.touch and outlook.plan(user)["jobs"]:
+        if given.touch and remaining.plan(user)["jobs"]:
             raise SeqreachError("--touch needs a finished run, and this one has jobs left")
     arguments = [f"--snakefile={ROOT / 'Snakefile'}", *arguments]
     if any(map(PASSED_THROUGH.fullmatch, arguments)):

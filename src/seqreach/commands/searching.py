@@ -1,21 +1,21 @@
-"""`cram` and `limit`: run the search, and say what it found."""
+"""`cram` and `limit`: what each asks of a batch of targets."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
-from seqreach.commands import emitted
-from seqreach.commands.keeping import Found, Keeper
-from seqreach.commands.request import Piece, SearchRequest
+from seqreach.commands import emitted, keeping
+from seqreach.commands.request import Group, Request
 from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
+from seqreach.lm import surprisal
 from seqreach.lm.devices import exact_arithmetic
 from seqreach.search import budget, lengths, starts
+from seqreach.search.answering import Searcher
 from seqreach.search.engine import Engine
 from seqreach.search.finding import identify
-from seqreach.settings import Json
+from seqreach.search.question import Question
 from seqreach.stats import prediction
 from seqreach.store import mixed
 from seqreach.store.witnesses import Frame, Witnesses
@@ -24,128 +24,107 @@ from seqreach.texts.targets import MAX_TARGETS, Targets
 
 
 @exact_arithmetic()
-def cram(request: SearchRequest, n: int | None) -> Result:
-    pieces = request.pieces(n or 1 + request.setup.given, n, whole=True)
-    keeper, begun = Keeper(request, pieces), _starts(request, pieces)
+def cram(request: Request, n: int | None) -> Result:
+    groups = request.groups(n or 1 + request.setup.given, n, whole=True)
+    begun = _starts(request, groups)
 
-    def search(piece: Piece) -> Found:
-        engine = keeper.engine(piece.context)
-        return crammed(keeper, engine, piece.wanted, begun.get(engine.model.frame))
+    def answer(searcher: Searcher, question: Question, batch: Group) -> Witnesses:
+        return crammed(searcher, question, batch.wanted, begun.get(request.frame(batch.context)))
 
-    return keeper.result(search, lambda found: {"n": found.rows["n"].max(), "targets": found.rows})
+    return keeping.result_of(request, "cram", groups, answer)
 
 
 def crammed(
-    keeper: Keeper, engine: Engine, wanted: Targets, start: Witnesses | None = None
-) -> Found:
-    model = engine.model
-    targets.check_fits(engine.setup.m, wanted.lengths.max(), model.window, len(model.frame))
-    witnesses = keeper.find(engine, wanted, start, whole=True)
-    rows = emitted.by_target(engine, witnesses, wanted).assign(
-        success=witnesses.success,
-        steps=witnesses.statistics["steps"],
-        accuracy=witnesses.statistics["accuracy"],
-        norm=abs(witnesses.prompts).max((1, 2)),
-        n=wanted.lengths,
-    )
-    return Found(witnesses, rows)
+    searcher: Searcher, question: Question, wanted: Targets, start: Witnesses | None = None
+) -> Witnesses:
+    """A prompt that falls short of its target's end is no success."""
+
+    def add(engine: Engine, found: Witnesses, wanted: Targets) -> None:
+        emitted.add(engine, found, wanted)
+        found.success = found.success & (found.claimed_lengths == wanted.lengths)
+        found.statistics["length"], found.details["command"] = wanted.lengths, "cram"
+
+    model = searcher.engine(question.setup).model
+    targets.check_fits(question.setup.m, wanted.lengths.max(), model.window, len(model.frame))
+    return searcher.answer(question, wanted, add, start)
 
 
 @exact_arithmetic()
-def limit(request: SearchRequest) -> Result:
-    from seqreach.stats.curves import Curve, FixedLengths, Reaches  # `cram` needs no SciPy
+def limit(request: Request) -> Result:
+    if not (request.search and request.search.grows):
+        groups = request.groups(lengths.SWEEP_POINTS + 1)
+        if len(groups) > 1:
+            raise SeqreachError("targets with contexts of their own need the search grow or typed")
+        return keeping.result_of(request, "limit", groups, _sweep, size=MAX_TARGETS)
+    groups = request.groups(1 + request.setup.given)
+    begun = _starts(request, groups)
 
-    given, outcomes = request.setup.given, list[pd.DataFrame]()
+    def answer(searcher: Searcher, question: Question, batch: Group) -> Witnesses:
+        start = begun.get(request.frame(batch.context))
+        return searcher.answer(question, batch.wanted, _add_texts_and_costs, start)
 
-    def summary(found: Found) -> Json:
-        rows, values = found.rows, dict[str, object]()
-        # A target that stands twice is one target's worth of evidence.
-        distinct = rows.index[~pd.Series(found.witnesses.identities()).duplicated()]
-        if request.search.grows:
-            reaches = rows.assign(target=rows.index, reach=rows["n"]).loc[distinct]
-            curve: Curve = Reaches.of(reaches, given)
-            values["prediction"] = _predict(request, rows)
-        else:
-            tried = pd.concat(outcomes)
-            curve = FixedLengths.of(tried[tried["target"].isin(distinct)])
-        cells = pd.DataFrame({"n": curve.lengths, "accessibility": curve.rates})
-        counts = {"targets": len(rows), "distinct": len(distinct), "cells": cells, "reaches": rows}
-        return {"source": request.source, **curve.columns(), **counts, **values}
-
-    if request.search.grows:
-        pieces = request.pieces(1 + given)
-        keeper = Keeper(request, pieces)
-        return keeper.result(partial(_reaches, keeper, _starts(request, pieces)), summary)
-    pieces = request.pieces(lengths.SWEEP_POINTS + 1)
-    if len(pieces) > 1:
-        raise SeqreachError("targets with contexts of their own need the search grow or typed")
-    keeper = Keeper(request, pieces)
-    return keeper.result(partial(_sweep, keeper, outcomes), summary, MAX_TARGETS)
+    return keeping.result_of(request, "limit", groups, answer, partial(_add_predictions, request))
 
 
-def _starts(request: SearchRequest, pieces: list[Piece]) -> dict[Frame, Witnesses]:
+def _starts(request: Request, groups: list[Group]) -> dict[Frame, Witnesses]:
     """What the targets in each context go on from."""
-    if request.start is None:
+    if not request.question.start or request.start is None:
         return {}
     begun = {part.frame: part for _, part in mixed.parts(request.start)}
-    starts.check_shared([(begun.get(request.frame(p.context)), p.wanted) for p in pieces])
+    starts.check_shared([(begun.get(request.frame(g.context)), g.wanted) for g in groups])
     return begun
 
 
-def _reaches(keeper: Keeper, begun: dict[Frame, Witnesses], piece: Piece) -> Found:
-    engine, wanted = keeper.engine(piece.context), piece.wanted
-    witnesses = keeper.find(engine, wanted, begun.get(engine.model.frame))
-    known, columns = witnesses.statistics, ("censored", "surprisal_bits", "gain_bits", "steps")
-    rows = emitted.by_target(engine, witnesses, wanted).assign(n=witnesses.lengths)
-    rows = rows.assign(**{name: known[name] for name in columns}, tokens_passed=known["passed"])
-    rows = rows.join(pd.DataFrame(witnesses.details["stops"]))
-    rows["trace"] = [trace[:, [0, 2]].tolist() for trace in witnesses.traces()]
-    cut, most = wanted.cut(engine.model.room(engine.setup.m)), engine.coordinates
-    rows["costs"] = [
-        budget.costs(engine.model, engine.tokenizer, tokens[:length], most, engine.setup.given)
-        for tokens, length in zip(cut.tokens, cut.lengths, strict=True)
+def _add_texts_and_costs(engine: Engine, found: Witnesses, wanted: Targets) -> None:
+    model, tokenizer, given = engine.model, engine.tokenizer, engine.setup.given
+    emitted.add(engine, found, wanted)
+    whole = [tokens[:n] for tokens, n in zip(wanted.tokens, wanted.lengths, strict=True)]
+    bits = [surprisal.of_whole_target(model, tokenizer, tokens, given) for tokens in whole]
+    found.statistics["target_bits"], room = np.array(bits), model.room(engine.setup.m)
+    found.details["costs"] = [
+        budget.costs(model, tokenizer, tokens[:room], engine.coordinates, given).tolist()
+        for tokens in whole
     ]
-    return Found(witnesses, rows)
 
 
-def _sweep(keeper: Keeper, outcomes: list[pd.DataFrame], piece: Piece) -> Found:
+def _add_predictions(request: Request, found: Witnesses) -> None:
+    """Of the reaches that ended before their texts did. They replace the costs."""
+    setup, ended = request.setup, (~found.statistics["censored"]).nonzero()[0]
+    every_cost = found.details.pop("costs")
+    if len(ended) < prediction.MIN_TARGETS:
+        return
+    costs, predicted = (
+        [np.array(every_cost[row]) for row in ended],
+        np.full(len(every_cost), np.nan),
+    )
+    if found.typed or setup.bits:  # the fitted budget is for free vectors
+        predicted[ended] = prediction.leave_one_out(costs, found.reaches[ended])
+    else:
+        coordinates = setup.free or setup.m * request.model.dim
+        predicted[ended] = [prediction.reach_within(each, coordinates) for each in costs]
+    found.statistics["predicted"] = predicted
+
+
+def _sweep(searcher: Searcher, question: Question, batch: Group) -> Witnesses:
     """Each target's witness at the longest length that it was solved at."""
-    engine, wanted = keeper.engine(piece.context), piece.wanted
-    with keeper.finished.checkpoint("pilot") as checkpoint:
+    engine, wanted = searcher.engine(question.setup), batch.wanted
+    with searcher.finished.checkpoint("pilot") as checkpoint:
         tried = lengths.sweep_lengths(engine, wanted, checkpoint)
-    points = [keeper.find(engine, wanted.cut(n)) for n in tried]
+    points = [searcher.answer(question, wanted.cut(n)) for n in tried]
     prompts, reached = points[0].prompts.copy(), np.zeros(len(wanted), dtype=np.int64)
-    known = {"log10_probability": np.zeros(len(wanted))}
-    for point in points:
-        n, solved = point.tokens.shape[1], point.success
+    known = {"log10_probability": np.zeros(len(wanted)), "length": wanted.lengths}
+    for n, point in zip(tried, points, strict=True):
+        solved = point.success
         prompts[solved], reached[solved] = point.prompts[solved], n
         known["log10_probability"][solved] = point.statistics["log10_probability"][solved]
-        outcomes.append(pd.DataFrame({"target": range(len(wanted)), "n": n, "success": solved}))
+    for work in ("steps", "passed"):
+        known[work] = np.sum([point.statistics[work] for point in points], axis=0)
     best = replace(
         points[-1], prompts=prompts, success=reached > 0, lengths=reached, statistics=known
     )
     identify(engine.tokenizer, best, wanted)
-    texts = [
-        targets.decode(engine.tokenizer, t[:n]) for t, n in zip(wanted.tokens, reached, strict=True)
-    ]
-    rows = pd.DataFrame({"n": reached, "censored": reached == tried[-1], "text": texts})
-    return Found(
-        best,
-        rows.assign(log10_probability=np.where(best.success, known["log10_probability"], np.nan)),
-    )
-
-
-def _predict(request: SearchRequest, rows: pd.DataFrame) -> Json | None:
-    """Add each predicted reach, and measure how far off those are."""
-    costs, known, setup = rows.pop("costs"), rows.index[~rows["censored"]], request.setup
-    reaches = rows["n"][known].to_numpy()
-    if len(known) < prediction.MIN_TARGETS:
-        return None
-    if request.search.types or setup.bits:  # the fitted budget is for free vectors
-        predicted = prediction.leave_one_out(list(costs[known]), reaches)
-    else:
-        coordinates = setup.free or setup.m * request.model.dim
-        predicted = np.array([prediction.reach_within(each, coordinates) for each in costs[known]])
-    rows["predicted"] = pd.Series(predicted, known, dtype=object)
-    error = prediction.Error.of(predicted, reaches)
-    return {"targets": len(known), "median_error": error.median, "worst_error": error.worst}
+    by_target = np.transpose([point.success for point in points])
+    best.details |= {"command": "limit", "tried": [tried] * len(wanted)}
+    best.details["solved"] = [np.array(tried)[solved].tolist() for solved in by_target]
+    best.details["texts"] = emitted.texts(engine.tokenizer, best)
+    return best

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from seqreach.commands import misstated
 from seqreach.commands.emitted import wrong_token
 from seqreach.commands.results import Result
 from seqreach.errors import SeqreachError
@@ -19,13 +20,13 @@ from seqreach.lm.model import LanguageModel
 from seqreach.proofs import ending
 from seqreach.proofs.files import Proofs, holds_proofs
 from seqreach.search import leads, witness
+from seqreach.search.question import Question
 from seqreach.search.witness import Claims
 from seqreach.settings import Json
 from seqreach.stats.bounds import check_positive
 from seqreach.store import mixed
-from seqreach.store.spaces import Space
 from seqreach.store.witnesses import Witnesses
-from seqreach.texts import context, targets
+from seqreach.texts import targets
 from seqreach.texts.context import Context
 
 
@@ -63,22 +64,15 @@ class Verifier:
     def _report(self, result: Result) -> Json:
         witnesses = result.witnesses
         handle = self._handle(witnesses, result.handle)
+        matches = handle.is_model_of(Question.of(witnesses).model, witnesses.revision)
         model = self._load(handle, self.dtype or witnesses.dtype)
         tokenizer = handle.tokenizer if handle.files else handle.given_tokenizer
         model, ignored = model.at(self.temperature or witnesses.temperature), []
         if "rules" not in witnesses.details:  # before format 4, a claim was about the raw logits
-            ignored = [f"{key}={value}" for key, value in model.rules.settings.items()]
-            model = model.without_rules()
-        model.rules.check()
-        texts, misstated = [], set[str]()
-        for numbers, part in mixed.parts(witnesses):
-            _check_fit(model, part)
-            framed, rows = model.within(part.frame), _distinct_claims(part)
-            misstated.update(_misstated(framed, tokenizer, part))
-            own = {"m": part.prompts.shape[1], "context": _context(tokenizer, part)}
-            for text in self._decode(framed, tokenizer, part, rows) if rows else []:
-                texts.append(text | own | {"targets": numbers[text["targets"]].tolist()})
-        texts.sort(key=lambda text: text["targets"])
+            ignored = [f"{key}={value}" for key, value in model.generation.settings.items()]
+            model = model.with_raw_logits()
+        model.generation.check(model.temperature)
+        texts, wrongly_stated = self._check_rows(model, tokenizer, witnesses, matches is not False)
         lengths = witnesses.claimed_lengths
         claimed = (witnesses.tokens[row, : lengths[row]] for row in witnesses.success.nonzero()[0])
         report = {
@@ -88,56 +82,83 @@ class Verifier:
             "claimed": int(witnesses.success.sum()),
             "distinct": len({tokens.tobytes() for tokens in claimed}),
             "failed": sorted(row for t in texts if not t["decodes"] for row in t["targets"]),
-            "misstated": sorted(misstated),
+            "misstated": sorted(wrongly_stated),
             "model": model.name,
             "revision": model.revision,
             "named_model": witnesses.model,
             "named_revision": witnesses.revision,
             "dtype": model.dtype_name,
             "temperature": model.temperature,
-            "model_matches": _matches(handle, witnesses),
+            "model_matches": matches,
             "first_token": witnesses.first_token,
             "context": _context(tokenizer, witnesses),
             "space": witnesses.details.get("space"),
-            "texts": texts,
+            "texts": [text for text in texts if text.pop("is_success") or not text["decodes"]],
         }
-        caveats = list(_caveats(report, witnesses))
+        caveats = list(_caveats(report, witnesses, model))
         caveats += [f"its claims ignore the model's own {rule}" for rule in ignored]
+        if tokenizer is None and "texts" in witnesses.details:
+            caveats.append("without a tokenizer, only the ids of its texts were checked")
         return report | {"caveats": caveats}
+
+    def _check_rows(
+        self, model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses, is_its: bool
+    ) -> tuple[list[Json], set[str]]:
+        """Each different reach as it decodes, and the names of what the file states wrongly."""
+        # Another model or decoding gives other numbers, and says nothing of the stated ones.
+        is_its &= (model.dtype_name, model.temperature) == (witnesses.dtype, witnesses.temperature)
+        texts, wrong = [], set[str]()
+        for numbers, part in mixed.parts(witnesses):
+            _check_fit(model, part)
+            framed, rows = model.within(part.frame), _distinct_claims(part)
+            own = {"m": part.prompts.shape[1], "context": _context(tokenizer, part)}
+            probabilities = np.full(len(numbers), np.nan)
+            for text in self._decode(framed, tokenizer, part, rows) if rows else []:
+                probabilities[text["targets"]] = text["log10_probability"]
+                texts.append(text | own | {"targets": numbers[text["targets"]].tolist()})
+            wrong.update(misstated.of_prompts(framed, part))
+            wrong.update(misstated.of_texts(tokenizer, part) if tokenizer else ())
+            if is_its:
+                wrong.update(misstated.of_numbers(framed, tokenizer, part, probabilities))
+                wrong.update(misstated.of_ends(framed, tokenizer, part))
+        return sorted(texts, key=lambda text: text["targets"]), wrong
 
     def _report_on_proofs(self, path: Path, proofs: Proofs) -> Json:
         handle = self._handle(proofs, None)
-        model, matches = self._load(handle, "float32"), _matches(handle, proofs)
-        end = ending.of(model)
-        failed = [c.token for c in proofs.certificates if not c.holds(end, proofs.temperature)]
-        caveats = [f"the model's own {key} voids its proofs" for key in model.rules.settings]
+        matches = handle.is_model_of(
+            proofs.details.get("weights", proofs.revision), proofs.revision
+        )
+        model = self._load(handle, "float32")
+        end, caveats = ending.of(model), []
+        claims = [] if model.generation.settings else proofs.certificates
+        failed = [each.token for each in claims if not each.holds(end, proofs.temperature)]
+        caveats += [f"the model's own {key} voids any proof" for key in model.generation.settings]
         caveats += ["nothing shows that this is the file's model"] * (not matches)
         caveats += ["it holds no certificate"] * (not proofs.certificates)
-        report = {"file": str(path), "claimed": len(proofs.certificates), "failed": failed}
+        report = {"file": str(path), "claimed": len(claims), "failed": failed}
         report |= {"model": model.name, "revision": model.revision, "model_matches": matches}
         report |= {"dtype": "float64", "temperature": proofs.temperature, "kind": "proofs"}
-        return report | {"misstated": [], "caveats": caveats}
+        is_void = bool(model.generation.settings and proofs.certificates)
+        return report | {"misstated": ["certificates"] * is_void, "caveats": caveats}
 
-    def _handle(self, witnesses: Witnesses | Proofs, own: ModelHandle | None) -> ModelHandle:
-        model, revision = self.replacement, None
+    def _handle(self, stored: Witnesses | Proofs, own: ModelHandle | None) -> ModelHandle:
+        model = self.replacement
         if model is None and own is not None:  # its weights may have been trained on since
             return replace(own)
-        if model is None or (isinstance(model, str) and model == witnesses.model):
-            model, base = witnesses.model, witnesses.revision.rpartition("+")[2]
-            if base != hub.IN_MEMORY and not base.startswith("local-"):
-                revision = witnesses.revision
-        key = (model if isinstance(model, str | Path) else None, revision)
-        if key not in self._handles:
-            try:
-                self._handles[key] = ModelHandle.of(
-                    model, self.tokenizer, revision, self.allow_pickle
-                )
-            except SeqreachError as error:
-                if self.replacement is not None:
-                    raise
-                message = f"{error}. --model, or model=, puts another in its place"
-                raise SeqreachError(message) from error
-        return self._handles[key]
+        is_own = model is None or (
+            isinstance(model, str) and model == stored.model and stored.revision != hub.IN_MEMORY
+        )
+        key = (stored.model, stored.revision) if is_own else ()
+        if key in self._handles:
+            return self._handles[key]
+        if not is_own:
+            self._handles[key] = ModelHandle.of(model, self.tokenizer, None, self.allow_pickle)
+            return self._handles[key]
+        try:
+            handle = ModelHandle.named_in_file(stored.model, stored.revision, self.allow_pickle)
+        except SeqreachError as error:
+            raise SeqreachError(f"{error}. --model, or model=, says where the model is") from error
+        return self._handles.setdefault(key, replace(handle, given_tokenizer=self.tokenizer))
 
     def _load(self, handle: ModelHandle, dtype: str) -> LanguageModel:
         if (key := (handle.identity, dtype)) not in self._loaded:
@@ -151,11 +172,12 @@ class Verifier:
         witnesses: Witnesses,
         rows: dict[int, list[int]],
     ) -> list[Json]:
-        claims = Claims.of(model, witnesses).select(torch.tensor(list(rows)))
+        every = Claims.of(model, replace(witnesses, lengths=witnesses.reaches))
+        claims = every.select(torch.tensor(list(rows)))
         decoded, typed = witness.decode(model, claims), witnesses.typed
         survives = [None] * len(rows)
         # A token cannot be moved a little, and neither can a point of a grid.
-        if typed is None and not _is_on_grid(witnesses):
+        if typed is None and not (witnesses.details.get("space") or {}).get("bits"):
             signs = 2 * torch.randint(2, claims.prompts.shape, generator=seeds.generator(0)) - 1
             moved = replace(
                 claims, prompts=claims.prompts + self.epsilon * signs.to(claims.prompts)
@@ -167,6 +189,7 @@ class Verifier:
             tokens, prompt = witnesses.tokens[row, :n], claims.prompts[at]
             text = {
                 "targets": same,
+                "is_success": bool(witnesses.success[row]),
                 "n": n,
                 "text": tokenizer and targets.decode(tokenizer, tokens),
                 "decodes": right == n,
@@ -192,36 +215,6 @@ def _opened(source: str | Path | Result) -> Result | tuple[Path, Proofs]:
     return Result.of(source)
 
 
-def _misstated(
-    model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses
-) -> Iterator[str]:
-    """What the file says beside its vectors and tokens, where that is not what they hold."""
-    if (ids := witnesses.statistics.get("prompt_tokens")) is not None:
-        fits = ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() < model.vocab
-        if not fits or not np.array_equal(_vectors(model, ids.tolist()), witnesses.prompts):
-            yield "prompt_tokens"
-    if (stated := witnesses.details.get("space")) is not None:
-        space = Space(**stated) if isinstance(stated, dict) else None
-        if space is None or not space.holds(witnesses.prompts)[witnesses.success].all():
-            yield "grid or set of free coordinates"
-    if tokenizer is not None:
-        frame, opening = witnesses.frame, tuple(targets.opening(tokenizer))
-        before, after = context.tokens_round(tokenizer, frame.before_text, frame.after_text)
-        if frame.before not in (before, opening + before):
-            yield "before_text"
-        if frame.after != after:
-            yield "after_text"
-
-
-def _is_on_grid(witnesses: Witnesses) -> bool:
-    space = witnesses.details.get("space")
-    return isinstance(space, dict) and bool(space.get("bits"))
-
-
-def _vectors(model: LanguageModel, ids: list) -> np.ndarray:
-    return model.exact.embed(torch.tensor(ids, device=model.device)).float().cpu().numpy()
-
-
 def _check_fit(model: LanguageModel, witnesses: Witnesses) -> None:
     (_, m, dim), n = witnesses.prompts.shape, int(witnesses.claimed_lengths.max())
     if dim != model.dim or len(witnesses.frame) + m + n > model.window:
@@ -232,24 +225,14 @@ def _check_fit(model: LanguageModel, witnesses: Witnesses) -> None:
 
 
 def _distinct_claims(witnesses: Witnesses) -> dict[int, list[int]]:
-    """From the first row of each different claim to all the rows that make it."""
+    """From the first row of each different reach to all the rows that state it."""
     alike: dict[tuple, list[int]] = {}
-    for row in witnesses.success.nonzero()[0].tolist():
-        tokens = witnesses.tokens[row, : witnesses.claimed_lengths[row]]
-        typed = witnesses.typed and witnesses.typed[row]
-        alike.setdefault((witnesses.prompts[row].tobytes(), tokens.tobytes(), typed), []).append(
-            row
-        )
+    reaches = witnesses.reaches
+    for row in (reaches > witnesses.given).nonzero()[0].tolist():
+        prompt, tokens = witnesses.prompts[row], witnesses.tokens[row, : reaches[row]]
+        typed, success = witnesses.typed and witnesses.typed[row], witnesses.success[row]
+        alike.setdefault((prompt.tobytes(), tokens.tobytes(), typed, success), []).append(row)
     return {rows[0]: rows for rows in alike.values()}
-
-
-def _matches(handle: ModelHandle, witnesses: Witnesses | Proofs) -> bool | None:
-    """None where nothing identifies one of the two. A commit or a hash does, whatever the name."""
-    if handle.files is None and "weights" in witnesses.details:
-        return bool(handle.identity == witnesses.details["weights"])
-    if hub.IN_MEMORY in (handle.revision, witnesses.revision):
-        return None
-    return handle.revision == witnesses.revision
 
 
 def _context(tokenizer: Tokenizer, witnesses: Witnesses) -> Json | None:
@@ -267,10 +250,8 @@ def _types_back(model: LanguageModel, tokenizer: Tokenizer, witnesses: Witnesses
     """Whether the text, typed into its context, gives exactly the vectors that were decoded."""
     if tokenizer is None or witnesses.typed is None:
         raise SeqreachError("typed prompts are checked with the tokenizer: give it with the model")
-    stated, frame = witnesses.details.get("context", {}), witnesses.frame
-    if not isinstance(stated, dict):
-        return False
-    asked, prompt = Context(**stated), witnesses.typed[row]
+    asked, frame = Context(**witnesses.details.get("context", {})), witnesses.frame
+    prompt = witnesses.typed[row]
     (ids,) = asked.tokenize(tokenizer, [prompt])
     if asked.chat is not False and asked.frame(tokenizer, model.vocab, model.name) != frame:
         # A template may print the day's date, so the text that it gave then is typed.
@@ -279,17 +260,17 @@ def _types_back(model: LanguageModel, tokenizer: Tokenizer, witnesses: Witnesses
     own = ids[len(frame.before) : len(ids) - len(frame.after)]
     if ids != [*frame.before, *own, *frame.after] or not own or max(own) >= model.vocab:
         return False
-    return np.array_equal(_vectors(model, own), witnesses.prompts[row])
+    return np.array_equal(misstated.vectors(model, own), witnesses.prompts[row])
 
 
-def _caveats(report: Json, witnesses: Witnesses) -> Iterator[str]:
+def _caveats(report: Json, witnesses: Witnesses, model: LanguageModel) -> Iterator[str]:
     named = f"{witnesses.model} at {witnesses.revision}"
     if report["model_matches"] is False:
         yield f"the model differs from the one that the file names, {named}"
     elif report["model_matches"] is None:
         yield "a model in memory has no revision, so nothing shows that this is the file's model"
     for name in report["misstated"]:
-        yield f"its {name} is not what was decoded, so the file has been edited"
+        yield f"its {name} is not what was decoded, so the file is wrong or has been edited"
     if "unfinished" in witnesses.details:
         yield "it holds only some targets of an unfinished command"
     if not report["claimed"]:
@@ -297,10 +278,11 @@ def _caveats(report: Json, witnesses: Witnesses) -> Iterator[str]:
     if report["distinct"] < report["claimed"]:
         yield f"its {report['claimed']} claims hold only {report['distinct']} different texts"
     good = [text for text in report["texts"] if text["decodes"]]
+    rounding = max(leads.SAFE_SHARE / 2, torch.finfo(model.precision).eps)  # of the largest logit
     weaknesses = {
         "win by a tie": lambda text: text["margin"] == 0,
         "win by so little that another machine may decode otherwise": lambda text: (
-            0 < text["margin_share"] < leads.SAFE_SHARE / 2
+            0 < text["margin_share"] <= rounding
         ),
         "are not fp16 values, so the bounds do not count them": lambda text: not text["fp16"],
         "fail when every coordinate moves by ε, so they use more precision than the bounds allow": (

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seqreach.commands import display
 from seqreach.errors import NOTE_PREFIX
-from seqreach.pipeline import outlook
+from seqreach.pipeline import remaining
 from seqreach.runs import logs
 from seqreach.store import formats
 
@@ -44,8 +44,12 @@ class Watcher:
 
     def watch(self, workflow: Any, on_gpu: bool, log: str) -> None:
         """The rules call this as the run starts, when Snakemake has set its own signal handlers."""
-        left = outlook.measuring_jobs(workflow.dag)[1]
+        left = remaining.measuring_jobs(workflow.dag)[1]
         self.ahead = {job.log: job.cost.seconds(on_gpu) for job in left}
+        if workflow.local_exec:  # until more have been seen to run together
+            gpus = workflow.global_resources["gpu"].value if on_gpu else None
+            threads = workflow.globals["CONFIG"].compute.threads
+            self._at_once = max(1, min(gpus or workflow.cores // threads, len(left)))
         display.say(f"Snakemake's full log: {os.path.relpath(log)}")
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _stop_jobs)

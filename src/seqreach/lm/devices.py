@@ -14,7 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from seqreach.errors import SeqreachError, first_line
-from seqreach.lm import attention, kernels
+from seqreach.lm import kernels
 
 AUTOCAST = {"none": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 # The CPU's allocator, CUDA and its libraries each have their own words.
@@ -80,7 +80,6 @@ def exact_arithmetic() -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         with ExitStack() as modes:
             modes.enter_context(torch.inference_mode(False))
-            modes.enter_context(attention.repeated_keys())
             if torch.get_default_device().type != "cpu":  # seeded draws are made on the CPU
                 modes.enter_context(torch.device("cpu"))
             for kind in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
@@ -114,9 +113,9 @@ def lock_one_of(slots: list[str]) -> Iterator[int]:
 
 
 @contextmanager
-def claim(gpus: int) -> Iterator[torch.device]:
+def claim(wants_gpu: bool) -> Iterator[torch.device]:
     """The device of a workflow job: a GPU of its own if it was promised one."""
-    device = _named(os.environ.get("SEQREACH_DEVICE") or ("cuda" if gpus else "cpu"))
+    device = _named(os.environ.get("SEQREACH_DEVICE") or ("cuda" if wants_gpu else "cpu"))
     if device.type == "cpu" or device.index is not None:
         _try_kernel(device)
         yield device

@@ -8,11 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from seqreach.errors import SeqreachError
 from seqreach.libraries import ModelConfig, Network, Tokenizer, torch
 from seqreach.lm import hub
+from seqreach.lm.decoding import Dtype
+from seqreach.store import older
+from seqreach.store.fingerprints import LOCAL
 
 if TYPE_CHECKING:
     from seqreach.lm.model import LanguageModel
@@ -41,12 +44,42 @@ class ModelHandle:
     ) -> ModelHandle:
         if isinstance(model, str | Path):
             files = hub.fetch(str(model), revision, weights=False, allow_pickle=allow_pickle)
-            return cls(files.path, files.revision, files, given_tokenizer=tokenizer)
+            name = hub.shared_name(files.path, files.revision)
+            return cls(name, files.revision, files, given_tokenizer=tokenizer)
         from seqreach.lm import loading
 
         network = loading.unwrapped(model)
-        name = network.name_or_path or type(network).__name__
-        return cls(name, revision or hub.IN_MEMORY, None, network, tokenizer)
+        name, revision = network.name_or_path or type(network).__name__, revision or hub.IN_MEMORY
+        return cls(hub.shared_name(name, revision), revision, None, network, tokenizer)
+
+    @classmethod
+    def named_in_file(cls, name: str, revision: str, allow_pickle: bool = False) -> ModelHandle:
+        """Only a name that is known to be the Hub's is sent there."""
+        if revision == hub.IN_MEMORY and not hub.is_at_hand(name):
+            raise SeqreachError(f"It was made from a model in memory, and {name} is not at hand")
+        return cls.of(name, None, None if revision == hub.IN_MEMORY else revision, allow_pickle)
+
+    def is_model_of(self, identity: str, revision: str) -> bool | None:
+        """Whether a stored result is this model's. None where nothing identifies one of the two."""
+        if self.files is None and identity != revision:  # both are known by their weights
+            return self.identity == identity
+        if hub.IN_MEMORY in (self.revision, revision):
+            return None
+        return revision == self.revision or revision == self.older_revision
+
+    @cached_property
+    def older_revision(self) -> str:
+        """As releases before format 5 had it."""
+        if self.files is None:
+            return self.revision
+        folders = [self.files.folder]
+        if self.files.adapter not in (None, self.files.folder):
+            folders.insert(0, str(self.files.adapter))
+        then = (
+            older.folder_fingerprint(Path(folder)) if now.startswith(LOCAL) else now
+            for folder, now in zip(folders, self.revision.split("+"), strict=False)
+        )
+        return "+".join(then)
 
     @cached_property
     def config(self) -> ModelConfig:
@@ -95,6 +128,14 @@ class ModelHandle:
     @property
     def vocab(self) -> int:
         return int(self.config.get_text_config(decoder=True).vocab_size)
+
+    def dtype_of(self, dtype: str) -> str:
+        """What `auto` stands for. It stays for float64, which only a model in memory can have."""
+        if dtype != "auto":
+            return dtype
+        stated = (self.files and self.config.dtype) or self.network(dtype).dtype
+        name = str(stated).removeprefix("torch.")
+        return name if name in get_args(Dtype) else dtype
 
     def network(self, dtype: str = "float32") -> Network:
         from seqreach.lm import loading

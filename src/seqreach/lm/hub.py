@@ -2,6 +2,7 @@
 
 import fnmatch
 import json
+import os
 import re
 import sys
 from contextlib import suppress
@@ -15,7 +16,7 @@ from tqdm.asyncio import tqdm_asyncio
 
 from seqreach.errors import SeqreachError, first_line
 from seqreach.settings import Json
-from seqreach.store.fingerprints import fingerprint, folder_fingerprint
+from seqreach.store.fingerprints import LOCAL, fingerprint, folder_fingerprint
 from seqreach.texts.files import refuse_pointer
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
@@ -68,6 +69,21 @@ def fetch(
     return ModelFiles(path, found, str(folder), adapter, allow_pickle, weights, cache)
 
 
+def shared_name(path: str, revision: str) -> str:
+    """What a file that people share calls a model: its Hub id, or its folder's last name."""
+    folder = Path(path)
+    if folder.is_dir():
+        return Path(os.path.abspath(folder)).name  # noqa: PTH100, a link keeps its own name
+    return folder.name if revision.startswith(LOCAL) or folder.is_absolute() else path
+
+
+def is_at_hand(name: str) -> bool:
+    """As a folder or in the cache, which is found out with no request."""
+    with suppress(SeqreachError):
+        return Path(name).is_dir() or _cached(name, None, None, False, False) is not None
+    return False
+
+
 def base_of(folder: Path) -> tuple[str, str | None] | None:
     """The model and revision that an adapter names, unless its folder holds the whole model."""
     if not (folder / ADAPTER_CONFIG).is_file():
@@ -117,7 +133,7 @@ def weights_id(files: ModelFiles, revision: str | None) -> tuple[str, ...]:
                 for name, file in zip(named, found, strict=True)
             )
         )
-    if files.revision.startswith("local-"):
+    if files.revision.startswith(LOCAL):
         return ()
     from huggingface_hub import HfApi
 
@@ -145,6 +161,8 @@ def _locate(
     """The model's folder and its revision. A cached copy stands in for a Hub in trouble."""
     if Path(path).is_dir():
         return Path(path).resolve(), folder_fingerprint(Path(path))
+    if (revision or "").startswith(LOCAL):  # its name is nobody else's business
+        raise SeqreachError(f"It was made from a local folder, and there is no folder {path} here")
     from huggingface_hub import constants
 
     folder = _cached(path, revision, cache, weights, pickles)

@@ -1,15 +1,17 @@
 """From a model's files, or from a notebook's model, to a network that is safe to work on."""
 
 import copy
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError, safe_open
 from torch import nn
 
 from seqreach.errors import SeqreachError, first_line
@@ -22,16 +24,15 @@ LANGUAGE_HEADS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 WRAPPER_PREFIXES = {r"^(?:_orig_mod\.|module\.)+": ""}  # left by torch.compile and DataParallel
 # What accelerate sets on a model that it spreads over devices. Some of it calls the owner's model.
 DISPATCHING = ("_hf_hook", "_old_forward", "hf_device_map", "to", "cuda")
+WEIGHT_SCALE = re.compile(r"weight_scale|scale_weight")
 HALF = (torch.float16, torch.bfloat16)
 LOCAL_ONLY = {"local_files_only": True, "trust_remote_code": False}
 
 
 def load_config(files: ModelFiles) -> ModelConfig:
     """The config of a causal language model; anything else is refused."""
-    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-
     config = _load("config", transformers.AutoConfig, files.folder, files.path)
-    causal = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(config.model_type)
+    causal = _auto_class(config)[1]
     saved_as = config.architectures or [causal]
     heads = LANGUAGE_HEADS[:-1] if getattr(config, "is_encoder_decoder", False) else LANGUAGE_HEADS
     if causal is None or not any(name == causal or name.endswith(heads) for name in saved_as):
@@ -39,6 +40,17 @@ def load_config(files: ModelFiles) -> ModelConfig:
         kind = saved_as[0] if causal else unknown
         raise SeqreachError(f"{files.path} is not a causal language model: it is a {kind}")
     return config
+
+
+def _auto_class(config: ModelConfig) -> tuple[Any, str | None]:
+    """What loads it, and as which class. Some models that also see images have no other."""
+    from transformers.models.auto import modeling_auto
+
+    causal = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(config.model_type)
+    seeing = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(config.model_type)
+    if causal or getattr(config, "is_encoder_decoder", False):
+        return transformers.AutoModelForCausalLM, causal
+    return transformers.AutoModelForImageTextToText, seeing
 
 
 def load_tokenizer(files: ModelFiles) -> Tokenizer:
@@ -53,9 +65,11 @@ def load_tokenizer(files: ModelFiles) -> Tokenizer:
 
 def load_network(files: ModelFiles, dtype: str = "float32") -> Network:
     """In half precision an adapter stays beside its weights, since merging would round it away."""
-    weights = files.weights()
+    weights, config = files.weights(), load_config(files)
+    if not getattr(config, "quantization_config", None):
+        _refuse_coded_weights(weights, files.path)
     options = {
-        "config": load_config(files),
+        "config": config,
         "dtype": dtype,
         "use_safetensors": weights[0].suffix == ".safetensors",
         "weights_only": True,
@@ -63,7 +77,7 @@ def load_network(files: ModelFiles, dtype: str = "float32") -> Network:
         "output_loading_info": True,
     }
     with _without_adapter(files) as folder:
-        loader = transformers.AutoModelForCausalLM
+        loader = _auto_class(config)[0]
         network, report = _load("weights", loader, folder, files.path, **options)
         if report["missing_keys"] and report["unexpected_keys"]:
             options["key_mapping"] = WRAPPER_PREFIXES
@@ -73,7 +87,28 @@ def load_network(files: ModelFiles, dtype: str = "float32") -> Network:
         raise SeqreachError(
             f"{files.path} lacks weights of a causal language model: {missing[0]}{instead}"
         )
+    if scales := sorted(filter(WEIGHT_SCALE.search, report["unexpected_keys"])):
+        raise _coded(files.path, f"scaled weights, as in fp8 ({scales[0]})")
     return _with_adapter(network, files) if files.adapter else network
+
+
+def _refuse_coded_weights(weights: list[Path], name: str) -> None:
+    """transformers would take the codes for the weights, and leave out their scales."""
+    for path in (each for each in weights if each.suffix == ".safetensors"):
+        with suppress(SafetensorError), safe_open(path, "pt") as file:  # loading names the damage
+            kinds = {key: file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118
+            for key, kind in kinds.items():
+                if kind.startswith("F8"):
+                    raise _coded(name, f"fp8 weights ({key})")
+                if kind in ("I8", "U8") and key.endswith("weight"):
+                    raise _coded(name, f"int8 weights ({key})")
+
+
+def _coded(name: str, what: str) -> SeqreachError:
+    return SeqreachError(
+        f"{name} has {what}, and its config has no quantization_config to say how they are "
+        "read: use a copy with float16, bfloat16 or float32 weights"
+    )
 
 
 @contextmanager
@@ -178,7 +213,7 @@ def unwrapped(model: Network) -> Network:
     return model
 
 
-def frozen_twin(
+def frozen_copy(
     network: Network, device: torch.device, dtype: torch.dtype | None = None
 ) -> Network:
     """A copy to freeze and patch. It shares the weights if they are already fit for use.
@@ -187,6 +222,8 @@ def frozen_twin(
     """
     if any(weight.is_meta or not weight.is_floating_point() for weight in network.parameters()):
         raise SeqreachError("the model is quantized or offloaded: load its whole float weights")
+    if any(weight.itemsize == 1 for weight in network.parameters()):
+        raise SeqreachError("the model has fp8 weights: load it in float16, bfloat16 or float32")
     shared: dict[int, torch.Tensor] = {}
     for weight in network.parameters():
         values = weight.detach().to(device, dtype or weight.dtype, copy=weight.is_inference())
@@ -194,17 +231,17 @@ def frozen_twin(
     for module in network.modules():  # activations that a hook kept cannot be copied
         kept = (value for value in vars(module).values() if isinstance(value, torch.Tensor))
         shared |= {id(value): value.detach() for value in kept if not value.is_leaf}
-    twin = copy.deepcopy(network, shared)
-    for module in twin.modules():
+    frozen = copy.deepcopy(network, shared)
+    for module in frozen.modules():
         if "_hf_hook" in vars(module):
             vars(module).pop("forward", None)
         for name in ("_compiled_call_impl", "_use_kernels", *DISPATCHING):
             vars(module).pop(name, None)
         if hasattr(forward := vars(module).get("forward"), "_torchdynamo_orig_callable"):
             del module.forward, forward  # it would run the owner's model
-    if hasattr(twin, "_require_grads_hook"):
-        twin.disable_input_require_grads()
-    if "flash" in str(twin.config._attn_implementation) and twin.dtype not in HALF:
-        twin.set_attn_implementation("sdpa")
-    twin.config.return_dict = True
-    return twin.to(device, None if dtype in HALF else dtype).eval()
+    if hasattr(frozen, "_require_grads_hook"):
+        frozen.disable_input_require_grads()
+    if "flash" in str(frozen.config._attn_implementation) and frozen.dtype not in HALF:
+        frozen.set_attn_implementation("sdpa")
+    frozen.config.return_dict = True
+    return frozen.to(device, None if dtype in HALF else dtype).eval()

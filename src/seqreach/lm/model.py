@@ -15,8 +15,8 @@ from transformers import Cache
 from seqreach.errors import SeqreachError
 from seqreach.libraries import Network
 from seqreach.lm import attention, kernels, loading, probes
+from seqreach.lm.generation import Generation
 from seqreach.lm.head import Head, OwnLogits, peak, top_two
-from seqreach.lm.rules import Rules
 from seqreach.store.witnesses import Frame
 
 
@@ -48,11 +48,11 @@ class LanguageModel:
         self.dtype = dtype or torch.promote_types(network.dtype, torch.float32)
         with probes.refusing(name, "it cannot be copied"):
             # This one judges witnesses, so it is never patched.
-            self.plain = loading.frozen_twin(network, device, self.dtype)
-            self._body = loading.frozen_twin(self.plain, device)
+            self.plain = loading.frozen_copy(network, device, self.dtype)
+            self._body = loading.frozen_copy(self.plain, device)
         self.precision = self.dtype  # that the network computes in
         self.parameters = sum(weight.numel() for weight in network.parameters())
-        self.rules = Rules(self.plain, name)
+        self.generation = Generation(self.plain, name)
         self.temperature: float | None = None
         self._exact: LanguageModel | None = None
         self.frame = Frame()
@@ -67,8 +67,8 @@ class LanguageModel:
         half = copy.copy(self)
         half._exact, half.precision = self, precision
         rounded = None if network.dtype == precision else precision
-        half.plain = loading.frozen_twin(network, self.device, rounded)
-        half._body = loading.frozen_twin(half.plain, self.device)
+        half.plain = loading.frozen_copy(network, self.device, rounded)
+        half._body = loading.frozen_copy(half.plain, self.device)
         if not isinstance(self.head, OwnLogits):
             half._body.get_output_embeddings().forward = _stop_at_head
             half.head = self.head.rounded_to(precision)
@@ -85,9 +85,9 @@ class LanguageModel:
         sampled._exact = self._exact and self._exact.at(temperature)
         return sampled
 
-    def without_rules(self) -> "LanguageModel":
+    def with_raw_logits(self) -> "LanguageModel":
         raw = copy.copy(self)
-        raw.rules, raw._exact = Rules(), self._exact and self._exact.without_rules()
+        raw.generation, raw._exact = Generation(), self._exact and self._exact.with_raw_logits()
         return raw
 
     def within(self, frame: Frame) -> "LanguageModel":
@@ -176,7 +176,7 @@ class LanguageModel:
         inputs = inputs.to(self.precision, copy=True)  # some models scale theirs in place
         is_plain = self._plain_attention and inputs.requires_grad
         try:
-            with attention.kernel(is_plain), attention.fast_for(inputs):
+            with attention.kernel(is_plain), attention.fast_for(inputs), attention.repeated_keys():
                 output = self._body(
                     inputs_embeds=inputs, **{"use_cache": self._use_cache} | options
                 ).logits
@@ -271,7 +271,8 @@ class LanguageModel:
         # With a cache, transformers skips a test for packed sequences that waits for the device.
         self._adopt(lambda: setattr(self, "_use_cache", bool(self._cache_keyword)))
         stated = loading.context_window(self.plain.config)
-        self.window = probes.window(lambda n: self.states(inputs[:1, :1].repeat(1, n, 1)), stated)
+        longest = probes.window(lambda n: self.states(inputs[:1, :1].repeat(1, n, 1)), stated)
+        self.window = probes.steady_window(self.plain, tokens, longest)
         embeddings = self.plain.get_input_embeddings()
         self._plain_attention = attention.needs_plain(self.states, embeddings, self.window)
 
@@ -289,7 +290,7 @@ class LanguageModel:
         return None
 
     def _pack(self) -> None:
-        self._body = loading.frozen_twin(self._body, self.device)
+        self._body = loading.frozen_copy(self._body, self.device)
         kernels.replace_linears(self._body, pack=True)
         self._is_packed = True
 

@@ -1,5 +1,6 @@
 """Find out what a model does by running it, so that nothing depends on its name."""
 
+import bisect
 import inspect
 import math
 from collections.abc import Callable, Iterator
@@ -96,6 +97,30 @@ def window(forward: Callable[[int], object], stated: int) -> int:
             forward(length)
             return length
     return stated
+
+
+def steady_window(network: Network, tokens: Tensor, window: int) -> int:
+    """The longest input whose first logits do not depend on its length.
+
+    Past some length LongRoPE turns every position otherwise. Teacher forcing, a cache and
+    `generate` then each give other logits, so no claim would hold.
+    """
+
+    def first_logits(length: int) -> Tensor:
+        places = torch.arange(tokens.shape[1], device=tokens.device)
+        places[-1] = length - 1  # so a few tokens stand in for a long input
+        options = {"position_ids": places[None], "attention_mask": torch.ones_like(tokens[:1])}
+        return network(input_ids=tokens[:1], use_cache=False, **options).logits[0, :-1]
+
+    def has_changed(length: int) -> bool:
+        return not agree(first_logits(length), expected, TOLERANCE / 10)
+
+    lengths = range(tokens.shape[1], window + 1)
+    with suppress(Exception):  # it takes no positions
+        expected = first_logits(lengths[0])
+        if has_changed(window):
+            return lengths[bisect.bisect(lengths, False, key=has_changed) - 1]
+    return window
 
 
 def cache_keyword(network: Network, inputs: Tensor, expected: Tensor) -> str | None:

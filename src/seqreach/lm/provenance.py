@@ -1,4 +1,4 @@
-"""What a measurement records about how it was made."""
+"""What a measurement or a command records about how it was made."""
 
 import os
 import platform
@@ -8,13 +8,22 @@ import torch
 
 from seqreach import __version__
 from seqreach.lm import devices
+from seqreach.lm.handle import ModelHandle
+from seqreach.settings import Json
 
 TF32_VARIABLES = ("NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE")
 
 
-def environment(device: torch.device) -> dict[str, object]:
+def record(
+    kind: str, settings: Json, handle: ModelHandle, device: torch.device, seconds: float
+) -> Json:
     libraries = {name: version(name) for name in ("torch", "transformers", "numpy")}
     return {
+        "kind": kind,
+        "settings": settings,
+        "model": handle.name,
+        "revision": handle.revision,
+        "seconds": seconds,
         "device": devices.describe(device),
         "threads": torch.get_num_threads(),
         "fp32_products": torch.backends.cuda.matmul.fp32_precision,

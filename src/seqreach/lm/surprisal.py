@@ -8,6 +8,7 @@ from torch import Tensor
 
 from seqreach.libraries import Tokenizer
 from seqreach.lm.model import LanguageModel
+from seqreach.texts.targets import MAX_TOKENS
 
 
 @torch.no_grad()
@@ -28,6 +29,16 @@ def unprompted(model: LanguageModel, tokenizer: Tokenizer, tokens: Tensor) -> np
         losses = model.head.cross_entropy(states, tokens[first:]).loss
         bits[first:] = losses.double().cpu().numpy() / math.log(2)
     return bits
+
+
+def of_whole_target(
+    model: LanguageModel, tokenizer: Tokenizer, tokens: np.ndarray, given: int = 0
+) -> float:
+    """With no prompt, or NaN for a target that is too long to be seen whole."""
+    if len(tokens) >= MAX_TOKENS or len(tokens) > model.room(1):
+        return math.nan
+    whole = torch.tensor(tokens, device=model.device)
+    return float(unprompted(model.exact, tokenizer, whole)[given:].sum())
 
 
 @torch.no_grad()

@@ -133,7 +133,7 @@ def finetune(
 
     network.train()
     for step in bar("fine-tuning", progress, range(position.step, recipe.steps)):
-        with attention.kernel(plain):
+        with attention.kernel(plain), attention.repeated_keys():
             loss = _gradient_of_step(network, recipe, step, window, position)
         if not np.isfinite(loss):
             raise SeqreachError(f"the copying loss is not finite at step {step}")
@@ -188,7 +188,8 @@ def exact_match(network: Network, letters: np.ndarray, batch_tokens: int = 2048)
     copied = []
     for some in examples.split(max(1, batch_tokens // examples.shape[2])):
         tokens, labels = some.unbind(1)
-        predicted = token_logits(network, tokens).argmax(2)
+        with attention.repeated_keys():
+            predicted = token_logits(network, tokens).argmax(2)
         copied.append(((predicted == labels) | (labels == UNSCORED)).all(1))
     return torch.cat(copied).cpu().numpy()
 

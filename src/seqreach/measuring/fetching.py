@@ -39,18 +39,19 @@ def handle(model: Fetch, fetched: Path) -> ModelHandle:
                 locate(model, fetched)
             yield
 
-    return ModelHandle(files.path, files.revision, files, reading=reading)
+    name = hub.shared_name(files.path, files.revision)
+    return ModelHandle(name, files.revision, files, reading=reading)
 
 
 def is_at_hand(fetched: Path) -> bool:
-    return Path(formats.read_json(fetched)["files"]["folder"]).is_dir()
+    return Path(formats.read_json(fetched, formats.MADE_AGAIN)["files"]["folder"]).is_dir()
 
 
 def locate(model: Fetch, fetched: Path, weights: bool = False) -> hub.ModelFiles:
     """The model that was planned. Once it is recorded and at hand, this needs no network."""
     entry, revision = model.entry, model.entry.revision
     if fetched.is_file():
-        recorded = hub.ModelFiles(**formats.read_json(fetched)["files"])
+        recorded = hub.ModelFiles(**formats.read_json(fetched, formats.MADE_AGAIN)["files"])
         revision = recorded.revision
         if "local-" not in revision and Path(recorded.folder, "config.json").is_file():
             return recorded

@@ -1,6 +1,7 @@
 """What a measuring script is given: its settings, its model on a device, and a place to save."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from seqreach.lm import devices, provenance
 from seqreach.lm.handle import ModelHandle
 from seqreach.lm.model import LanguageModel
 from seqreach.measuring import fetching
-from seqreach.runs import logs
+from seqreach.runs import logs, upgrading
 from seqreach.settings import Json
 from seqreach.store import formats
 from seqreach.store.checkpoint import Checkpoint
@@ -41,18 +42,18 @@ class Job:
     def tokenizer(self) -> Tokenizer:
         return self.handle.tokenizer
 
+    def provenance(self, dtype: str, attention: object, seconds: float) -> Json:
+        asked = self.settings
+        made = provenance.record(
+            asked.kind, asked.identity(), self.handle, self.device, round(seconds, 1)
+        )
+        revision = asked.model.entry.revision
+        return made | {"asked_revision": revision, "dtype": dtype, "attention": attention}
+
     def details(self, **findings: object) -> Json:
-        record = {
-            "kind": self.settings.kind,
-            "settings": self.settings.identity(),
-            "model": self.handle.name,
-            "revision": self.handle.revision,
-            "asked_revision": self.settings.model.entry.revision,
-            "dtype": self.dtype if self.dtype != "auto" else self.model.dtype_name,
-            "seconds": round(self.checkpoint.seconds, 1),
-            "attention": findings.get("attention"),
-        }
-        return findings | {"provenance": record | provenance.environment(self.device)}
+        dtype = self.dtype if self.dtype != "auto" else self.model.dtype_name
+        made = self.provenance(dtype, findings.get("attention"), self.checkpoint.seconds)
+        return findings | {"provenance": made}
 
     def save(self, arrays: formats.Arrays, **findings: object) -> None:
         formats.write_arrays(self.output, arrays, self.details(**findings))
@@ -68,8 +69,14 @@ def measuring(snakemake: Any, dtype: str = "float32") -> Iterator[Job]:
         formats.sweep(output)
         checkpoint = Checkpoint(output.with_suffix(".progress"), settings.key)
         handle = fetching.handle(settings.model, Path(snakemake.input.model))
+        if upgrading.carry_over(settings, output, handle):
+            sys.exit()  # nothing is left for the script to do
         batch_tokens = snakemake.resources.get("batch_tokens") or None
-        with devices.claim(snakemake.resources.get("gpu", 0)) as device, devices.exact_arithmetic():
+        # A site that refuses --gpus hands out its GPUs by `gres`.
+        wants_gpu = snakemake.resources.get("gpu") or "gpu" in (
+            snakemake.resources.get("gres") or ""
+        )
+        with devices.claim(bool(wants_gpu)) as device, devices.exact_arithmetic():
             yield Job(settings, output, handle, device, batch_tokens, checkpoint, dtype)
         checkpoint.discard()
     gc.freeze()  # the last collection would take longer than many a job

@@ -13,16 +13,16 @@ TEMPERATURE = 1
 def proofs(job: Job) -> Proofs:
     model, tokenizer = job.model, job.tokenizer
     prover = Prover(ending.of(model))
-    found = survey.certificates(prover, TEMPERATURE, progress=True)
+    found = survey.certificates(model, prover, TEMPERATURE, progress=True)
     ordinary = targets.ordinary_tokens(tokenizer, model.vocab)
     low, high = prover.ending.box()
     details = job.details(
-        **survey.about(prover.ending),
+        **survey.about(model, prover.ending),
         labels=[labels.label_of(tokenizer, each.token) for each in found],
         twins=[labels.label_of(tokenizer, each.for_lead.heaviest) for each in found],
         is_ordinary=[each.token in ordinary for each in found],
         choices=len(ordinary),
-        has_rules=bool(model.rules.settings),
+        has_rules=bool(model.generation.settings),
         low=low.tolist(),
         high=high.tolist(),
     )

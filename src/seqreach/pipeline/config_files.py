@@ -7,10 +7,11 @@ from ruamel.yaml import YAML, YAMLError
 from snakemake.cli import parse_config
 from snakemake.common.configfile import load_configfile
 from snakemake.exceptions import WorkflowError
+from snakemake.utils import update_config
 
 from seqreach.bundle import CONFIG
 from seqreach.errors import SeqreachError, first_line
-from seqreach.runs.config import MAX_DEPTH, merge
+from seqreach.runs.config import MAX_DEPTH
 from seqreach.settings import Json
 from seqreach.texts import files
 
@@ -43,12 +44,13 @@ def read(configfiles: Iterable[str | Path], config: list[str] | Json) -> Json:
     for path in [CONFIG / "config.yaml", *configfiles]:
         check(path)
         try:
-            user = merge(user, load_configfile(path))
+            update_config(user, load_configfile(path))
         except (WorkflowError, UnicodeError) as error:
             raise SeqreachError(f"{path} must be YAML or JSON, saved as UTF-8") from error
     try:
-        return merge(user, config if isinstance(config, dict) else parse_config(config))
+        update_config(user, config if isinstance(config, dict) else parse_config(config))
     except ValueError:
         raise SeqreachError(
             "--config takes KEY=VALUE with a top-level key, as in 'cramming={targets: 3}'"
         ) from None
+    return user

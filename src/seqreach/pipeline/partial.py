@@ -13,13 +13,13 @@ from seqreach.errors import ERROR_PREFIX, SeqreachError
 from seqreach.report import products, typeset
 from seqreach.runs import logs
 from seqreach.runs.description import Description
-from seqreach.runs.measurements import Wanted
+from seqreach.runs.plan import MeasurementFile
 from seqreach.runs.searches import Searching
 from seqreach.runs.stages import BUILDS_ON
 from seqreach.stats.families import curve_rows, of_table
 from seqreach.store import formats
 
-ByStage = dict[str, list[Wanted]]
+ByStage = dict[str, list[MeasurementFile]]
 
 
 def build(described: Description, wanted: ByStage) -> None:
@@ -45,7 +45,7 @@ def build(described: Description, wanted: ByStage) -> None:
         shutil.copymode(folder, folder / "partial")
 
 
-def n50_so_far(described: Description, wanted: list[Wanted]) -> pd.DataFrame:
+def n50_so_far(described: Description, wanted: list[MeasurementFile]) -> pd.DataFrame:
     points, reaches, _ = rows.cramming(_whole(wanted)).values()
     cued = described.cramming.cued
     return curve_rows(of_table(points, cued) | of_table(reaches, cued))
@@ -64,19 +64,19 @@ def _usable(wanted: ByStage) -> ByStage:
     return usable
 
 
-def _whole(files: list[Wanted]) -> list[Wanted]:
+def _whole(files: list[MeasurementFile]) -> list[MeasurementFile]:
     """A point needs all its targets, and so does a curve of reaches, whose short ones end first."""
     units = defaultdict(list)
     for file in files:
         asked, unit = file.settings, [file.model]
-        if file.search and isinstance(asked, Searching):
+        if isinstance(asked, Searching) and asked.curve:
             length = (str(getattr(asked, name, "")) for name in ("kind", "n", "index"))
-            unit += [asked.targets.source.name, file.search, str(asked.setup.m), *length]
+            unit += [asked.targets.source.name, asked.curve, str(asked.setup.m), *length]
         units[tuple(unit)].append(file)
     return [file for unit in units.values() if all(map(_is_sound, unit)) for file in unit]
 
 
-def _is_sound(file: Wanted) -> bool:
+def _is_sound(file: MeasurementFile) -> bool:
     try:
         return bool(file.read(only_details=True))
     except (SeqreachError, OSError):

@@ -3,24 +3,18 @@
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from seqreach.errors import ERROR_PREFIX, SeqreachError, warn
 from seqreach.lm import hub
-from seqreach.lm.handle import ModelHandle
 from seqreach.measuring import fetching
-from seqreach.pipeline import outlook
-from seqreach.pipeline.outlook import Priced
-from seqreach.runs.measurements import read
-from seqreach.runs.searches import drawn_rows
-from seqreach.texts.targets import with_cue
+from seqreach.pipeline import remaining
+from seqreach.pipeline.remaining import Priced
 
 NOTABLE_CPU_HOURS = 24
 
 
 def check(workflow: Any, on_gpu: bool) -> None:
     """Name every model that cannot be had, and every length or text that does not fit."""
-    done, left = outlook.measuring_jobs(workflow.dag)
+    done, left = remaining.measuring_jobs(workflow.dag)
     if left and workflow.non_local_exec and "\\" in str(workflow.config_settings.config_args):
         raise SeqreachError(
             "a backslash or line break in --config does not reach a compute node unchanged: "
@@ -33,9 +27,9 @@ def check(workflow: Any, on_gpu: bool) -> None:
     for model in models if left else []:
         try:
             if jobs := [job for job in left if job.model == model.model]:
-                _check_model(model, jobs, [job for job in done if job.model == model.model])
+                _check_model(model, jobs)
             if len(models) > 1:
-                _warn_of_twin(model, owners)
+                _warn_of_same_weights(model, owners)
         except SeqreachError as error:
             problems.append(f"{model.model}: {error}")
     if problems:
@@ -44,31 +38,16 @@ def check(workflow: Any, on_gpu: bool) -> None:
         raise SeqreachError(f"\n{ERROR_PREFIX}".join(problems))
 
 
-def _check_model(model: Priced, jobs: list[Priced], done: list[Priced]) -> None:
+def _check_model(model: Priced, jobs: list[Priced]) -> None:
     if model.output.is_file() and not fetching.is_at_hand(model.output):
         fetching.record(model.settings, model.output)  # the cache was cleared, or the folder moved
     handle = fetching.handle(model.settings, model.output)
     _ = handle.config, handle.tokenizer  # either may be refused
     for job in jobs:
         job.settings.check(handle)
-    for job in (job for job in done if job.settings.kind == "cram"):
-        _check_upgraded(job, handle)
 
 
-def _check_upgraded(job: Priced, handle: ModelHandle) -> None:
-    """Earlier releases read some tables otherwise, such as a cell that starts with a space."""
-    point, path = job.settings, str(job.output)
-    if point.targets.source.local_files() and read(path, only_details=True)[1].get("is_upgraded"):
-        now = with_cue(drawn_rows(handle, point.targets), handle.tokenizer, point.setup.first_token)
-        then = read(path)[0]["tokens"]
-        if not np.array_equal(then, now.tokens[point.first :, : then.shape[1]]):
-            raise SeqreachError(
-                f"source {point.targets.source.name} gives other targets than it gave the release "
-                "that searched them: give it another name, or give another `run`"
-            )
-
-
-def _warn_of_twin(model: Priced, owners: dict[tuple[str, ...], str]) -> None:
+def _warn_of_same_weights(model: Priced, owners: dict[tuple[str, ...], str]) -> None:
     with suppress(SeqreachError):  # a finished model need not be at hand any more
         files = fetching.locate(model.settings, model.output)
         weights = hub.weights_id(files, model.settings.entry.revision)

@@ -1,12 +1,14 @@
-"""Two gaps in Snakemake's SLURM plugin, version 2.8, closed from outside."""
+"""Gaps in Snakemake's SLURM plugin, version 2.8, closed from outside."""
 
 import re
+import shlex
 from functools import cache
 from typing import Any
 
 # It waits for ever on a job in a state that it does not list, such as "CANCELLED by 1000".
-# SLURM shows a job as PREEMPTED for good only if it will not requeue it.
-ENDED_AS = {"PREEMPTED": "CANCELLED", "REVOKED": "CANCELLED", "SPECIAL_EXIT": "FAILED"}
+# SLURM shows a job as PREEMPTED or NODE_FAIL for good only if it will not requeue it.
+ENDED_AS = {"PREEMPTED": "CANCELLED", "REVOKED": "CANCELLED"}
+ENDED_AS |= {"SPECIAL_EXIT": "FAILED", "NODE_FAIL": "FAILED"}
 
 
 @cache
@@ -29,7 +31,9 @@ def mend_plugin() -> None:
         return plain, seconds
 
     def set_gres_string(job: Any) -> str:
-        """It refuses a hyphen in a GPU model, which SLURM allows."""
+        """It adds --gpus to --gres, and refuses a hyphen in a GPU model, which SLURM allows."""
+        if "gpu" in (own := str(job.resources.get("gres") or "")):
+            return f" --gres={shlex.quote(own)}"
         model = job.resources.get("gpu_model") or ""
         if "-" not in model:
             return str(gres(job))

@@ -1,1 +1,1 @@
-"""Proofs that a token is never emitted, for any prompt. See docs/proofs.md."""
+"""Proofs that a token never leads by much, for any prompt. See docs/proofs.md."""

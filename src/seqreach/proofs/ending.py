@@ -5,7 +5,7 @@ The last state is `gain * u + shift` with ‖u‖ ≤ √d, so token j has the l
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -27,6 +27,8 @@ class Ending:
     shift: np.ndarray
     is_centred: bool  # whether the coordinates of u sum to zero, as after a LayerNorm
     norm: str = ""  # the module's name
+    gain_offset: int = 0  # what the norm adds to its weight, as Gemma's and Nemotron's do
+    state_scale: float = 1  # between the norm and the head; `gain` and `shift` include it
 
     @property
     def radius(self) -> float:
@@ -68,16 +70,16 @@ def of(model: LanguageModel) -> Ending:
         raise SeqreachError(f"{refusal}: its logits are no linear map of a state")
     candidates = _modules_before_head(model)
     for name, module in candidates:
-        for gain, shift, is_centred in _readings(module, model.head.weight.shape[1]):
-            ending = Ending(model.head, gain, shift, is_centred, name)
-            if _computes(module, ending):
-                return ending
+        for ending in _readings(model.head, name, module):
+            if _computes(module, ending) and (scale := _state_scale(model, module)) > 0:
+                gain, shift = scale * ending.gain, scale * ending.shift
+                return replace(ending, gain=gain, shift=shift, state_scale=scale)
     last = f"it ends in {type(candidates[0][1]).__name__}" if candidates else "no module ends it"
     raise SeqreachError(f"{refusal}: {last}, and a proof needs a LayerNorm or RMSNorm there")
 
 
 def _modules_before_head(model: LanguageModel) -> list[tuple[str, nn.Module]]:
-    """Those without parts whose output is exactly what the output matrix multiplies."""
+    """Those without parts whose output is what the output matrix multiplies, up to a factor."""
     network, tokens = model.plain, probes.sample_tokens(model.vocab, model.device)
     leaves = {module: name for name, module in network.named_modules() if not module._modules}
     outputs: dict[nn.Module, Tensor] = {}
@@ -95,13 +97,31 @@ def _modules_before_head(model: LanguageModel) -> list[tuple[str, nn.Module]]:
     finally:
         for hook in hooks:
             hook.remove()
-    return [
-        (leaves[each], each) for each, output in outputs.items() if torch.equal(output, states[0])
-    ]
+    alike = (each for each, output in outputs.items() if _is_multiple(states[0], output))
+    return [(leaves[each], each) for each in alike]
 
 
-def _readings(module: nn.Module, dim: int) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
-    """What its parameters may mean. Gemma's gain is one more than its weight."""
+def _is_multiple(one: Tensor, other: Tensor) -> bool:
+    if one.shape != other.shape or not other.is_floating_point():
+        return False
+    return torch.allclose(one / one.abs().max(), (other / other.abs().max()).to(one), 0, 1e-6)
+
+
+def _state_scale(model: LanguageModel, norm: nn.Module) -> float:
+    """What reaches the output matrix where the norm gives 1, or 0 if its coordinates differ."""
+    network, states = model.plain, list[Tensor]()
+    with (
+        norm.register_forward_hook(lambda _, inputs, output: torch.ones_like(output)),
+        network.get_output_embeddings().register_forward_pre_hook(lambda _, x: states.extend(x)),
+    ):
+        probes.token_logits(network, probes.sample_tokens(model.vocab, model.device))
+    low, high = states[0].aminmax()
+    return float(high) if low == high else 0
+
+
+def _readings(head: Head, norm: str, module: nn.Module) -> Iterator[Ending]:
+    """What its parameters may mean."""
+    dim = head.weight.shape[1]
 
     def values(name: str, usual: float) -> np.ndarray:
         stored = getattr(module, name, None)
@@ -109,12 +129,14 @@ def _readings(module: nn.Module, dim: int) -> Iterator[tuple[np.ndarray, np.ndar
         return stored.double().cpu().numpy() if is_vector else np.full(dim, usual)  # type: ignore[union-attr]
 
     for offset, is_centred in product((0, 1), (True, False)):
-        yield values("weight", 1) + offset, values("bias", 0), is_centred
+        yield Ending(
+            head, values("weight", 1) + offset, values("bias", 0), is_centred, norm, offset
+        )
 
 
 def _computes(module: nn.Module, ending: Ending) -> bool:
     """Exactly on inputs so large that its ε does not show. On smaller ones ε may shorten u."""
-    dim, twin = len(ending.gain), copy.deepcopy(module).cpu().float()
+    dim, norm = len(ending.gain), copy.deepcopy(module).cpu().float()
     noise = torch.randn(1, 8, dim, generator=seeds.generator(0)) + torch.arange(8)[:, None]
     u = noise.double().numpy()[0]
     u = u - u.mean(1, keepdims=True) * ending.is_centred
@@ -122,7 +144,7 @@ def _computes(module: nn.Module, ending: Ending) -> bool:
     tolerance = 1e-5 * (abs(expected).max() + abs(ending.shift).max())
     for size in (1e4, 30, 1, 0.03, 1e-3):
         try:
-            found = twin(noise * size)[0].double().numpy() - ending.shift
+            found = norm(noise * size)[0].double().numpy() - ending.shift
             shares = (found * expected).sum(1, keepdims=True) / (expected**2).sum(1, keepdims=True)
         except (RuntimeError, TypeError, ValueError):  # it takes or gives something else
             return False

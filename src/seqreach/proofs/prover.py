@@ -23,8 +23,8 @@ class Prover:
         self.ending = ending
         self._for_lead: dict[int, tuple[Mixture, float]] = {}
 
-    def doubtful(self, tokens: np.ndarray, temperature: float | None = None) -> Iterator[int]:
-        """Those that one guess of a state does not show to lead clearly, and to be likely."""
+    def doubtful(self, tokens: np.ndarray) -> Iterator[int]:
+        """Those that one guess of a state does not show to lead clearly."""
         head = self.ending.head
         for at in range(0, len(tokens), GUESSED_AT_ONCE):
             some = tokens[at : at + GUESSED_AT_ONCE]
@@ -38,8 +38,6 @@ class Prover:
                 mine = logits.gather(1, column)[:, 0]
                 logits.scatter_(1, column, -torch.inf)
                 is_clear = mine - logits.amax(1) >= CLEAR_LEAD
-                if temperature:
-                    is_clear &= mine / temperature > (logits / temperature).logsumexp(1)
                 yield from own[~is_clear.cpu().numpy()].tolist()
 
     def certificate(self, token: int, temperature: float = 1) -> Certificate:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
 from seqreach.proofs.certificates import Certificate
 from seqreach.proofs.ending import Ending
@@ -11,8 +12,12 @@ from seqreach.settings import Json
 CHUNK = 1024
 
 
-def certificates(prover: Prover, temperature: float, progress: bool) -> list[Certificate]:
+def certificates(
+    model: LanguageModel, prover: Prover, temperature: float, progress: bool
+) -> list[Certificate]:
     """One for each token that cannot lead clearly, the most hopeless first."""
+    if model.generation.settings:  # a penalty or the like changes the logits that they speak of
+        return []
     found, vocab = [], prover.ending.head.vocab
     with bar("proving", progress, total=vocab, unit="token") as shown:
         for tokens in np.split(np.arange(vocab), range(CHUNK, vocab, CHUNK)):
@@ -22,6 +27,7 @@ def certificates(prover: Prover, temperature: float, progress: bool) -> list[Cer
     return sorted(found, key=lambda each: (not each.never_wins, each.most_lead))
 
 
-def about(ending: Ending) -> Json:
+def about(model: LanguageModel, ending: Ending) -> Json:
     """What a checker needs to know of the model."""
-    return {"norm": ending.norm, "is_centred": ending.is_centred, "scale": ending.head.stored[2]}
+    known = {name: getattr(ending, name) for name in ("norm", "is_centred", "state_scale")}
+    return known | {"scale": ending.head.stored[2], "architecture": type(model.plain).__name__}

@@ -14,7 +14,7 @@ from seqreach.store import formats, tables
 OPEN_ENDS = "An interval that ends at 0 or ∞ is open there: the measured lengths do not limit it."
 MOST_NAMED = 4
 MISSING = "–"
-Cell = str | Callable[[pd.Series], str]  # the name of a column, or what to show of a row
+ColumnSpec = str | Callable[[pd.Series], str]  # the name of a column, or what to show of a row
 LONG_CELL = 30  # characters; LaTeX wraps a column that holds a longer one
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -91,7 +91,7 @@ def span(values: pd.Series, text: Callable[[float], str] = number) -> str:
     return " to ".join(dict.fromkeys([text(values.min()), text(values.max())]))
 
 
-def percent(name: str) -> Cell:
+def percent(name: str) -> ColumnSpec:
     return lambda row: MISSING if pd.isna(row[name]) else f"{row[name]:.1%}"
 
 
@@ -121,7 +121,7 @@ class Table:
         self,
         caption: str,
         rows: Iterable[object] | pd.DataFrame,
-        columns: Mapping[str, Cell],
+        columns: Mapping[str, ColumnSpec],
         shown_rows: pd.DataFrame | None = None,
     ) -> None:
         frame = pd.DataFrame(rows)

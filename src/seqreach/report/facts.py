@@ -68,7 +68,8 @@ def effort(results: Results) -> Facts:
 
 def decoding(results: Results) -> Facts:
     """Mean reaches in half precision over those in float32, and when sampled over when greedy."""
-    rows = curves.reaches(results).query("search.str.startswith('grow')")
+    rows, conditions = curves.reaches(results), results.description.cramming.conditions
+    rows = rows[rows["search"].isin([n for n, c in conditions.items() if c.variant.name == "grow"])]
     if rows.empty:
         return {}
     rows = rows.assign(is_half=rows["dtype"].isin(["float16", "bfloat16"]))
@@ -80,8 +81,8 @@ def decoding(results: Results) -> Facts:
     }
     facts: Facts = {}
     for name, both in pairs.items():
-        way = ["model", "source", "m", "search_y"]
-        sums = both.groupby(way, sort=False)[["reach_x", "reach_y"]].sum().query("reach_x > 0")
+        curve = ["model", "source", "m", "search_y"]
+        sums = both.groupby(curve, sort=False)[["reach_x", "reach_y"]].sum().query("reach_x > 0")
         found = _spanning(sums["reach_y"] / sums["reach_x"], sums.reset_index(), PERCENT)
         facts |= {f"{name}_{key}": text for key, text in found.items()}
     if "sampled_span" in facts:
@@ -147,7 +148,7 @@ def census(results: Results) -> Facts:
     return facts | {"model": first["model"], "length": str(last["length"])}
 
 
-def rules(results: Results) -> Table:
+def criteria(results: Results) -> Table:
     rows = (
         {"claim": claim.statement, "where": claim.where, "paper": verdicts.rule(claim.paper)}
         | {"stricter": verdicts.rule(claim.stricter[0])}

@@ -8,7 +8,7 @@ from seqreach.analysis.results import Results
 from seqreach.report import products
 from seqreach.report.products import PRODUCTS, Product
 from seqreach.runs import description
-from seqreach.runs.stages import TABLES
+from seqreach.runs.plan import TABLES
 
 Value = TypeVar("Value")
 

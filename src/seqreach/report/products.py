@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 LISTED = bundle.ROOT / "paper/products.yaml"
 TABLE_SUFFIXES = ("csv", "md", "tex", "json")
 FIGURE_SUFFIXES = ("pdf", "png", "svg")
-# Earlier releases made these too, and they would go stale beside today's.
-RETIRED = ("claims_by_search", "claims_by_model", "reach_bits", "pairs")
 # What a product may need besides its stages.
 CONDITIONS: dict[str, Callable[[Description], bool]] = {
     "": lambda run: True,
@@ -27,7 +25,9 @@ CONDITIONS: dict[str, Callable[[Description], bool]] = {
     "a growing search": lambda run: bool(run.growing),
     "a typed search": lambda run: bool(run.typed),
     "two growing searches or models": lambda run: len(run.growing) * len(run.models) > 1,
-    "several decodings of a growing search": lambda run: "@" in "".join(run.growing),
+    "several decodings of a growing search": lambda run: any(
+        not run.cramming.conditions[name].is_first for name in run.growing
+    ),
     "models with an x": lambda run: any(model.x is not None for model in run.models),
     "uniform targets": lambda run: any(s.kind == "random" and not s.subset for s in run.sources),
 }
@@ -110,10 +110,9 @@ def available(run: Description) -> list[Product]:
 def remove_unwanted(folder: Path, run: Description) -> None:
     """Delete what an earlier config made, and this one does not."""
     wanted = {folder / file for product in available(run) for file in product.files(run)}
-    names = [*PRODUCTS, *RETIRED]
-    ours = [folder / f"tables/{name}.{end}" for name in names for end in TABLE_SUFFIXES]
+    ours = [folder / f"tables/{name}.{end}" for name in PRODUCTS for end in TABLE_SUFFIXES]
     for end in FIGURE_SUFFIXES:
-        ours += [folder / f"figures/{name}.{end}" for name in names]
+        ours += [folder / f"figures/{name}.{end}" for name in PRODUCTS]
         ours += folder.glob(f"figures/models/*.{end}")
     for file in set(ours) - wanted:
         file.unlink(missing_ok=True)

@@ -18,7 +18,7 @@ from seqreach.analysis import (
 )
 from seqreach.analysis.results import Results
 from seqreach.render import style
-from seqreach.render.markup import Cell, Table, shown
+from seqreach.render.markup import ColumnSpec, Table, shown
 from seqreach.render.settings import Figures
 from seqreach.runs.config import DEFAULT_EPSILON
 from seqreach.stats import bounds, fits
@@ -111,7 +111,7 @@ def slopes_table() -> Table:
 
 
 def ratios_table() -> Table:
-    columns: dict[str, Cell] = {
+    columns: dict[str, ColumnSpec] = {
         "model": "model",
         "bound": lambda row: bounds.NAMES[row["bound"]],
         "from the published constants": lambda row: f"{row['recomputed']:.2f}",

@@ -55,7 +55,7 @@ def _products(results: Results, run: Path) -> Json:
         else:
             found[product.name] = formats.read_json(run / f"tables/{product.name}.json")
     if is_reproduction(results):
-        makers = (facts.rules, facts.related, verdicts.every_case)
+        makers = (facts.criteria, facts.related, verdicts.every_case)
         tables = {make.__name__: make(results) for make in makers}
         found |= {name: {"caption": t.caption, "grid": t.grid()} for name, t in tables.items()}
     for table in (each for each in found.values() if "grid" in each):
@@ -72,7 +72,8 @@ def _about(results: Results) -> Json:
     described, keys = results.description, []
     if "cramming" in results.stages:
         keys = list(curves.families(results))
-    steps = {name: curves.steps_of(results, name) for _, _, name in keys if "@" not in name}
+    firsts = (name for _, _, name in keys if curves.is_first(results, name))
+    steps = {name: curves.steps_of(results, name) for name in firsts}
     counts = (curves.rows(results, key).groupby("m")["target"].nunique() for key in keys)
     return {
         "settings": described.plain(),

@@ -6,7 +6,7 @@ import pandas as pd
 
 from seqreach.analysis import curves
 from seqreach.analysis.results import Results, remembered
-from seqreach.render.markup import MISSING, Cell, Table, estimate_text, span
+from seqreach.render.markup import MISSING, ColumnSpec, Table, estimate_text, span
 from seqreach.report.claims import CLAIMS, Case, Test
 
 SUPPORTED, NOT_SUPPORTED, TOO_LITTLE = "supported", "not supported", "too little data"
@@ -91,7 +91,7 @@ def every_case(results: Results) -> Table:
 
     columns = {name: name for name in ("claim", "test", "search", "model", "on")}
     caption = "Every case. Published values are for the paper's search, over the same values of m."
-    numbers: dict[str, Cell] = {"ours": ours, "published": "published", "verdict": outcome}
+    numbers: dict[str, ColumnSpec] = {"ours": ours, "published": "published", "verdict": outcome}
     return Table(caption, judged(results), columns | numbers)
 
 

@@ -6,11 +6,12 @@ from typing import Annotated, Literal, Self, get_args
 
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from snakemake.utils import update_config
 
 from seqreach.bundle import CONFIG
 from seqreach.errors import SeqreachError
 from seqreach.lm import hub
-from seqreach.lm.decoding import Dtype
+from seqreach.lm.decoding import Decoding, Dtype
 from seqreach.render.settings import Figures
 from seqreach.runs.cramming import Cramming
 from seqreach.runs.stages import BUILDS_ON, STAGES, Cells, Census, Copying, Law, Support
@@ -59,14 +60,14 @@ class ModelEntry(ModelName):
         folder = Path(self.path).expanduser()
         return str(folder) if folder.is_dir() else self.path
 
-    def stated_dtype(self, dtype: str) -> str:
-        """`auto` stays, unless a local model's config says what it will be."""
+    def stated(self, decoding: Decoding) -> Decoding:
+        """A local model's config says what `auto` will be, so it shares the files of that dtype."""
         config = Path(self.place, "config.json")
-        if dtype != "auto" or not config.is_file():
-            return dtype
+        if decoding.dtype != "auto" or not config.is_file():
+            return decoding
         stated = hub.read_config(config)
         found = stated.get("dtype") or stated.get("torch_dtype")
-        return str(found) if found in get_args(Dtype) else dtype
+        return decoding.changed(dtype=found) if found in get_args(Dtype) else decoding
 
 
 class Compute(Settings):
@@ -162,6 +163,10 @@ class Config(Shared):
             for name in (n for part in self.cramming.parts for n in getattr(part, key) or []):
                 if name not in known:
                     raise ValueError(f"cramming.parts: {name!r} is not one of this run's {key}")
+            parts = self.cramming.parts if "cramming" in self.stages else []
+            named = {name for part in parts for name in getattr(part, key) or known}
+            if parts and (left := [name for name in known if name not in named]):
+                raise ValueError(f"{key}: {left[0]!r} is in no entry of cramming.parts")
         return self
 
 
@@ -175,22 +180,14 @@ def resolve(user: Json) -> Config:
                 f"config {extra[0]}: with redraw, only epsilon and run can be set, and figures"
             )
         return _validated(user).changed(stages=[], models=[], sources=[])
-    values = merge(_preset(user), user)
+    values = _preset(user)
+    update_config(values, user)
     values.setdefault("run", user.get("preset", "quick"))
     for key in ("models", "sources"):
         entries = values.get(key, Config.model_fields[key].default)
         if isinstance(entries, list):  # otherwise validation says what is wrong
             values[key] = [_look_up(key, e) if isinstance(e, str) else e for e in entries]
     return _validated(values)
-
-
-def merge(base: Json, override: Json) -> Json:
-    """Mappings merge, and all else replaces."""
-    merged = dict(base)
-    for key, value in override.items():
-        are_mappings = isinstance(base.get(key), dict) and isinstance(value, dict)
-        merged[key] = merge(base[key], value) if are_mappings else value
-    return merged
 
 
 @cache

@@ -1,6 +1,7 @@
 """What a job asks of a machine. These are estimates: docs/cluster.md says how good they are."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -67,8 +68,9 @@ class Cost:
 def size_of(model: ModelEntry, fetched: Path | None, cache_dir: str | None) -> Size:
     """Counted once the model is `fetched`; before that, as the config says or from its files."""
     if fetched:
-        parameters = formats.read_json(fetched)["parameters"]
-    elif model.billions:
+        with suppress(SeqreachError):  # the checks before a run name the damage
+            return typical_size(formats.read_json(fetched)["parameters"] or UNKNOWN_PARAMETERS)
+    if model.billions:
         parameters = model.billions * 1e9
     elif Path(model.place).is_dir():
         weights = Path(model.place).glob("model*.safetensors")

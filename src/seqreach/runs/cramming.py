@@ -10,6 +10,7 @@ from seqreach.runs.stages import Length
 from seqreach.search.base import Autocast, FirstToken, Search, Setup
 from seqreach.search.catalogue import SEARCHES, Variant
 from seqreach.settings import NAMED, Count, Distinct, Name, Positive, Settings, Whole, suggestion
+from seqreach.store.spaces import SpaceOptions
 from seqreach.texts.context import Context
 from seqreach.texts.targets import MAX_TARGETS
 
@@ -20,18 +21,23 @@ TargetCount = Annotated[Count, Field(le=MAX_TARGETS)]
 Value = TypeVar("Value")
 
 
-class Way(NamedTuple):
+class Condition(NamedTuple):
     """A search under one decoding. Each has its own curves."""
 
-    name: str  # the search's; after the first decoding, with that decoding behind it
     variant: Variant
     decoding: Decoding
+    is_first: bool  # whether that is the run's first decoding
+
+    @property
+    def name(self) -> str:
+        """In the `search` column of the tables. Nothing takes it apart again."""
+        return self.variant.name + ("" if self.is_first else f"@{self.decoding.suffix}")
 
 
-class Curve(NamedTuple):
+class PlannedCurve(NamedTuple):
     model: str
     source: str
-    way: Way
+    condition: Condition
     m: int
     numbers: range  # of its targets
 
@@ -54,7 +60,7 @@ class Auto(Settings):
     pilot_targets: Count = Field(2, description="Targets that the pilot tries")
 
 
-class Cramming(Context):
+class Cramming(SpaceOptions, Context):
     targets: TargetCount = Field(20, description="Targets a curve")
     first_target: Annotated[Whole, Field(le=MAX_TARGETS)] = Field(
         0,
@@ -123,27 +129,28 @@ class Cramming(Context):
         return list(dict.fromkeys([*self.decoding, *of_parts]))
 
     @property
-    def ways(self) -> list[Way]:
-        return [
-            Way(f"{variant.name}@{decoding.suffix}" if later else variant.name, variant, decoding)
+    def conditions(self) -> dict[str, Condition]:
+        every = (
+            Condition(variant, decoding, is_first=not index)
             for variant in self.searches
-            for later, decoding in enumerate(self.decodings)
-        ]
+            for index, decoding in enumerate(self.decodings)
+        )
+        return {condition.name: condition for condition in every}
 
-    def curves(self, models: list[str], sources: list[str]) -> list[Curve]:
-        """A curve that several parts name gets the most targets of any."""
-        counts: dict[tuple[str, str, int, int], int] = {}
-        for part, (index, way) in product(self.parts or [Part()], enumerate(self.ways)):
-            if way.decoding in (part.decoding or self.decoding):
-                every_m = part.m or self.vectors(way.variant)
-                for key in product(
-                    part.models or models, part.sources or sources, [index], every_m
-                ):
+    def curves(self, models: list[str], sources: list[str]) -> list[PlannedCurve]:
+        """Of these models and sources. A curve that several parts name gets their most targets."""
+        counts: dict[tuple[str, str, str, int], int] = {}
+        first, conditions = self.first_target, self.conditions
+        for part, condition in product(self.parts or [Part()], conditions.values()):
+            if condition.decoding in (part.decoding or self.decoding):
+                every_m = part.m or self.vectors(condition.variant)
+                own = part.models or models, part.sources or sources
+                for key in product(*own, [condition.name], every_m):
                     counts[key] = max(counts.get(key, 0), part.targets or self.targets)
-        first, ways = self.first_target, self.ways
         return [
-            Curve(model, source, ways[index], m, range(first, first + count))
-            for (model, source, index, m), count in counts.items()
+            PlannedCurve(model, source, conditions[name], m, range(first, first + count))
+            for (model, source, name, m), count in counts.items()
+            if model in models and source in sources
         ]
 
     def search(self, variant: Variant) -> Search:
@@ -164,7 +171,8 @@ class Cramming(Context):
     @property
     def cued(self) -> list[str]:
         """The searches that are given the first token."""
-        return [way.name for way in self.ways if self.first_token_of(way.variant) == "given"]
+        every = self.conditions.items()
+        return [name for name, each in every if self.first_token_of(each.variant) == "given"]
 
     @property
     def context(self) -> Context:
@@ -172,6 +180,7 @@ class Cramming(Context):
 
     def setup(self, variant: Variant, decoding: Decoding, m: int, seed: int) -> Setup:
         shared = {"seed": seed, "autocast": self.autocast, "context": self.context}
+        shared |= self.space_options
         return Setup(m=m, first_token=self.first_token_of(variant), **decoding.plain(), **shared)
 
 

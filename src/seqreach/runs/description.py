@@ -9,7 +9,7 @@ from seqreach.errors import SeqreachError
 from seqreach.runs.config import Config, ModelName, Shared
 from seqreach.runs.stages import STAGES, switched_on
 from seqreach.settings import Json, Settings
-from seqreach.store import formats
+from seqreach.store import formats, older
 from seqreach.texts.sources import SourceName
 
 # What a stage's tables were measured under, besides the models, the seed and its own section.
@@ -36,8 +36,9 @@ class Description(Shared):
             cramming = config.cramming
             searches = {variant.name: cramming.search(variant) for variant in cramming.searches}
             values["cramming"] = cramming.changed(steps={n: s.effort for n, s in searches.items()})
-            values["growing"] = [w.name for w in cramming.ways if searches[w.variant.name].grows]
-            values["typed"] = [w.name for w in cramming.ways if searches[w.variant.name].types]
+            by_name = {n: searches[each.variant.name] for n, each in cramming.conditions.items()}
+            values["growing"] = [name for name, search in by_name.items() if search.grows]
+            values["typed"] = [name for name, search in by_name.items() if search.types]
             values["sources"] = [
                 source.model_dump(include={"name", "kind", "subset"})
                 | {"label": source.title, "content": formats.short_hash(source.content)}
@@ -92,7 +93,17 @@ class StageRecord(Settings):
 
     @classmethod
     def read(cls, data: Path, stage: str) -> Self:
-        return cls(**formats.read_json(data / f"{stage}.json"))
+        return cls(**formats.read_json(data / f"{stage}.json", formats.MADE_AGAIN))
+
+    def shared_facts(self) -> Json:
+        """What its tables must have in common with those of any stage that they are joined with."""
+        facts = {f"the weights of {each.name}": each.revision for each in self.measurements}
+        for source in (each for each in self.settings.get("sources", []) if each.get("content")):
+            facts[f"the texts of {source['name']}"] = source["content"]
+        for made in (each.settings for each in self.measurements if "context" in each.settings):
+            if "search" not in made or "cramming" in self.settings:  # the knobs have no context
+                facts["the context"] = made["context"]
+        return facts | ({"the seed": self.settings["seed"]} if "seed" in self.settings else {})
 
     def write(self, data: Path, stage: str) -> None:
         content = self.model_dump(mode="json", exclude_unset=True)
@@ -105,7 +116,7 @@ def read(run: Path) -> Description:
     finished = [name for name in STAGES if (data / f"{name}.json").is_file()]
     found: Json = {"run": run.resolve().name, "stages": finished, "models": [], "sources": []}
     if (data / "run.json").is_file():
-        found |= formats.read_json(data / "run.json")
+        found |= formats.read_json(data / "run.json", formats.MADE_AGAIN)
     found.pop("key", None)
     found["stages"] = [name for name in found["stages"] if name in finished]
     if not found["stages"]:
@@ -113,30 +124,29 @@ def read(run: Path) -> Description:
 
     labels = {source["name"]: source.get("label") for source in found["sources"]}
     models = {model["name"]: model for model in found["models"]}
-    for name in found["stages"]:
-        record = StageRecord.read(data, name)
+    records = {name: StageRecord.read(data, name) for name in found["stages"]}
+    _require_one_run(run, records)
+    for name, record in records.items():
         found |= record.settings | {name: found.get(name, {}) | record.settings.get(name, {})}
         for model in record.settings.get("models", []):
             models.setdefault(model["name"], model)
         for measurement in record.measurements:
             models.setdefault(measurement.name, {"name": measurement.name})
-        if name == "cramming":
-            found[name].setdefault("decoding", [{"dtype": "float32"}])  # before format 4
-            if not record.settings:
-                _add_unlisted_curves(found, data)
+    if "cramming" in records:
+        older.cramming(found, records["cramming"].settings, data)
     found.pop("proofs", None)  # it has no settings
     found["sources"] = [{"label": labels.get(s["name"]) or s["name"]} | s for s in found["sources"]]
     return Description(**found | {"models": list(models.values())})
 
 
-def _add_unlisted_curves(found: Json, data: Path) -> None:
-    """In format 1 a failure could leave a run.json that does not fit its tables."""
-    from seqreach.texts import tidy  # imports pandas, which planning does not need
-
-    sources, searches = found["sources"], found["cramming"].setdefault("searches", [])
-    for row in tidy.read(data / "cramming.csv").itertuples():
-        if row.source not in [source["name"] for source in sources]:
-            sources.append({"name": row.source, "kind": "random" if row.choices > 0 else "text"})
-        name = str(row.search).partition("@")[0]
-        if name not in [each if isinstance(each, str) else each["name"] for each in searches]:
-            searches.append(name)
+def _require_one_run(run: Path, records: dict[str, StageRecord]) -> None:
+    """A rerun of one figure leaves the other stages as they were, whatever has changed since."""
+    known: dict[str, tuple[str, object]] = {}
+    for stage, record in records.items():
+        for fact, value in record.shared_facts().items():
+            first, stated = known.setdefault(fact, (stage, value))
+            if stated != value:
+                raise SeqreachError(
+                    f"in {run}, the stages {first} and {stage} differ in {fact}: run the whole "
+                    f"workflow again, or delete the older stage's JSON file in {run / 'data'}"
+                )

@@ -22,7 +22,7 @@ ENDED = "Ended without an error"
 SILENT_SECONDS = 600  # a progress bar writes far more often
 
 
-class State(NamedTuple):
+class JobState(NamedTuple):
     name: str  # running, failed or waiting
     cause: str = ""
     seconds: float = 0  # that a running job has run
@@ -40,27 +40,18 @@ def logged(snakemake: Any) -> Iterator[None]:
             f"Started on {platform.node()} as process {os.getpid()}, at {time.time():.0f}", file=log
         )
         try:
-            _check_key(snakemake)
             yield
         except (SeqreachError, OSError):
             raise
         except Exception as error:
             traceback.print_exc()
             raise SeqreachError(f"{type(error).__name__}: {first_line(error)}") from error
-        except SystemExit:  # a request to stop is no failure
+        except (SystemExit, KeyboardInterrupt) as stop:  # a request to stop is no failure
             print(ENDED, file=log)
-            raise
+            sys.exit(getattr(stop, "code", 128 + signal.SIGINT))
         finally:
             ended.set()
         print(ENDED, file=log)
-
-
-def _check_key(snakemake: Any) -> None:
-    """A compute node reads the config, the models and the texts again."""
-    if (key := snakemake.wildcards.get("key")) and snakemake.params.settings.key != key:
-        raise SeqreachError(
-            "the config, a model or a text changed after the run was planned: start the run again"
-        )
 
 
 def _end_with(parent: int, ended: threading.Event) -> None:
@@ -76,20 +67,20 @@ def lines(log: Path, prefix: str) -> list[str]:
     return re.findall(f"{re.escape(prefix)}.*", text)
 
 
-def state(log: Path) -> State:
+def state(log: Path) -> JobState:
     """Of a job whose output is missing."""
     if errors := lines(log, ERROR_PREFIX):
-        return State("failed", errors[0].removeprefix(ERROR_PREFIX))
+        return JobState("failed", errors[0].removeprefix(ERROR_PREFIX))
     started = STARTED.match("".join(lines(log, "Started on ")[:1]))
     if not started or lines(log, ENDED):
-        return State("waiting")
+        return JobState("waiting")
     if started["host"] == platform.node():
         is_alive = _is_running(int(started["pid"]))
     else:
         is_alive = time.time() - log.stat().st_mtime < SILENT_SECONDS
     if is_alive:
-        return State("running", seconds=time.time() - int(started["time"]))
-    return State("failed", "it was killed: by a signal, a time limit or a lack of memory")
+        return JobState("running", seconds=time.time() - int(started["time"]))
+    return JobState("failed", "it was killed: by a signal, a time limit or a lack of memory")
 
 
 def _is_running(pid: int) -> bool:

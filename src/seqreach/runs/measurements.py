@@ -1,17 +1,17 @@
-"""What decides each measurement, and the key that its file's name takes from that."""
+"""What decides each measurement, which of them a config asks for, and the names of their files."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import ClassVar, Self
 
 from seqreach.errors import SeqreachError
 from seqreach.lm import hub
 from seqreach.lm.handle import ModelHandle
-from seqreach.runs.config import ModelEntry
+from seqreach.runs.config import Config, ModelEntry
 from seqreach.runs.costs import Cost, Size
-from seqreach.runs.stages import Census, Evaluation, Rule, Support, Training
+from seqreach.runs.stages import Census, CopyTest, Rule, Support, Training
 from seqreach.settings import Json, Settings
-from seqreach.store import formats
+from seqreach.store import formats, older
 from seqreach.store.fingerprints import folder_fingerprint
 from seqreach.texts.targets import check_fits
 
@@ -32,18 +32,37 @@ class Keyed(Settings):
     stage: ClassVar[str]
     version: ClassVar[int] = 1  # raise it when a change to the code changes what is measured
     is_local: ClassVar[bool] = False  # it needs the network or users' files, and no GPU
+    suffix: ClassVar[str] = "safetensors"
 
     @property
     def inputs(self) -> dict[str, "Keyed"]:
         return {name: value for name, value in self if isinstance(value, Keyed)}
 
     @property
+    def stem(self) -> str:
+        """Its file's name, up to the key."""
+        raise NotImplementedError
+
+    @property
     def key(self) -> str:
         inputs = {name: each.key for name, each in self.inputs.items()}
-        return key(self.kind, self.version, self.identity(), inputs)
+        return key(self.kind, self.version, self.decisive(), inputs)
+
+    @property
+    def older_key(self) -> str:
+        """As release 0.3 had it."""
+        inputs = {name: each.older_key for name, each in self.inputs.items()}
+        return key(self.kind, self.version, self.older_identity(), inputs)
 
     def identity(self) -> Json:
+        """Its settings, as they are recorded."""
         return formats.whole_numbers(self.model_dump(mode="json", exclude=set(self.inputs)))
+
+    def decisive(self) -> Json:
+        return self.identity()
+
+    def older_identity(self) -> Json:
+        return self.identity()
 
     def cost(self, size: Size) -> Cost:
         raise NotImplementedError
@@ -54,7 +73,7 @@ class Keyed(Settings):
 
 class Fetch(Keyed):
     kind = stage = "fetch"
-    is_local = True
+    is_local, suffix = True, "json"
 
     entry: ModelEntry
     cache: str | None
@@ -63,18 +82,27 @@ class Fetch(Keyed):
     base: str | None = None  # what a local adapter is applied to
 
     @classmethod
-    def of(cls, entry: ModelEntry, cache: str | None) -> Self:
+    def of(
+        cls,
+        entry: ModelEntry,
+        cache: str | None,
+        hash_of: Callable[[Path], str] = folder_fingerprint,
+    ) -> Self:
         folder = Path(entry.place)
         if not folder.is_dir():
             return cls(entry=entry, cache=cache, path=entry.path, revision=entry.revision or "main")
         base = "beside it" if (folder / hub.ADAPTER_CONFIG).is_file() else None
         if named := hub.base_of(folder):
-            base = folder_fingerprint(Path(named[0])) if Path(named[0]).is_dir() else named[0]
-        return cls(entry=entry, cache=cache, revision=folder_fingerprint(folder), base=base)
+            base = hash_of(Path(named[0])) if Path(named[0]).is_dir() else named[0]
+        return cls(entry=entry, cache=cache, revision=hash_of(folder), base=base)
 
     @property
     def name(self) -> str:
         return self.entry.name
+
+    @property
+    def stem(self) -> str:
+        return self.name
 
     @property
     def model(self) -> Self:
@@ -83,18 +111,39 @@ class Fetch(Keyed):
     def identity(self) -> Json:
         return self.model_dump(exclude={"entry", "cache"}, exclude_none=True)
 
+    def older_identity(self) -> Json:
+        return self.of(self.entry, self.cache, older.folder_fingerprint).identity()
+
     def cost(self, size: Size) -> Cost:
         return Cost(weight_copies=0, disk_mb=2 * size.parameters / 1e6 if self.path else 0)
 
 
 class Measurement(Keyed):
+    """Each subclass is a kind of job. The plan finds it by itself."""
+
+    tables: ClassVar[tuple[str, ...]] = ()  # the tidy tables that analysis/rows.py makes of it
+
     model: Fetch
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator["Measurement"]:
+        """Those that its stage's tables are made from. One that is only an input has none."""
+        return iter(())
+
+    @property
+    def stem(self) -> str:
+        return self.model.name
 
 
 class SampleStates(Support, Measurement):
     kind = stage = "support"
+    tables = ("support.csv", "layers.csv", "ranges.parquet")
 
     seed: int
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        yield cls(model=model, seed=config.seed, **dict(config.support))
 
     def cost(self, size: Size) -> Cost:
         tokens = sum(group.length * group.count for group in self.prompts)
@@ -104,8 +153,15 @@ class SampleStates(Support, Measurement):
         return Cost(operations, memory_mb=12 * states * size.dim / 1e6)
 
 
+def _box(config: Config, model: Fetch) -> Json:
+    """What the measurements of the cells in the support's box share."""
+    (support,) = SampleStates.asked_by(config, model)
+    return {"model": model, "support": support, "rule": config.cells.rule, "seed": config.seed}
+
+
 class CountCells(Measurement):
     kind, stage = "count", "cells"
+    tables = ("counts.parquet",)
 
     support: SampleStates
     rule: Rule
@@ -113,18 +169,34 @@ class CountCells(Measurement):
     shard: int
     points: int
 
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        for shard in range(config.cells.shards):
+            points = len(range(shard, config.cells.points, config.cells.shards))
+            yield cls(**_box(config, model), shard=shard, points=points)
+
+    @property
+    def stem(self) -> str:
+        return f"{self.model.name}/shard{self.shard}"
+
     def cost(self, size: Size) -> Cost:
         return Cost(2 * size.head * self.points, disk_mb=8 * size.vocab / 1e6)
 
 
 class SampleCells(Measurement):
     kind, stage = "sample", "cells"
+    tables = ("volumes.csv",)
 
     support: SampleStates
     rule: Rule
     seed: int
     sampled_tokens: int
     points_per_token: int
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        sizes = config.cells.model_dump(include={"sampled_tokens", "points_per_token"})
+        yield cls(**_box(config, model), **sizes)
 
     def cost(self, size: Size) -> Cost:
         points = self.sampled_tokens * (self.points_per_token + PILOT_ROUNDS * PILOT_POINTS)
@@ -133,8 +205,13 @@ class SampleCells(Measurement):
 
 class CutPlane(Measurement):
     kind, stage = "plane", "cells"
+    tables = ("plane.parquet", "anchors.csv")
 
     prompts: list[str]
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        yield cls(model=model, prompts=config.cells.plane)
 
     def cost(self, size: Size) -> Cost:
         return Cost(2 * size.head * PLANE_GRID**2, disk_mb=0.5)
@@ -158,11 +235,21 @@ class Finetune(Training, Measurement):
             )
 
 
-class Copy(Evaluation, Measurement):
+class Copy(CopyTest, Measurement):
     kind, stage = "copy", "copying"
+    tables = ("copying.csv", "training.csv")
 
     weights: Finetune
     seed: int
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        training, test = (
+            config.copying.model_dump(include=set(each.model_fields))
+            for each in (Training, CopyTest)
+        )
+        weights = Finetune(model=model, seed=config.seed, **training)
+        yield cls(model=model, weights=weights, seed=config.seed, **test)
 
     def cost(self, size: Size) -> Cost:
         return Cost(4 * size.body * sum(self.lengths) * self.strings)
@@ -170,6 +257,11 @@ class Copy(Evaluation, Measurement):
 
 class CountOutputs(Census, Measurement):
     kind, stage = "outputs", "census"
+    tables = ("census.csv",)
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        yield cls(model=model, **dict(config.census))
 
     def cost(self, size: Size) -> Cost:
         return Cost(2 * (size.body + size.head) * size.vocab * self.length, memory_mb=500)
@@ -180,26 +272,14 @@ class CountOutputs(Census, Measurement):
 
 class Prove(Measurement):
     kind, stage = "prove", "proofs"
+    tables = ("blocked.csv", "exact.csv")
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        yield cls(model=model)
 
     def cost(self, size: Size) -> Cost:
         return Cost(4 * size.head * size.vocab, memory_mb=500, disk_mb=10)
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """A file that a stage's tables are made from."""
-
-    path: str
-    settings: Measurement
-    search: str = ""  # the name of its curves
-    used: range = range(0)  # the targets that the run takes from it
-
-    @property
-    def model(self) -> str:
-        return self.settings.model.name
-
-    def read(self, only_details: bool = False) -> tuple[formats.Arrays, Json]:
-        return read(self.path, only_details)
 
 
 def read(path: str, only_details: bool = False) -> tuple[formats.Arrays, Json]:

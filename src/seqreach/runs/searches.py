@@ -1,20 +1,22 @@
-"""What decides the measurements that take targets, and how a curve's targets are dealt to jobs."""
+"""What decides the measurements that take targets."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, Self
 
 from seqreach.errors import SeqreachError
 from seqreach.lm.decoding import Decoding
 from seqreach.lm.handle import ModelHandle
+from seqreach.runs.config import Config
 from seqreach.runs.costs import Cost, Size
-from seqreach.runs.measurements import Measurement
+from seqreach.runs.measurements import Fetch, Measurement
 from seqreach.search.base import FirstToken, Search, Setup
 from seqreach.search.catalogue import Recipe, Variant
+from seqreach.search.question import Question
 from seqreach.settings import Json
 from seqreach.stats.prediction import bits_a_coordinate
-from seqreach.store import fingerprints, formats
+from seqreach.store import fingerprints, formats, older
 from seqreach.texts import spelling, targets
 from seqreach.texts.context import Context
 from seqreach.texts.sources import Origin, Source
@@ -23,6 +25,7 @@ from seqreach.texts.targets import Tokens
 PILOT_COST_IN_POINTS = 10
 AUTO_COST_IN_ROUNDS = 10
 REACH_BESIDE_PROSE = {"text": 1.0, "words": 0.5, "random": 0.35}
+UNIFORM = Source(name="uniform.knobs", kind="random")
 
 
 class Draw(Measurement):
@@ -54,9 +57,19 @@ class Draw(Measurement):
                 )
             return source.sample(handle.tokenizer, handle.vocab, self.count, self.seed, cache)
 
+    @classmethod
+    def of(cls, config: Config, model: Fetch, source: Source, count: int) -> Self:
+        return cls(
+            model=model, source=source, content=source.content, count=count, seed=config.seed
+        )
+
+    @property
+    def stem(self) -> str:
+        return f"{self.model.name}/{self.source.name}-first{self.count}"
+
 
 class Searching(Measurement):
-    """A search of the drawn targets, from number `first` on."""
+    """One question, asked of the drawn targets from number `first` on."""
 
     stage = "cramming"
 
@@ -65,10 +78,45 @@ class Searching(Measurement):
     variant: Variant
     recipe: Recipe  # when the job was planned
     setup: Setup
+    curve: str = ""  # the name of its curves in the tables, which decides nothing
+
+    @classmethod
+    def of_curves(cls, config: Config, model: Fetch, grows: bool) -> Iterator[tuple[range, Json]]:
+        """For each curve of such searches: its targets' numbers, and the fields of its jobs."""
+        cramming, sources = config.cramming, {source.name: source for source in config.sources}
+        for curve in cramming.curves([model.name], list(sources)):
+            condition = curve.condition
+            if (search := cramming.search(condition.variant)).grows == grows:
+                decoding = model.entry.stated(condition.decoding)
+                fields = {"model": model, "variant": condition.variant, "curve": condition.name}
+                fields["targets"] = Draw.of(
+                    config, model, sources[curve.source], curve.numbers.stop
+                )
+                fields["setup"] = cramming.setup(condition.variant, decoding, curve.m, config.seed)
+                yield curve.numbers, fields | {"recipe": Recipe.of(search.sized(curve.m))}
+
+    def of_targets(self, numbers: range) -> Self:
+        """Target i is the same however many are drawn."""
+        return self.changed(first=numbers.start, targets=self.targets.changed(count=numbers.stop))
 
     @property
     def numbers(self) -> range:
         return range(self.first, self.targets.count)
+
+    @property
+    def question(self) -> Question:
+        """As it is planned: a Hub model's commit is known only once it has been fetched."""
+        return Question(model=self.model.key, setup=self.setup, recipe=self.recipe)
+
+    @property
+    def family(self) -> str:
+        """The start of its file's name, which it shares with the jobs for other targets."""
+        folder = f"{self.model.name}/{self.targets.source.name}/{self.variant.name}"
+        return f"{folder}/{self.setup.suffix}-m{self.setup.m}"
+
+    @property
+    def stem(self) -> str:
+        return f"{self.family}-{self.first}to{self.targets.count}"
 
     def search(self) -> Search:
         search = self.variant.build(self.recipe.steps)
@@ -79,14 +127,19 @@ class Searching(Measurement):
         return search
 
     def identity(self) -> Json:
-        template = Path(self.model.entry.place, "chat_template.jinja")
-        uses_template = self.setup.context.chat is not False and template.is_file()
+        asked = {"search": self.variant.name, **self.recipe.plain(), **self.setup.plain()}
+        return formats.whole_numbers(asked | self._place())
+
+    def decisive(self) -> Json:
+        return {"question": self.question.key} | self._place()
+
+    def older_identity(self) -> Json:
+        return older.search_identity(self.identity(), Path(self.model.entry.place))
+
+    def _place(self) -> Json:
+        """Which targets, and any length."""
         own = self.model_dump(exclude={*Searching.model_fields, "pilot"})
-        return formats.whole_numbers(
-            {"search": self.variant.name, **self.recipe.plain(), **self.setup.plain(), **own}
-            | {"first": self.first, "stop": self.targets.count}
-            | {"template": fingerprints.fingerprint(template) if uses_template else None}
-        )
+        return own | {"first": self.first, "stop": self.targets.count}
 
     def cost_at(self, size: Size, n: float | None = None, times: int = 1) -> Cost:
         m, search = self.setup.m, self.variant.build(self.recipe.steps)
@@ -115,17 +168,19 @@ class Searching(Measurement):
         targets.check_long_enough(f"source {self.targets.source.name}", shortest, n)
 
 
-class Reach(Searching):
-    kind = "reach"
-
-    def cost(self, size: Size) -> Cost:
-        return self.cost_at(size)
-
-
 class Pilot(Searching):
     """Brackets one curve's transition with a few targets."""
 
     kind = "pilot"
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Measurement]:
+        pilots = (point.pilot for point in Point.asked_by(config, model))
+        return iter({(each.stem, each.key): each for each in pilots if each}.values())
+
+    @property
+    def stem(self) -> str:
+        return f"{self.family}-first{self.targets.count}"
 
     def cost(self, size: Size) -> Cost:
         return self.cost_at(size, times=PILOT_COST_IN_POINTS)
@@ -135,12 +190,29 @@ class Point(Searching):
     """One length: `n`, or the `index`th of `cells` round the pilot's centre."""
 
     kind = "cram"
+    tables = ("cramming.csv",)
 
     n: int | None = None
     pilot: Pilot | None = None
     index: int | None = None
     cells: int | None = None
     spread: float | None = None
+
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        """A fixed number of points read their n from the pilot, so the DAG stays static."""
+        auto = config.cramming.auto
+        for numbers, fields in cls.of_curves(config, model, grows=False):
+            pilot = Pilot(**fields).of_targets(range(auto.pilot_targets))
+            placed = {"pilot": pilot, "cells": auto.cells, "spread": auto.spread}
+            for n in config.cramming.lengths_of(fields["variant"]):
+                places = [placed | {"index": index} for index in range(auto.cells)]
+                for place in places if n == "auto" else [{"n": n}]:
+                    yield cls(**fields, **place).of_targets(numbers)
+
+    @property
+    def family(self) -> str:
+        return f"{super().family}-n{self.n or f'auto{self.index}'}"
 
     def cost(self, size: Size) -> Cost:
         return self.cost_at(size, self.n)
@@ -149,23 +221,32 @@ class Point(Searching):
         self.check_length(handle, self.n or (self.cells or 0) + self.setup.given)
 
 
-class Confined(Reach):
-    """Reaches of uniform targets under one value of a knob, or under none."""
+class Reach(Searching):
+    kind = "reach"
+    tables: ClassVar[tuple[str, ...]] = ("reaches.csv", "traces.parquet")
 
-    kind, stage = "confined", "law"
-    version = 2
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        """Jobs end at multiples of their size, so more targets change only the last job."""
+        most = config.cramming.targets_per_job
+        for numbers, fields in cls.of_curves(config, model, grows=True):
+            for start in range(numbers.start // most * most, numbers.stop, most):
+                own = range(max(start, numbers.start), min(start + most, numbers.stop))
+                yield cls(**fields).of_targets(own)
 
-    def check(self, handle: ModelHandle) -> None:
-        super().check(handle)
-        dim = getattr(handle.config.get_text_config(decoder=True), "hidden_size", None)
-        if dim and (self.setup.free or 0) > self.setup.m * dim:
-            raise SeqreachError(f"law.free must be at most m·d = {self.setup.m * dim}")
+    @property
+    def family(self) -> str:
+        return f"{super().family}-steps{self.recipe.steps}"
+
+    def cost(self, size: Size) -> Cost:
+        return self.cost_at(size)
 
 
 class Predict(Measurement):
     """The predicted reaches of the drawn targets, from number `first` on."""
 
     kind, stage = "predict", "law"
+    tables = ("predictions.csv",)
 
     targets: Draw
     first: int
@@ -174,29 +255,62 @@ class Predict(Measurement):
     context: Context
     decoding: Decoding
 
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        """They stand beside the first search that grows free vectors, so they take its cue."""
+        cramming = config.cramming
+        searches = [(variant, cramming.search(variant)) for variant in cramming.searches]
+        soft = [variant for variant, search in searches if search.grows and not search.types]
+        for source in [] if cramming.space_options else config.sources:
+            if curves := cramming.curves([model.name], [source.name]):
+                yield cls(
+                    model=model,
+                    targets=Draw.of(config, model, source, max(c.numbers.stop for c in curves)),
+                    first=cramming.first_target,
+                    m=sorted({curve.m for curve in curves}),
+                    first_token=cramming.first_token_of([*soft, *cramming.searches][0]),
+                    context=cramming.context,
+                    decoding=model.entry.stated(cramming.decoding[0]),
+                )
+
+    @property
+    def stem(self) -> str:
+        return self.targets.stem
+
     def cost(self, size: Size) -> Cost:
         return Cost(2 * size.parameters * max(self.m) * size.dim, memory_mb=500)
 
 
-class Piece(NamedTuple):
-    """The targets of one job, and those of them that the run takes."""
+class Confined(Reach):
+    """Reaches of uniform targets under one value of a knob, or under none."""
 
-    searched: range
-    used: range
+    kind, stage = "confined", "law"
+    version = 2
+    tables = ("knobs.csv",)
 
+    @classmethod
+    def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
+        law, grow = config.law, Variant(name="grow")
+        knobs = [{name: value} for name in ("bits", "free") for value in sorted(getattr(law, name))]
+        for knob in [{}, *knobs] if knobs else []:
+            yield cls(
+                model=model,
+                targets=Draw.of(config, model, UNIFORM, law.targets),
+                variant=grow,
+                recipe=Recipe.of(grow.build(law.steps)),
+                setup={"m": law.m, "seed": config.seed, "dtype": "float32", **knob},
+            )
 
-def pieces(wanted: range, finished: list[range], most: int) -> Iterator[Piece]:
-    """Take the first finished piece that holds a target, and make new ones of at most `most`.
+    @property
+    def family(self) -> str:
+        knob = "".join(f"{name}{value}" for name, value in self.setup.space_options.items())
+        return f"{self.model.name}/{knob or 'none'}"
 
-    Target i is the same however many are drawn, so none is searched twice.
-    """
-    at = wanted.start
-    while at < wanted.stop:
-        later = [each.start for each in finished if each.start > at]
-        new = range(at, min(wanted.stop, (at // most + 1) * most, *later))
-        searched = next((each for each in finished if at in each), new)
-        yield Piece(searched, range(at, min(searched.stop, wanted.stop)))
-        at = searched.stop
+    def check(self, handle: ModelHandle) -> None:
+        super().check(handle)
+        dim = getattr(handle.config.get_text_config(decoder=True), "hidden_size", None)
+        if dim and (self.setup.free or 0) > self.setup.m * dim:
+            raise SeqreachError(f"law.free must be at most m·d = {self.setup.m * dim}")
 
 
 @lru_cache(maxsize=16)

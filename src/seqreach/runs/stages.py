@@ -18,18 +18,7 @@ from seqreach.settings import (
 from seqreach.store.spaces import Bits
 from seqreach.texts.targets import MAX_TARGETS, MAX_TOKENS
 
-# Each stage's tidy tables. `comparison` measures nothing: it is on with `cramming` and `support`.
-TABLES = {
-    "cramming": ("cramming.csv", "reaches.csv", "traces.parquet"),
-    "support": ("support.csv", "layers.csv", "ranges.parquet"),
-    "comparison": ("containment.csv",),
-    "cells": ("counts.parquet", "volumes.csv", "plane.parquet", "anchors.csv"),
-    "copying": ("copying.csv", "training.csv"),
-    "census": ("census.csv",),
-    "law": ("predictions.csv", "knobs.csv"),
-    "proofs": ("blocked.csv", "exact.csv"),
-}
-STAGES = [name for name in TABLES if name != "comparison"]
+STAGES = ["cramming", "support", "cells", "copying", "census", "law", "proofs"]
 BUILDS_ON = {"cells": "support", "law": "cramming"}
 # Short prompts are cheap, and they supply most of the extremes.
 USUAL_PROMPTS = {4: 7000, 16: 2700, 128: 280, 1024: 20}
@@ -39,13 +28,9 @@ Rule = Literal["argmax", "nearest"]
 
 
 def switched_on(chosen: list[str]) -> list[str]:
-    compared = ["comparison"] if {"cramming", "support"} <= set(chosen) else []
-    return [name for name in TABLES if name in chosen + compared]
-
-
-def files_of(stage: str) -> list[str]:
-    """Its tables, and the file with their format version, settings and provenance."""
-    return [*TABLES[stage], f"{stage}.json"]
+    """`comparison` measures nothing: it is on with `cramming` and `support`, and follows them."""
+    on = [name for name in STAGES if name in chosen]
+    return [*on[:2], "comparison", *on[2:]] if on[:2] == STAGES[:2] else on
 
 
 class Prompts(Settings):
@@ -112,7 +97,7 @@ class Training(Settings):
         return self
 
 
-class Evaluation(Settings):
+class CopyTest(Settings):
     lengths: Distinct[Count] = Field(
         [10, 25, 50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 600, 700, 800, 900, 1000],
         description="Of the fresh strings; changing them trains nothing",
@@ -120,7 +105,7 @@ class Evaluation(Settings):
     strings: Count = Field(100, description="Fresh strings a length")
 
 
-class Copying(Evaluation, Training):
+class Copying(CopyTest, Training):
     pass
 
 

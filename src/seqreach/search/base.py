@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
 
 from seqreach.libraries import Tensor
 from seqreach.lm.decoding import Decoding
 from seqreach.settings import Count, Seed, Settings
-from seqreach.store.spaces import Bits
+from seqreach.store.spaces import SpaceOptions
 from seqreach.texts.context import Context
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ BITS_A_TOKEN_OF_PROSE = 6.5
 STEP_OVERHEAD, TOKEN_OVERHEAD = 1.3e8, 6e6
 
 
-class Setup(Decoding):
+class Setup(SpaceOptions, Decoding):
     """What a search is asked, apart from the model and the targets."""
 
     m: Count = 1
@@ -34,12 +34,29 @@ class Setup(Decoding):
     first_token: FirstToken = "predicted"
     autocast: Autocast = "none"
     context: Context = Context()
-    bits: Bits | None = None
-    free: Count | None = None
 
     @property
     def given(self) -> int:
         return int(self.first_token == "given")
+
+
+class Evaluation(NamedTuple):
+    """What the first call of a step's objective found."""
+
+    prompts: Tensor  # [batch, m, d], as they were scored
+    correct: Tensor  # [batch, n]
+    weights: Tensor | None  # [batch, n], of each token's loss
+    learned: State  # what the loss adds to the search's state
+    is_finite: Tensor  # [batch]
+
+
+class Problem(Protocol):
+    """All that a search sees of an `Objective`."""
+
+    model: LanguageModel
+    first: Evaluation | None
+
+    def __call__(self, prompts: Tensor) -> tuple[Tensor, Tensor]: ...
 
 
 class Search(Settings):
@@ -81,6 +98,15 @@ class Search(Settings):
         """The same search, as it should run when its prompts are rounded to this many bits."""
         return self
 
+    def for_attempt(self, steps: int, is_warm: bool) -> Self:
+        """The same search, for one attempt at a reach. A warm one goes on from a good prompt."""
+        return self.changed(steps=steps)
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether its gradients may come from products of lower precision."""
+        return False
+
     def stalled(self, steps_since_best: Tensor) -> Tensor:
         """Which targets to give up, by the steps since their best token accuracy."""
         return steps_since_best > self.steps
@@ -103,6 +129,12 @@ class Search(Settings):
     ) -> tuple[Score, State]:
         """Score `states` [batch, n, d] against `targets` [batch, n], and add to the state."""
         return model.head.cross_entropy(states.flatten(0, 1), targets.flatten()), {}
+
+    def step(self, objective: Problem, state: State, step: int) -> State:
+        """Changes to the state. `objective(prompts)` gives each target's loss and its gradient."""
+        _, gradient = objective(state["prompts"])
+        assert objective.first
+        return self.update(objective.model, state | objective.first.learned, gradient, step)
 
     def update(self, model: LanguageModel, state: State, gradient: Tensor, step: int) -> State:
         """Move the prompts, given the gradient of each target's mean loss."""

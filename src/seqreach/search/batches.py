@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Generic, Self, TypeVar
 
-import torch
 from torch import Tensor
 
 from seqreach.search.base import State
@@ -72,9 +71,6 @@ class Work(Generic[Own]):
         for key, values in tensors.items():
             at, name = key.split("/")
             parts[int(at)][name] = values.to(self.tokens.device)
-        # Older progress lacks the flags and the fields that its batches had no use for.
-        flags = position.get("waiting", [False] * len(steps))
-        for state, step, waiting in zip(parts[1:], steps, flags, strict=True):
-            unused = torch.zeros_like(state["index"], dtype=torch.bool)
-            own = row_state(*(state.pop(each.name, unused) for each in fields(row_state)))
+        for state, step, waiting in zip(parts[1:], steps, position["waiting"], strict=True):
+            own = row_state(*(state.pop(each.name) for each in fields(row_state)))
             self.queue.append(Batch(own, state, step, waiting))

@@ -26,9 +26,17 @@ def worth(model: LanguageModel) -> float:
 
 def cost_of(model: LanguageModel, bits: Bits) -> Bits:
     """Of tokens with this surprisal, which must also win by the lead that the decoding needs."""
+    return (bits + _bits_of_lead(model)) / worth(model)
+
+
+def bits_of(model: LanguageModel, cost: Bits) -> Bits:
+    """The surprisal of tokens with this cost."""
+    return cost * worth(model) - _bits_of_lead(model)
+
+
+def _bits_of_lead(model: LanguageModel) -> float:
     lead = float(leads.wanted(model, model.usual_peak)) if model.is_half else 0
-    lead = max(lead, LEAD_FOR_SAMPLING * (model.temperature or 0))
-    return (bits + BITS_A_LEAD * lead) / worth(model)
+    return BITS_A_LEAD * max(lead, LEAD_FOR_SAMPLING * (model.temperature or 0))
 
 
 def costs(

@@ -82,15 +82,15 @@ def _import(path: str) -> type[Search]:
 
 
 def checked(kind: type[Search]) -> type[Search]:
-    methods = ("start", "score", "update")
+    methods = ("start", "score", "step", "update")
     own = [name for name in methods if getattr(kind, name) is not getattr(Search, name)]
     if kind.types and own:
         raise SeqreachError(
             f"the search {kind.__name__} defines {own[0]}, which a typed search never calls: "
             "it swaps tokens, and can be varied only by its settings and by `openings`"
         )
-    if not kind.types and "update" not in own:
-        raise SeqreachError(f"the search {kind.__name__} has no update method")
+    if not kind.types and not {"step", "update"} & set(own):
+        raise SeqreachError(f"the search {kind.__name__} has no update method, and no step")
     return kind
 
 

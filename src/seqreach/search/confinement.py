@@ -17,15 +17,15 @@ WIDEST = 65_000  # fp16 ends at 65,504
 
 
 def check(setup: Setup, dim: int, types: bool) -> None:
-    if types and (setup.bits or setup.free):
-        raise SeqreachError("bits and free are for prompts of vectors, and typed has tokens")
+    if types and (names := " and ".join(setup.space_options)):
+        raise SeqreachError(f"only prompts of vectors can have {names}, and typed has tokens")
     if (setup.free or 0) > setup.m * dim:
         raise SeqreachError(f"free must be at most m·d = {setup.m * dim}, not {setup.free}")
 
 
 class Confinement:
     def __init__(self, model: LanguageModel, setup: Setup) -> None:
-        self.space, self._precision = Space(bits=setup.bits, free=setup.free), model.precision
+        self.space, self._precision = Space(**setup.space_options), model.precision
         if setup.bits:
             width = min(WIDTHS[min(setup.bits, max(WIDTHS))] * model.stream_scale, WIDEST)
             # Two digits, so that every machine gets the same grid.

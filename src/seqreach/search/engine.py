@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Generic
+from typing import ClassVar, Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,17 +15,18 @@ from seqreach.libraries import Tokenizer
 from seqreach.lm import devices, seeds
 from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
-from seqreach.search.base import Search, Setup, State
+from seqreach.search.base import Evaluation, Search, Setup, State
 from seqreach.search.batches import Batch, Own, Work
 from seqreach.search.confinement import Confinement
+from seqreach.search.objective import Objective
 from seqreach.store.checkpoint import Snapshot
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
 # A target's optimiser state takes memory even when the target is short.
 MAX_BATCH_TARGETS = 32
-PULL_IN_FP16 = 1  # the largest gradient of a state, so that fp16 has room above and below it
 
+Count = TypeVar("Count", int, Tensor)
 Save = Callable[[Callable[[], Snapshot]], None]
 
 
@@ -122,6 +123,7 @@ class Engine(ABC, Generic[Own]):
                 "success": torch.zeros(count, dtype=torch.bool),
                 "lengths": torch.zeros(count, dtype=torch.long),
                 "steps": torch.zeros(count, dtype=torch.long),
+                "passed": torch.zeros(count, dtype=torch.long),
                 "accuracy": torch.zeros(count),
                 "log10_probability": torch.zeros(count),
             }
@@ -138,20 +140,24 @@ class Engine(ABC, Generic[Own]):
         noise = torch.stack([torch.randn(shape, generator=each) for each in generators])
         return self.search.start(self.model, noise.to(self.model.device, self.model.dtype))
 
-    def forced_states(self, prompts: Tensor, tokens: Tensor) -> Tensor:
-        """[batch, n, d], for the scored tokens."""
-        with (
-            torch.set_grad_enabled(prompts.requires_grad),
-            devices.autocast(self.model.device, self.setup.autocast),
-        ):
-            return self.model.forced_states(prompts, tokens)[:, self.setup.given :]
+    @cached_property
+    def stepper(self) -> Search:
+        """The search as it steps in this space."""
+        return self.search.on_grid(self.setup.bits) if self.setup.bits else self.search
 
-    def gradient(self, states: Tensor, prompts: Tensor, pull: Tensor) -> Tensor:
-        """Of the prompts, where `pull` is that of the states."""
-        if self.model.precision != torch.float16:
-            return torch.autograd.grad(states, prompts, pull)[0]
-        scale = pull.abs().amax((1, 2), keepdim=True).clamp(min=1e-20) / PULL_IN_FP16
-        return torch.autograd.grad(states, prompts, pull / scale)[0] * scale
+    def advance(
+        self, search: Search, objective: Objective, state: State, step: int
+    ) -> tuple[State, Evaluation]:
+        """The state after one of the search's steps, and what its first call found."""
+        changes = search.step(objective, state, step)
+        if objective.first is None:  # it moved without looking
+            objective(state["prompts"])
+        assert objective.first
+        moved = state | objective.first.learned | changes
+        return moved | {"prompts": self.confinement.clipped(moved["prompts"])}, objective.first
+
+    def tokens_a_pass(self, scored: Count) -> Count:
+        return len(self.model.frame.after) + self.setup.m + scored
 
     @torch.no_grad()
     def check_precision(self) -> None:

@@ -1,4 +1,4 @@
-"""From a model, a search and targets to witnesses. Commands and jobs both come through here."""
+"""One run of an engine on some targets, and the witnesses that it leaves."""
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def engine_for(
     batch_tokens: int | None = None,
     progress: bool = False,
 ) -> Engine:
-    model.rules.check()
+    model.generation.check(setup.temperature)
     if model.is_half and setup.autocast != "none":
         raise SeqreachError(f"autocast is for float32, not {model.dtype_name}: add --dtype float32")
     frame = spelling.checked_frame(setup.context, tokenizer, model.vocab, model.name, search.types)
@@ -53,6 +53,8 @@ def find(
 ) -> Witnesses:
     """Search. A growing search's witnesses come with their `censored` flags and their bits."""
     model, search, checkpoint = engine.model, engine.search, checkpoint or Checkpoint()
+    if not search.grows:
+        targets.check_fits(engine.setup.m, wanted.lengths.max(), model.window, len(model.frame))
     whole, wanted = wanted, wanted.cut(model.room(engine.setup.m))
     start = start and starts.aligned(engine, start, wanted)
     results = engine.run(wanted, checkpoint.restore(), checkpoint.offer, start)
@@ -72,10 +74,11 @@ def find(
         temperature=model.temperature,
         statistics=found,
         details={
+            "command": "limit" if search.grows else "cram",
             "recipe": search.plain() | {"steps": search.effort},
             "search_version": search.version,
             "attention": model.attention,
-            "rules": model.rules.settings,
+            "rules": model.generation.settings,
         },
     )
     if search.types:
@@ -90,8 +93,8 @@ def find(
     if search.grows:
         # Only the tokens that were reached are kept, and one more: the first that was not.
         witnesses.tokens = wanted.tokens[:, : max(claimed.max(), engine.setup.given) + 1]
-        found["censored"] = claimed == wanted.lengths
-        found["surprisal_bits"], found["gain_bits"] = _bits(engine, witnesses)
+        found["length"], found["censored"] = whole.lengths, claimed == wanted.lengths
+        found["surprisal_bits"], found["gain_bits"] = bits(model, engine.tokenizer, witnesses)
         stuck_at = found.pop("stuck_at", np.full(len(wanted), -1))
         witnesses.details["stops"] = stops(engine, witnesses, whole, stuck_at)
         identify(engine.tokenizer, witnesses, whole)
@@ -109,13 +112,11 @@ def identify(tokenizer: Tokenizer, witnesses: Witnesses, wanted: Targets) -> Non
     witnesses.details["tokenizer"] = targets.tokenizer_id(tokenizer)
 
 
-def _bits(engine: Engine, witnesses: Witnesses) -> np.ndarray:
+def bits(model: LanguageModel, tokenizer: Tokenizer, witnesses: Witnesses) -> np.ndarray:
     """[2, targets]: each reach's surprisal, and by how much its prompt lowers that."""
-    claims, given, bits = witness.Claims.of(engine.model, witnesses), engine.setup.given, []
+    claims, given, found = witness.Claims.of(model, witnesses), witnesses.given, []
     for prompt, tokens, n in zip(claims.prompts, claims.tokens, claims.lengths, strict=True):
-        before = surprisal.unprompted(engine.model.exact, engine.tokenizer, tokens[:n])[
-            given:
-        ].sum()
-        after = surprisal.prompted(engine.model.exact, prompt, tokens[:n])[given:].sum()
-        bits.append((before, before - after))
-    return np.transpose(bits).astype(np.float64)
+        before = surprisal.unprompted(model.exact, tokenizer, tokens[:n])[given:].sum()
+        after = surprisal.prompted(model.exact, prompt, tokens[:n])[given:].sum()
+        found.append((before, before - after))
+    return np.transpose(found).astype(np.float64)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from seqreach.lm.head import Score
 from seqreach.search import witness
+from seqreach.search.base import State
 from seqreach.search.batches import Batch, RowState, Work
 from seqreach.search.engine import Engine
+from seqreach.search.objective import Objective
 from seqreach.store.witnesses import Witnesses
 from seqreach.texts.targets import Targets
 
@@ -16,6 +19,7 @@ from seqreach.texts.targets import Targets
 class Attempt(RowState):
     best_step: Tensor
     spent: Tensor  # whether it has no step left
+    passed: Tensor  # tokens, through the model
 
 
 class FixedEngine(Engine[Attempt]):
@@ -30,41 +34,37 @@ class FixedEngine(Engine[Attempt]):
     def start(self, work: Work, index: Tensor) -> Batch[Attempt]:
         index = index[(work.lengths[index] == work.lengths[index[0]]).cumprod(0).bool()]
         zeros = torch.zeros_like(index)
-        return Batch(Attempt(index, zeros, zeros, zeros.bool()), self.first_state(work, index))
+        own = Attempt(index, zeros, zeros, zeros.bool(), zeros)
+        return Batch(own, self.first_state(work, index))
 
     def widths(self, work: Work, batch: Batch[Attempt]) -> Tensor:
         return torch.full((len(batch),), self.setup.m + self._length(batch))
 
     def step(self, work: Work, batch: Batch[Attempt]) -> list[Batch[Attempt]]:
-        model, search, own, step = self.model, self.search, batch.own, batch.step
-        search = search.on_grid(self.setup.bits) if self.setup.bits else search
+        model, search, own, step = self.model, self.stepper, batch.own, batch.step
         tokens = work.tokens[own.index, : self._length(batch)]  # [batch, n]
-        targets = tokens[:, self.setup.given :]
-        prompts, confinement = batch.state["prompts"], self.confinement  # [batch, m, d]
-        prompts = (confinement.snapped(prompts) if confinement.space else prompts).detach()
-        prompts.requires_grad_()
-        states = self.forced_states(prompts, tokens)
-        score, learned = search.score(model, states.detach(), targets, batch.state, step)
-        # Summed first and averaged last, so that fp16 gradients do not underflow.
-        gradient = self.gradient(states, prompts, score.gradient.view_as(states))
-        gradient = confinement.held(gradient) / targets.shape[1]
+        n, confinement = tokens.shape[1] - self.setup.given, self.confinement
 
-        correct = score.correct.view_as(targets).sum(1)
+        def score(states: Tensor, targets: Tensor) -> tuple[Score, State]:
+            return search.score(model, states, targets, batch.state, step)
+
+        # With no space the exact prompt is scored, as in the paper. It is rounded to be judged.
+        within = confinement if confinement.space else None
+        objective = Objective(model, self.setup, tokens, score, counts=n, confinement=within)
+        state, seen = self.advance(search, objective, batch.state, step)
+
+        correct = seen.correct.sum(1)
         best_step = torch.where(correct > own.best, step, own.best_step)
         spent = search.stalled(step - best_step) | (step >= search.steps)
-        own = Attempt(own.index, torch.maximum(correct, own.best), best_step, spent)
-        nominated = correct == targets.shape[1]
-        finite = score.loss.isfinite().all() & gradient.isfinite().all()
-
-        state = batch.state | learned
-        moved = Batch(own, state | search.update(model, state, gradient, step), step + 1)
-        moved.state["prompts"] = confinement.clipped(moved.state["prompts"])
+        passed = own.passed + objective.calls * self.tokens_a_pass(n)
+        own = Attempt(own.index, torch.maximum(correct, own.best), best_step, spent, passed)
+        moved, nominated, finite = Batch(own, state, step + 1), correct == n, seen.is_finite.all()
         if finite & ~(nominated | spent).any():  # the engine's one wait for the device
             return [moved]
+
         if not finite:
             raise self.not_finite(step)
-
-        rounded, ending = confinement.snapped(state["prompts"]), nominated | spent
+        rounded, ending = confinement.snapped(seen.prompts), nominated | spent
         if nominated.any():
             claims = rounded[nominated], tokens[nominated], self.setup.given
             nominated = nominated.masked_scatter(
@@ -75,7 +75,8 @@ class FixedEngine(Engine[Attempt]):
             own.index[ending],
             prompts=rounded[ending].float(),
             steps=step,
-            accuracy=own.best[ending] / targets.shape[1],
+            passed=passed[ending],
+            accuracy=own.best[ending] / n,
         )
         return [moved.select(~nominated & ~spent), moved.select(nominated, waiting=True)]
 

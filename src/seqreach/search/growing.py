@@ -1,4 +1,4 @@
-"""The engine of `grow`: each target has a window of scored tokens, which follows what is learnt."""
+"""The engine of the searches that grow: each target's window follows what is learnt."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqreach.lm import kernels
+from seqreach.lm.head import Score
 from seqreach.search import blocking, budget, windows
+from seqreach.search.base import State
 from seqreach.search.batches import Batch, RowState, Work
-from seqreach.search.recipes.grow import Grow
+from seqreach.search.objective import Objective
 from seqreach.search.rounds import Rounds
 from seqreach.search.shortlist import widened
 from seqreach.stats.prediction import reach_within
@@ -24,7 +25,7 @@ KEPT_BESTS = 4
 FAR_SHORT = 0.5  # of the predicted reach
 
 
-class Glance(NamedTuple):
+class HostValues(NamedTuple):
     size: Tensor
     known: Tensor
     ended: Tensor
@@ -43,7 +44,7 @@ class Growth(RowState):
     room: Tensor  # the tokens that there are to score
     size: Tensor  # the window, before it is rounded down
     first_size: Tensor
-    insistence: Tensor  # [targets, window]: the log of each token's extra weight
+    log_weights: Tensor  # [targets, window]: the log of each token's extra weight
     known: Tensor  # the last step's window, whose rivals are known
     ended: Tensor
     is_finite: Tensor  # the last step's gradient
@@ -67,15 +68,18 @@ class Growth(RowState):
         )
 
     @cached_property
-    def on_host(self) -> Glance:
+    def on_host(self) -> HostValues:
         """All that the next step is planned from, in one wait for the device."""
-        values = (getattr(self, name).long() for name in Glance._fields)
-        return Glance(*torch.stack(list(values)).cpu())
+        values = (getattr(self, name).long() for name in HostValues._fields)
+        return HostValues(*torch.stack(list(values)).cpu())
 
 
 class GrowingEngine(Rounds[Growth]):
     row_state = Growth
-    search: Grow
+
+    @cached_property
+    def window(self) -> windows.Window:
+        return self.search if isinstance(self.search, windows.Window) else windows.Window()
 
     def prepare(self, targets: Targets, start: Witnesses | None = None) -> Work:
         work = super().prepare(targets, start)
@@ -89,56 +93,47 @@ class GrowingEngine(Rounds[Growth]):
         return self.setup.m + batch.own.on_host.size
 
     def step(self, work: Work, batch: Batch[Growth]) -> list[Batch[Growth]]:
-        model, own, step, given = self.model, batch.own, batch.step, self.setup.given
+        model, own, step, policy = self.model, batch.own, batch.step, self.window
         host, window = own.on_host, own.size.long()
-        search = self.search.on_grid(self.setup.bits) if self.setup.bits else self.search
-        search = search.for_attempt(int(host.length[0]), bool(host.is_warm[0]))
-        tokens = work.tokens[own.index, : given + int(host.size.max())]
-        targets = tokens[:, given:]
-        at = torch.arange(targets.shape[1], device=model.device)
-        inside = at < window[:, None]
+        search = self.stepper.for_attempt(int(host.length[0]), bool(host.is_warm[0]))
+        at = torch.arange(int(host.size.max()), device=model.device)
+        tokens, inside = work.tokens[own.index, : self.setup.given + len(at)], at < window[:, None]
+        log_weights = widened(own.log_weights, own.log_weights.new_zeros(inside.shape))
+
+        def score(states: Tensor, targets: Tensor) -> tuple[Score, State]:
+            lent = batch.state | {"window": host.size, "known": host.known, "best": own.best}
+            return search.score(model, states, targets, lent, step)
+
+        def weigh(correct: Tensor) -> Tensor:
+            nonlocal log_weights
+            raised = policy.reweighed(log_weights, ~correct & inside, window, step / search.steps)
+            log_weights = raised.where(inside, 0)
+            was_stuck = at == work.results["stuck_at"][own.index, None]
+            return (log_weights + windows.HEAD_START * was_stuck).exp().where(inside, 0)
+
         # The rounded prompt is scored, since that is the one that must decode.
-        prompts = self.confinement.snapped(batch.state["prompts"]).requires_grad_()
-        states = self.forced_states(prompts, tokens)
-        lent = batch.state | {"window": host.size, "known": host.known, "best": own.best}
-        score, learned = search.score(model, states.detach(), targets, lent, step)
-
-        wrong, progress = ~score.correct.view_as(targets) & inside, step / search.steps
-        insistence = widened(own.insistence, states.new_zeros(targets.shape))
-        insistence = windows.insisted(search, insistence, wrong, window, progress).where(inside, 0)
-        was_stuck = at == work.results["stuck_at"][own.index, None]
-        weights = (insistence + windows.HEAD_START * was_stuck).exp()
-        pull = (score.gradient.view_as(states) * weights[:, :, None]).where(inside[:, :, None], 0)
-        with kernels.rough_gradients(search.rough_gradients):
-            gradient = self.gradient(states, prompts, pull)
-        is_finite = gradient.isfinite().flatten(1).all(1)
-        state = batch.state | learned
-        gradient = self.confinement.held(gradient) / window[:, None, None]
-        state |= search.update(model, state, gradient, step)
-        state["prompts"] = self.confinement.clipped(state["prompts"])
-
-        prefix = (~wrong & inside).cumprod(1).sum(1)
-        # A start that the judge has refused would otherwise end its attempt at once, for ever.
-        own = own.with_prefix(prefix * (step > 0), prompts.detach())
-        best = own.best
-        size = windows.resized(
-            search, own.size, own.first_size, best, wrong.sum(1) / window, progress
+        objective = Objective(
+            model, self.setup, tokens, score, weigh, window, self.confinement, search.is_rough
         )
-        size = size.maximum(best + 1).minimum(own.room)
-        is_stuck = windows.is_stuck(self.search, insistence, best, size, search.steps - step)
-        ended = is_stuck | (best == own.room) | (step >= search.steps)
-        own = replace(own, size=size, insistence=insistence)
-        own = replace(own, known=window, ended=ended, is_finite=is_finite)
+        state, seen = self.advance(search, objective, batch.state, step)
+
+        # A start that the judge has refused would otherwise end its attempt at once, for ever.
+        prefix = (seen.correct & inside).cumprod(1).sum(1) * (step > 0)
+        own, wrong = own.with_prefix(prefix, seen.prompts), (~seen.correct & inside).sum(1) / window
+        size = policy.resized(own.size, own.first_size, own.best, wrong, step, search.steps)
+        size = size.maximum(own.best + 1).minimum(own.room)
+        has_time = search.steps - step > windows.WORTH_A_START * self.search.steps
+        is_stuck = policy.is_stuck(log_weights, own.best, size) & has_time
+        ended = is_stuck | (own.best == own.room) | (step >= search.steps)
+        own = replace(own, size=size, log_weights=log_weights)
+        own = replace(own, known=window, ended=ended, is_finite=seen.is_finite)
         if not own.on_host.is_finite.all():
             raise self.not_finite(step)
-
-        moved = Batch(own, state, step + 1)
-        self.note(
-            work, own.index, best, len(model.frame.after) + self.setup.m + window, own.begun + step
-        )
+        moved, passed = Batch(own, state, step + 1), objective.calls * self.tokens_a_pass(window)
+        self.note(work, own.index, own.best, passed, own.begun + step)
         if not own.on_host.ended.any():
             return [moved]
-        work.record(own.index[is_stuck], stuck_at=best[is_stuck])
+        work.record(own.index[is_stuck], stuck_at=own.best[is_stuck])
         return [moved.select(~ended), Batch(own.select(ended), {}, step, waiting=True)]
 
     def confirm(self, work: Work, waiting: list[Batch[Growth]]) -> list[Batch[Growth]]:
@@ -200,7 +195,7 @@ class GrowingEngine(Rounds[Growth]):
             room=room,
             size=size,
             first_size=size,
-            insistence=known.new_zeros(count, 0),
+            log_weights=known.new_zeros(count, 0),
             known=torch.zeros_like(best),
             ended=torch.zeros_like(is_warm),
             is_finite=torch.ones_like(is_warm),
@@ -212,7 +207,7 @@ class GrowingEngine(Rounds[Growth]):
 
     def _first_windows(self, work: Work, index: Tensor) -> Tensor:
         model, given, sizes = self.model, self.setup.given, []
-        most = self.search.first_budget(self.setup, model.dim, budget.worth(model))
+        most = self.window.first_budget(self.setup, model.dim, budget.worth(model))
         for row in index.tolist():
             costs = budget.costs(model, self.tokenizer, self._tokens_of(work, row), 2 * most, given)
             # A token that is unlikelier than a uniform one is no harder to reach.

@@ -31,9 +31,7 @@ class Rounds(Engine[Own]):
         rows = zip(targets.tokens, targets.lengths, strict=True)
         work.lengths = work.lengths.new_tensor([self._possible(row[:n]) for row, n in rows])
         zeros = torch.zeros_like(work.lengths)
-        work.results |= {
-            name: zeros.clone() for name in ("passed", "emitted", "_rounds", "_before")
-        }
+        work.results |= {name: zeros.clone() for name in ("emitted", "_rounds", "_before")}
         work.results["trace"] = zeros.new_zeros(len(zeros), SLOTS, 3)  # steps, tokens passed, reach
         if start is not None:
             self._take_over(work, start)
@@ -97,7 +95,7 @@ class Rounds(Engine[Own]):
         A search needs one token to work on, so a blocked first token stays.
         """
         given, model = self.setup.given, self.model
-        if len(ends := np.isin(tokens[given:], model.rules.ends).nonzero()[0]):
+        if len(ends := np.isin(tokens[given:], model.generation.ends).nonzero()[0]):
             tokens = tokens[: given + ends[0] + 1]
         # Each token needs a coordinate or more, so later ones are not worth a proof.
         blocked = blocking.first_blocked(model, tokens[given : self.coordinates])

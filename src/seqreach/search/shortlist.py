@@ -43,7 +43,7 @@ class Shortlist:
             kept.flatten(0, 1)[places] = new
 
     def score(self, softness: float, with_lead: bool, inside: Tensor | None = None) -> Score:
-        """Cross-entropy of the logits over `softness`. The gradient is that of the loss times it.
+        """`softness` times the cross-entropy of the logits over `softness`.
 
         A token is correct if it wins, `with_lead` by what the judge will ask and more. At a
         temperature, the tokens `inside` that are correct must also be likely enough together.
@@ -70,13 +70,14 @@ class Shortlist:
         log_shares = (handicapped / softness).log_softmax(1)
         errors = log_shares.exp()
         errors[:, 0] -= 1
-        return Score(-log_shares[:, 0], head.mix_rows(tokens, errors * factors), correct)
+        return Score(-softness * log_shares[:, 0], head.mix_rows(tokens, errors * factors), correct)
 
     def boosted(self, score: Score, boost: float, decay: float) -> Score:
         """Tokens that have been wrong for a while count up to 1 + `boost` times."""
         wrong_now = (~score.correct).view_as(self.wrong).to(self.wrong.dtype)
         self.wrong = decay * self.wrong + (1 - decay) * wrong_now
-        return score._replace(gradient=score.gradient * (1 + boost * self.wrong.view(-1, 1)))
+        weights = 1 + boost * self.wrong.view(-1, 1)
+        return score._replace(loss=score.loss * weights[:, 0], gradient=score.gradient * weights)
 
     def kept(self) -> State:
         return {name: getattr(self, name) for name in ("rivals", "peaks", "unlisted", "wrong")}
@@ -84,7 +85,7 @@ class Shortlist:
     def _penalties(self, tokens: Tensor, logits: Tensor) -> Tensor | float:
         """The factor by which a repetition penalty changes each of these logits."""
         model, (batch, n) = self.model, self.targets.shape
-        if model.rules.penalty == 1:
+        if model.generation.penalty == 1:
             return 1.0
         places = torch.arange(n, device=tokens.device).expand(batch, n)
         first = tokens.new_full((batch, model.head.vocab), n)
@@ -92,7 +93,7 @@ class Shortlist:
         is_seen = first.gather(1, tokens.view(batch, -1)).view_as(tokens) < places.reshape(-1, 1)
         if not model.frame.before:  # as in the judge, PEFT would show these tokens to the penalty
             is_seen[:, 0] |= torch.isin(tokens[:, 0], tokens.new_tensor(model.frame.after))
-        return model.rules.penalty ** (is_seen * -logits.sign())
+        return model.generation.penalty ** (is_seen * -logits.sign())
 
     def _likely_enough(self, logits: Tensor, inside: Tensor, temperature: float) -> Tensor:
         """The likeliest tokens, as many as can all be sampled often enough."""

@@ -1,22 +1,15 @@
 """What ended each reach."""
 
 from functools import partial
-from typing import TypedDict
 
 import numpy as np
 
 from seqreach.search import blocking
 from seqreach.search.engine import Engine
 from seqreach.search.rounds import LEAST_GAIN
-from seqreach.store.witnesses import Witnesses
+from seqreach.store.witnesses import Stop, Witnesses
 from seqreach.texts import targets
 from seqreach.texts.targets import MAX_TOKENS, Targets
-
-
-class Stop(TypedDict):
-    stopped_by: str  # text, window, proof, token, levelled or effort
-    token: str | None  # the one that is to blame
-    twin: str | None  # its heaviest rival, if it can never lead by 1
 
 
 def stops(
@@ -24,13 +17,13 @@ def stops(
 ) -> list[Stop]:
     """`stuck_at` is where a search made a fresh start for the sake of one token."""
     text = partial(targets.token_text, engine.tokenizer)
-    ends = engine.model.rules.ends
+    ends = engine.model.generation.ends
     found, room = [], min(engine.model.room(engine.setup.m), MAX_TOKENS)
     for row, (reach, trace) in enumerate(
         zip(witnesses.claimed_lengths, witnesses.traces(), strict=True)
     ):
-        cause = "levelled" if _has_levelled(engine, trace) else "effort"
-        stop = Stop(stopped_by=cause, token=None, twin=None)
+        is_level = _has_levelled(engine, trace)
+        stop = Stop(stopped_by="levelled" if is_level else "effort", token=None, twin=None)
         if reach >= room:
             stop["stopped_by"] = "window"
         elif reach == wanted.lengths[row] or (
@@ -45,7 +38,8 @@ def stops(
                 stop = Stop(stopped_by="token", token=text(token.item()), twin=None)
                 stop["twin"] = None if twin is None else text(twin)
             if is_blocked or engine.tries_every_prompt:
-                stop["stopped_by"] = "proof"
+                is_proved = is_blocked and blocking.is_never_emitted(engine.model, token.item())
+                stop["stopped_by"] = "proof" if is_proved else "lead"
         found.append(stop)
     return found
 

@@ -8,8 +8,11 @@ from torch import Tensor
 
 from seqreach.lm import devices, seeds
 from seqreach.lm import head as heads
+from seqreach.lm.head import Score
 from seqreach.search import witness
+from seqreach.search.base import State
 from seqreach.search.batches import Batch, RowState, Work
+from seqreach.search.objective import Objective, forced_states
 from seqreach.search.recipes.typed import Typed
 from seqreach.search.rounds import Rounds
 from seqreach.search.shortlist import Shortlist
@@ -67,27 +70,34 @@ class SwappingEngine(Rounds[Spelling]):
         tokens = work.tokens[own.index, : given + int(window.max())]
         at = torch.arange(tokens.shape[1] - given, device=self.model.device)
         inside = at < window[:, None]
-        prompts = self.model.embed(own.ids).requires_grad_()
-        states = self.forced_states(prompts, tokens)
-        shortlist = Shortlist(
-            self.model, states.detach(), tokens[:, given:], {}, self.search.rivals
-        )
-        shortlist.refresh()
-        score = shortlist.score(self.search.temperature, with_lead=True, inside=inside)
-        prefix = (score.correct.view_as(inside) & inside).cumprod(1).sum(1)
-        best_ids = own.ids.where((prefix > own.best)[:, None], own.best_ids)
-        own = replace(own, best=own.best.maximum(prefix), best_ids=best_ids)
 
-        weights = inside * torch.where(at > own.best[:, None], self.search.lookahead_weight, 1)
-        pull = score.gradient.view_as(states) * weights[:, :, None]
-        gradient = self.gradient(states, prompts, pull)
-        if not gradient.isfinite().all():
+        shortlist: Shortlist | None = None  # the swaps are held against the same rivals
+
+        def score(states: Tensor, targets: Tensor) -> tuple[Score, State]:
+            nonlocal shortlist
+            shortlist = Shortlist(self.model, states, targets, {}, self.search.rivals)
+            shortlist.refresh()
+            return shortlist.score(self.search.temperature, with_lead=True, inside=inside), {}
+
+        def weigh(correct: Tensor) -> Tensor:
+            nonlocal own
+            prefix = (correct & inside).cumprod(1).sum(1)
+            best_ids = own.ids.where((prefix > own.best)[:, None], own.best_ids)
+            own = replace(own, best=own.best.maximum(prefix), best_ids=best_ids)
+            return inside * torch.where(at > own.best[:, None], self.search.lookahead_weight, 1)
+
+        objective = Objective(self.model, self.setup, tokens, score, weigh)
+        _, gradient = objective(self.model.embed(own.ids))
+        seen = objective.first
+        assert shortlist and seen and seen.weights is not None
+        if not seen.is_finite.all():
             raise self.not_finite(step)
+
         numbers = (work.first + own.index).tolist()
         swaps = [self._swaps(*each, step) for each in zip(own.ids, gradient, numbers, strict=True)]
-        ids = self._choose(torch.stack(swaps), tokens, shortlist, weights, inside, own.best)
+        ids = self._choose(torch.stack(swaps), tokens, shortlist, seen.weights, inside, own.best)
 
-        passed = (self.search.swaps + 1) * (len(self.model.frame.after) + self.setup.m + window)
+        passed = (self.search.swaps + 1) * self.tokens_a_pass(window)
         self.note(work, own.index, own.best, passed, torch.full_like(own.index, step))
         ended = (own.best == own.room) | (step >= work.results["_end"][own.index])
         ended |= self.setup.m == 1  # its start was the best of all tokens
@@ -111,8 +121,11 @@ class SwappingEngine(Rounds[Spelling]):
 
     @property
     def tries_every_prompt(self) -> bool:
-        """Its first pass takes the raw logits, and a model's rules could let other tokens win."""
-        return self.setup.m == 1 and not self.model.rules.settings
+        """Its first pass takes the raw logits, and a penalty could let other tokens win."""
+        return self.setup.m == 1 and not self.model.generation.settings
+
+    def _states(self, ids: Tensor, tokens: Tensor) -> Tensor:
+        return forced_states(self.model, self.setup, self.model.embed(ids), tokens)
 
     def _windows(self, own: Spelling) -> Tensor:
         return (own.best + 1 + self.search.lookahead).minimum(own.room)
@@ -129,9 +142,7 @@ class SwappingEngine(Rounds[Spelling]):
     ) -> Tensor:
         """[batch, m]: of each target's `swaps`, one that reaches further, or the least loss."""
         batch, count, _ = swaps.shape
-        states = self.forced_states(
-            self.model.embed(swaps.flatten(0, 1)), tokens.repeat_interleave(count, dim=0)
-        )
+        states = self._states(swaps.flatten(0, 1), tokens.repeat_interleave(count, dim=0))
         by_position = states.unflatten(0, (batch, count)).transpose(1, 2).flatten(0, 1)
         logits = self.model.head.shared_logits(by_position, shortlist.tokens)
         logits[..., 0] -= shortlist.lead[:, None]
@@ -175,7 +186,7 @@ class SwappingEngine(Rounds[Spelling]):
         )
         starts, right = tokens.new_tensor(typable.near(wishes, generator)), []
         for some in starts.split(self.search.swaps):
-            states = self.forced_states(self.model.embed(some), tokens.expand(len(some), -1))
+            states = self._states(some, tokens.expand(len(some), -1))
             winners = self.model.head.winners(states.flatten(0, 1))
             right.append(winners.view(len(some), -1) == tokens[given:])
         correct = torch.cat(right)
@@ -225,7 +236,7 @@ class SwappingEngine(Rounds[Spelling]):
 
         def winners(rows: slice) -> Tensor:
             some = prompts[rows]
-            states = self.forced_states(self.model.embed(some), tokens.expand(len(some), -1))
+            states = self._states(some, tokens.expand(len(some), -1))
             return self.model.head.winners(states[:, -1])
 
         size = max(1, TOKENS_AT_ONCE // (len(self.model.frame) + len(tokens)))

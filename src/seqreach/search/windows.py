@@ -1,9 +1,18 @@
-"""How `grow` moves its window and weighs its tokens. `progress` runs from 0 to 1 in an attempt."""
+"""A window of scored tokens that grows as it is learnt. It works with any optimiser.
 
-import torch
-from torch import Tensor
+`progress` runs from 0 to 1 in an attempt.
+"""
 
-from seqreach.search.recipes.grow import Grow
+from __future__ import annotations
+
+from seqreach.libraries import Tensor, torch
+from seqreach.search.base import Setup
+from seqreach.settings import NonNegative, Positive, Settings, Share
+
+FIRST_BITS_A_GRID_BIT = 0.15  # tuned on Pythia-14M
+# More vectors than this start from the same window, and take longer to grow it. A window that is
+# too long from the start is never learnt.
+FEW_VECTORS = 5
 
 # The window
 LEAST_GROWTH = 0.5  # tokens a step
@@ -19,45 +28,58 @@ HOLDING = 0.75
 FEW_WRONG = 0.4  # with more of the window wrong, no single token is to blame
 FIRST_WRONG = 2  # so many of the first wrong tokens gain weight
 RELIEF = 0.03  # a step, of the log weight of a token that is right
-MOST_INSISTENCE = 8
+MOST_LOG_WEIGHT = 8
 EARLY = 0.6  # of the window: a token that is stuck before this costs much of the reach
 HEAD_START = 1.4  # the log weight of that token after a fresh start
 WORTH_A_START = 0.25  # of the search's steps
 
 
-def resized(
-    search: Grow, size: Tensor, first_size: Tensor, best: Tensor, wrong: Tensor, progress: float
-) -> Tensor:
-    """Each window's next size, from the share of it that is wrong."""
-    is_closing = progress > 1 - search.closing
-    left = (1 - progress) / search.closing if is_closing else 1
-    allowed = search.tolerance * max(0, (left - SETTLING) / (1 - SETTLING))
-    growth = search.closing_growth if is_closing else search.growth
-    grown = size + (size * growth).clamp(min=LEAST_GROWTH)
-    if not is_closing:
-        return torch.where(wrong <= allowed, grown, size)
-    retreat = min(1, search.retreat * max(1, USUAL_STEPS / search.steps))
-    shrunk = size - retreat * (size - best)
-    if progress < HOLDING:
-        shrunk = shrunk.maximum(first_size)
-    held = torch.where(wrong > allowed + SLACK * left, shrunk, size)
-    return torch.where(wrong <= allowed, grown, held)
+class Window(Settings):
+    """A search that grows and does not inherit these settings gets their defaults."""
 
+    first_bits: Positive = 0.5  # the first window's surprisal, for each coordinate of the prompt
+    tolerance: Share = 0.33  # the window grows while at most this share of it is wrong
+    growth: Positive = 0.05
+    closing: Share = 0.5  # in this last share of the steps the tolerance falls to nothing
+    closing_growth: Positive = 0.02
+    retreat: Share = 0.02  # the share of its lead over the best prefix that a window gives up
+    insistence: NonNegative = 0.1  # a step, of the log weight of the first wrong tokens
+    restart: Positive = 2.2  # the log weight at which an early token forces a fresh start
 
-def insisted(
-    search: Grow, before: Tensor, wrong: Tensor, window: Tensor, progress: float
-) -> Tensor:
-    """A reach ends at the first wrong token, so that one gains weight until it wins."""
-    stands_out = (wrong.sum(1) <= FEW_WRONG * window) | (progress > HOLDING)
-    is_urgent = wrong & (wrong.cumsum(1) <= FIRST_WRONG) & stands_out[:, None]
-    after = torch.where(is_urgent, before + search.insistence, before.where(wrong, before - RELIEF))
-    return after.clamp(0, MOST_INSISTENCE)
+    def first_budget(self, setup: Setup, dim: int, worth: float) -> float:
+        """In coordinates, each of which pays for `worth` bits."""
+        bits = self.first_bits
+        if setup.bits:
+            bits = min(bits, FIRST_BITS_A_GRID_BIT * setup.bits)
+        return bits / worth * min(setup.free or setup.m * dim, FEW_VECTORS * dim)
 
+    def resized(
+        self, size: Tensor, first_size: Tensor, best: Tensor, wrong: Tensor, step: int, steps: int
+    ) -> Tensor:
+        """Each window's next size, from the share of it that is wrong."""
+        progress = step / steps
+        is_closing = progress > 1 - self.closing
+        left = (1 - progress) / self.closing if is_closing else 1
+        allowed = self.tolerance * max(0, (left - SETTLING) / (1 - SETTLING))
+        growth = self.closing_growth if is_closing else self.growth
+        grown = size + (size * growth).clamp(min=LEAST_GROWTH)
+        if not is_closing:
+            return torch.where(wrong <= allowed, grown, size)
+        retreat = min(1, self.retreat * max(1, USUAL_STEPS / steps))
+        shrunk = size - retreat * (size - best)
+        if progress < HOLDING:
+            shrunk = shrunk.maximum(first_size)
+        held = torch.where(wrong > allowed + SLACK * left, shrunk, size)
+        return torch.where(wrong <= allowed, grown, held)
 
-def is_stuck(
-    search: Grow, insistence: Tensor, best: Tensor, size: Tensor, steps_left: int
-) -> Tensor:
-    """Whether an early token has withstood so much weight that a fresh start is the better hope."""
-    blocking = insistence.gather(1, best[:, None].clamp(max=insistence.shape[1] - 1))[:, 0]
-    has_time = steps_left > WORTH_A_START * search.steps
-    return (blocking > search.restart) & (best < EARLY * size) & has_time
+    def reweighed(self, before: Tensor, wrong: Tensor, size: Tensor, progress: float) -> Tensor:
+        """Log weights. A reach ends at the first wrong token, so that one gains until it wins."""
+        stands_out = (wrong.sum(1) <= FEW_WRONG * size) | (progress > HOLDING)
+        is_urgent = wrong & (wrong.cumsum(1) <= FIRST_WRONG) & stands_out[:, None]
+        relieved = before.where(wrong, before - RELIEF)
+        return torch.where(is_urgent, before + self.insistence, relieved).clamp(0, MOST_LOG_WEIGHT)
+
+    def is_stuck(self, log_weights: Tensor, best: Tensor, size: Tensor) -> Tensor:
+        """Whether an early token has withstood so much weight that a fresh start is due."""
+        blocking = log_weights.gather(1, best[:, None].clamp(max=log_weights.shape[1] - 1))[:, 0]
+        return (blocking > self.restart) & (best < EARLY * size)

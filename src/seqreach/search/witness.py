@@ -37,6 +37,10 @@ class Claims:
         typed = None if ids is None else tokens.new_tensor(ids).clamp(0, model.vocab - 1)
         return cls(prompts.to(model.dtype), tokens, lengths, witnesses.given, typed)
 
+    def inputs(self, model: LanguageModel) -> Tensor:
+        """Ids are embedded anew, since half precision rounds a scaled embedding its own way."""
+        return self.prompts if self.typed is None else model.embed(self.typed)
+
     def select(self, rows: Tensor | slice) -> "Claims":
         typed = None if self.typed is None else self.typed[rows]
         return Claims(self.prompts[rows], self.tokens[rows], self.lengths[rows], self.given, typed)
@@ -85,7 +89,7 @@ def decode(model: LanguageModel, claims: Claims, bar: LanguageModel | None = Non
 
     def some(rows: slice) -> Decoded:
         own = claims.select(order[rows])
-        inputs = model.framed(own.prompts, own.tokens[:, : own.given])
+        inputs = model.framed(own.inputs(model), own.tokens[:, : own.given])
         steps = model.greedy(inputs, instead=own.tokens[:, own.given :])
         return _followed(model, own, (logits[:, None] for logits in steps), bar)
 
@@ -102,7 +106,7 @@ def forced(model: LanguageModel, claims: Claims, bar: LanguageModel | None = Non
         done, n = own.given, int(own.lengths[0])
         while done < n:
             stop = min(n, max(2 * done, FIRST_FORCED))
-            states = model.forced_states(own.prompts, own.tokens[:, :stop])[0, done:]
+            states = model.forced_states(own.inputs(model), own.tokens[:, :stop])[0, done:]
             yield from (model.head.capped(some)[None] for some in model.head.logits(states))
             done = stop
 
@@ -120,7 +124,7 @@ def _followed(
     margins = claims.prompts.new_full((len(right),), torch.inf)
     shares, surprise = margins, torch.zeros_like(margins)
     allowed = leads.allowed_surprise(bar) if bar else -math.log(leads.PROBABILITY)
-    ends, at, chunks = right.new_tensor(model.rules.ends), claims.given, iter(chunks)
+    ends, at, chunks = right.new_tensor(model.generation.ends), claims.given, iter(chunks)
     scorer = _Scorer(model, claims)
     while going.any():
         steps = scorer.steps(next(chunks), at)
@@ -149,9 +153,9 @@ def _followed(
 
 
 class _Scorer:
-    """How each target token fares under the model's rules, such as a repetition penalty.
+    """How each target token fares under the model's processors, such as a repetition penalty.
 
-    The rules see only tokens that were given as ids. A prompt of vectors may come with its context
+    They see only tokens that were given as ids. A prompt of vectors may come with its context
     as vectors, or in PEFT with what follows it as ids, so there the worse of the two counts.
     """
 
@@ -165,13 +169,15 @@ class _Scorer:
         histories = [cue[:, :0]]
         if claims.typed is not None:
             histories = [torch.cat([before, claims.typed, cue], dim=1)]
-        elif cue.numel() and not model.frame.before and model.rules.settings:
+        elif cue.numel() and not model.frame.before and model.generation.settings:
             histories.append(cue)
         sizes = before.shape[1] + claims.prompts.shape[1] + cue.shape[1], claims.tokens.shape[1]
-        self.ways = [(history, model.rules.after(history, *sizes)) for history in histories]
+        self.readings = [
+            (history, model.generation.after(history, *sizes)) for history in histories
+        ]
 
     def steps(self, logits: Tensor, at: int) -> _Steps:
-        first, *others = (self._under(*way, logits, at) for way in self.ways)
+        first, *others = (self._under(*each, logits, at) for each in self.readings)
         for other in others:
             first = _Steps(
                 other.winners.where(other.leads < first.leads, first.winners),

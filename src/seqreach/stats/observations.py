@@ -9,6 +9,7 @@ import pandas as pd
 
 from seqreach.errors import SeqreachError, warn
 from seqreach.stats.families import FAMILY
+from seqreach.store.outcomes import by_length
 from seqreach.texts import tables
 
 MAX_CURVES = 2000
@@ -18,14 +19,18 @@ LAYOUTS = {
     "success": (["m", "n", "target"], ["success"]),
     "reach": (["m", "target"], ["reach", "censored"]),
 }
+# A target that stands twice, and the lengths at which a fixed-length search tried and solved it.
+OF_OUR_CSV = ("repeat", "tried", "solved")
 TRUTH = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "1,0", "wahr", "vrai"], True)
 TRUTH |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "0,0", "falsch", "faux"], False)
 
 
 def read(source: str | Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFrame:
-    known = ("m", "n", *FAMILY, "target", "censored", "document", *LAYOUTS)
+    known = ("m", "n", *FAMILY, "target", "censored", "document", *LAYOUTS, *OF_OUR_CSV)
     table = tables.read(source, ["m"], known, encoding)
-    name, headers = table.name, {column: table.column(column) for column in known}
+    # In a --csv, our column has this prefix where the user had one of its name.
+    headers = {each: table.column(f"seqreach_{each}") or table.column(each) for each in known}
+    name = table.name
     text = pd.DataFrame(
         {
             column: [_text(cells.get(header)) for _, cells in table.rows]
@@ -35,6 +40,11 @@ def read(source: str | Path | pd.DataFrame, encoding: str | None = None) -> pd.D
         index=[place for place, _ in table.rows],
     )
     text = text[text["m"].str.lower() != "m"]  # tables that were joined repeat their header
+    if "repeat" in text:
+        text = text[~text["repeat"].str.lower().map(TRUTH).eq(True)]
+    if "tried" in text and "solved" in text:
+        lists = {column: text[column].str.split() for column in ("tried", "solved")}
+        text = by_length(text.assign(**lists)).astype(str)
     kind = next((kind for kind in LAYOUTS if kind in text), None)
     if kind is None:
         raise SeqreachError(f"{name} has no column named accessibility, success or reach")

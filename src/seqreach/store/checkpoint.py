@@ -35,7 +35,7 @@ class Checkpoint:
         self._save_seconds = 0.0
         self._stop_signal: signal.Signals | None = None
         self._unsaved: Callable[[], Snapshot] | None = None
-        self._is_lent = False
+        self._is_patient = True
 
     @property
     def seconds(self) -> float:
@@ -63,9 +63,9 @@ class Checkpoint:
         return {name: torch.tensor(array) for name, array in arrays.items()}, details["state"]
 
     @contextmanager
-    def lent_signals(self) -> Iterator[None]:
-        """For a command: the caller gets its handlers back, and Ctrl-C is a KeyboardInterrupt."""
-        before, self._is_lent = {stop: signal.getsignal(stop) for stop in _stops()}, True
+    def lent_signals(self, is_patient: bool = False) -> Iterator[None]:
+        """The caller gets its handlers back, and Ctrl-C is a KeyboardInterrupt."""
+        before, self._is_patient = {stop: signal.getsignal(stop) for stop in _stops()}, is_patient
         try:
             yield
             if self._stop_signal:  # it came after the last step
@@ -108,7 +108,7 @@ class Checkpoint:
             formats.sweep(self.path)
 
     def _request_stop(self, number: int, _: object) -> None:
-        if self._is_lent and self._stop_signal:  # a second Ctrl-C does not wait for the step
+        if self._stop_signal and not self._is_patient:  # a second Ctrl-C does not wait for the step
             raise SystemExit(128 + number)
         self._stop_signal = signal.Signals(number)
 

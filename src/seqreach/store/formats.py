@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from glob import escape
 from pathlib import Path
@@ -18,8 +18,10 @@ from safetensors.numpy import save_file
 from seqreach.errors import SeqreachError, first_line
 from seqreach.settings import Json
 
-FORMAT_VERSION = 4  # of every file that is written. All earlier ones are read too.
+FORMAT_VERSION = 5  # of every file that is written. All earlier ones are read too.
 SCRATCH_NAME = 50  # characters of a file's name in that of its scratch folder
+
+MADE_AGAIN = ". Delete it and run the workflow again, which makes it anew"
 
 Arrays = dict[str, np.ndarray]
 
@@ -99,16 +101,22 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def write_bytes(path: Path, data: bytes) -> None:
+    """For what a library has made in memory: a full disk then raises a plain OSError."""
+    with atomic(path) as scratch:
+        scratch.write_bytes(data)
+
+
 def write_json(path: Path, content: Json) -> None:
     versioned = {"format_version": FORMAT_VERSION, **content}
     write_text(path, json.dumps(versioned, indent=1, allow_nan=False) + "\n")
 
 
-def read_json(path: Path) -> Json:
+def read_json(path: Path, remedy: str = "") -> Json:
     try:
         content = json.loads(path.read_text(encoding="utf-8"))
     except (ValueError, RecursionError) as error:
-        raise SeqreachError(f"{path} is damaged: {first_line(error)}") from error
+        raise SeqreachError(f"{path} is damaged: {first_line(error)}{remedy}") from error
     _check_version(path, content.pop("format_version", None) if isinstance(content, dict) else None)
     return content
 
@@ -132,6 +140,21 @@ def read_arrays(path: Path, only_details: bool = False) -> tuple[Arrays, Json]:
         details = {**json.loads(metadata.pop("details", "{}")), **metadata}
     _check_version(path, details.pop("format_version", None))
     return arrays, details
+
+
+def read_array(path: Path, name: str) -> np.ndarray:
+    """The file is mapped only for this one, so a large file never fills the memory."""
+    with _opened(path) as file:
+        return file.get_tensor(name)
+
+
+def copy_arrays(source: Path, path: Path, change: Callable[[Json], None]) -> None:
+    """With its version and all else as it is, but for what `change` does to its details."""
+    with _opened(source) as file:
+        metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    change(details := json.loads(metadata["details"]))
+    with atomic(path) as scratch:
+        save_file(arrays, scratch, metadata | {"details": json.dumps(details)})
 
 
 @contextmanager

@@ -14,10 +14,10 @@ def joined(pieces: list[Witnesses]) -> Witnesses:
     if len(pieces) == 1:
         return first
     by_row = [piece for piece in pieces for _ in piece.success]
-    details = first.details | {
-        name: [entry for piece in pieces for entry in piece.details[name]]
-        for name in first.details.keys() & BY_TARGET
-    }
+    details = {name: value for name, value in first.details.items() if name not in BY_TARGET}
+    for name in (name for name in BY_TARGET if all(name in piece.details for piece in pieces)):
+        details[name] = [entry for piece in pieces for entry in piece.details[name]]
+    shared = [name for name in first.statistics if all(name in p.statistics for p in pieces)]
     frames = [piece.frame for piece in by_row]
     vectors = np.array([piece.prompts.shape[1] for piece in by_row])
     is_one_frame = len(set(frames)) == 1
@@ -31,9 +31,7 @@ def joined(pieces: list[Witnesses]) -> Witnesses:
         success=_stacked([piece.success for piece in pieces]),
         lengths=_stacked([piece.claimed_lengths for piece in pieces]),
         typed=first.typed and [text for piece in pieces for text in piece.typed or []],
-        statistics={
-            k: _stacked([piece.statistics[k] for piece in pieces]) for k in first.statistics
-        },
+        statistics={k: _stacked([piece.statistics[k] for piece in pieces]) for k in shared},
         details=details,
         frame=first.frame if is_one_frame else Frame(),
         frames=None if is_one_frame else frames,

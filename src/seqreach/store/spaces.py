@@ -5,21 +5,35 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from seqreach.settings import Count, Positive, Settings
+from seqreach.settings import OR_NULL, Count, Json, Positive, Settings
 
 MAX_BITS = 16
 Bits = Annotated[Count, Field(le=MAX_BITS)]
 
 
-class Space(Settings):
+class SpaceOptions(Settings):
+    """What a user can ask of a prompt. A field here is a part of the question, and a config key."""
+
+    bits: Annotated[Bits | None, OR_NULL] = Field(
+        None, description="Keep each coordinate of a prompt on a grid of 2^bits levels"
+    )
+    free: Annotated[Count | None, OR_NULL] = Field(
+        None, description="Move only this many of a prompt's `m·d` coordinates"
+    )
+
+    @property
+    def space_options(self) -> Json:
+        """Those that are set."""
+        return self.model_dump(include=set(SpaceOptions.model_fields), exclude_none=True)
+
+
+class Space(SpaceOptions):
     """It is the same for all targets: a scale chosen for each prompt would carry bits itself."""
 
-    bits: Bits | None = None  # each coordinate takes one of 2^bits levels
     width: Positive = 1  # the outermost level
-    free: Count | None = None  # the other coordinates stay at zero, or at the level next above it
 
     def __bool__(self) -> bool:
-        return bool(self.bits or self.free)
+        return bool(self.space_options)
 
     def levels(self) -> np.ndarray:
         """Evenly spaced, and then rounded to fp16, as every witness is."""
@@ -34,6 +48,7 @@ class Space(Settings):
 
     @property
     def rest(self) -> float:
+        """The value of a coordinate that is not free: zero, or the level next above it."""
         return float(self.levels()[2 ** (self.bits - 1)]) if self.bits else 0.0
 
     def holds(self, prompts: np.ndarray) -> np.ndarray:

@@ -3,25 +3,24 @@
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 import numpy as np
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from seqreach.errors import SeqreachError
 from seqreach.settings import Json
+from seqreach.store import older
 from seqreach.store.formats import Arrays, read_arrays, short_hash, write_arrays
 
 MAX_BYTES = 2**30
 REQUIRED_ARRAYS = ("prompts", "tokens", "success")
+# The details that have an entry a target.
 BY_TARGET = (
-    "documents",
-    "offsets",
-    "stops",
-    "names",
-    "labels",
-    "contexts",
-)  # details with an entry a target
+    *("documents", "offsets", "stops", "names", "labels", "contexts"),
+    *("texts", "wrong", "tried", "solved", "controls", "costs"),
+)
 DTYPES = ("float16", "bfloat16", "float32", "float64")
 METADATA = ("model", "revision", "dtype", "first_token")
 
@@ -43,25 +42,39 @@ FRAMES = TypeAdapter(list[Frame])
 TEMPERATURE: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(gt=0, allow_inf_nan=False)])
 
 
-class StoredResult(BaseModel, defer_build=True):
-    command: Literal["limit", "cram"]
-    values: Json
+class Stop(TypedDict):
+    stopped_by: Literal["text", "window", "proof", "lead", "token", "levelled", "effort"]
+    token: NotRequired[str | None]  # the one that is to blame
+    twin: NotRequired[str | None]  # its heaviest rival, if it can never lead by 1
 
 
-class Provenance(BaseModel, defer_build=True):
+class WrongToken(TypedDict):
+    position: int
+    expected: str
+    got: str
+
+
+class Made(BaseModel, defer_build=True):
     settings: Json = {}
+    seconds: float = 0
 
 
 class Details(BaseModel, defer_build=True):
     """The shapes of the details that are read again."""
 
+    command: Literal["limit", "cram"] = "cram"
     names: list[str] = []
     labels: list[str] = []
-    stops: list[Json] = []
+    texts: list[str] = []
+    wrong: list[WrongToken | None] = []
+    stops: list[Stop] = []
+    tried: list[Annotated[list[StrictInt], Field(min_length=1)]] = []
+    solved: list[list[StrictInt]] = []
+    controls: list[dict[str, int] | None] = []
     context: Json = {}
     contexts: list[Json] = []
-    provenance: Provenance | None = None
-    result: StoredResult | None = None
+    space: Json | None = None
+    provenance: Made | None = None
 
 
 @dataclass
@@ -91,6 +104,14 @@ class Witnesses:
         return whole if self.lengths is None else self.lengths
 
     @property
+    def reaches(self) -> np.ndarray:
+        """How far each prompt is said to decode, even where that is no success."""
+        if "reached" in self.statistics:
+            return np.where(self.success, self.claimed_lengths, self.statistics["reached"])
+        is_a_reach = self.details.get("command") == "limit" or "censored" in self.statistics
+        return self.claimed_lengths * (self.success | is_a_reach)
+
+    @property
     def given(self) -> int:
         return int(self.first_token == "given")
 
@@ -100,12 +121,10 @@ class Witnesses:
         return (self.details.get("provenance") or {}).get("settings", {})
 
     def identities(self) -> list[str]:
-        """Equal for targets that have the same text, and the same text round their prompts."""
         count = len(self.tokens)
         texts = self.statistics.get("content", self.tokens)
         contexts = self.details.get("contexts") or [self.details.get("context", {})] * count
-        sides = ([each.get("before", ""), each.get("after", "")] for each in contexts)
-        return [short_hash([text, side]) for text, side in zip(texts.tolist(), sides, strict=True)]
+        return list(map(identity, texts.tolist(), contexts))
 
     def traces(self) -> list[np.ndarray]:
         """Each target's rows of steps, the tokens passed through the model and reach."""
@@ -151,7 +170,7 @@ class Witnesses:
             raise SeqreachError(f"{path} is larger than the limit of 1 GiB for a witness file")
         arrays, details = read_arrays(path)
         details.setdefault("first_token", "predicted")
-        if fault := _fault(arrays, details):
+        if fault := _fault(arrays, details) or _brought_up_to_date(arrays, details):
             raise SeqreachError(f"{path} is not a valid witness file: {fault}")
         prompts, tokens, success = (arrays.pop(name) for name in REQUIRED_ARRAYS)
         before, after = (tuple(map(int, arrays.pop(side, ()))) for side in ("before", "after"))
@@ -170,6 +189,20 @@ class Witnesses:
             statistics=arrays,
             details=details,
         )
+
+
+def identity(content: object, context: Json) -> str:
+    """Equal for targets that have the same text, and the same text round their prompts."""
+    return "t" + short_hash([content, [context.get("before", ""), context.get("after", "")]])
+
+
+def _brought_up_to_date(arrays: Arrays, details: Json) -> str | None:
+    """Returns the fault of an older file, if it has one."""
+    try:
+        older.witness_file(arrays, details)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return "its result is not as seqreach writes it"
+    return _fault(arrays, details)
 
 
 def _temperature(text: object) -> float | None:
@@ -216,7 +249,7 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
         return "its temperature is not a positive number"
     if prompts.size == 0 or tokens.shape[1] <= (metadata["first_token"] == "given"):
         return "it holds nothing to decode"
-    for name in arrays.keys() & {"lengths", "before", "after", "vectors"}:
+    for name in arrays.keys() & {"lengths", "reached", "before", "after", "vectors"}:
         if arrays[name].ndim != 1 or arrays[name].dtype.kind not in "iu":
             return f"its {name} is not a list of integers"
     count, n = tokens.shape
@@ -226,6 +259,10 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
             return f"its lengths are not one a target, from 0 to {n}"
         if (lengths[success.astype(bool)] <= (metadata["first_token"] == "given")).any():
             return "it claims a success with nothing to decode"
+    if "reached" in arrays and not np.isin(arrays["reached"], range(n + 1)).all():
+        return f"its reached is not from 0 to {n}"
+    if "solved" in metadata and "tried" not in metadata:
+        return "it says where targets were solved, but not where they were tried"
     if "vectors" in arrays:
         vectors = arrays["vectors"]
         if len(vectors) != count or vectors.min() < 1 or vectors.max() > prompts.shape[1]:

@@ -42,6 +42,7 @@ class Context(Settings):
         start: list[int] = []
         if self.chat is not False:
             before, _, after = self.in_template(tokenizer, SLOT, model).partition(SLOT)
+            after += self._reply_header(tokenizer)
         elif before or typed:
             start = targets.opening(tokenizer)
         if self.prompt_first:
@@ -88,8 +89,19 @@ class Context(Settings):
         """What the stock tokenizer makes of each prompt, typed into this context."""
         if self.chat is False:
             return tokenizer([self.before + prompt + self.after for prompt in prompts])["input_ids"]
-        texts = [self.in_template(tokenizer, prompt) for prompt in prompts]
+        header = self._reply_header(tokenizer)
+        texts = [self.in_template(tokenizer, prompt) + header for prompt in prompts]
         return tokenizer(texts, add_special_tokens=False)["input_ids"]
+
+    def _reply_header(self, tokenizer: Tokenizer) -> str:
+        """What the template writes before each reply, beyond its generation prompt."""
+        asking = self.in_template(tokenizer, "a")
+        try:
+            opening, slot, _ = self.in_template(tokenizer, "a", reply=SLOT).partition(SLOT)
+        except SeqreachError:  # it takes no replies
+            return ""
+        header = opening.removeprefix(asking) if slot and opening.startswith(asking) else ""
+        return header if header.strip() else ""  # a space alone belongs to the reply's first token
 
 
 def tokens_round(tokenizer: Tokenizer, before: str, after: str) -> tuple[tuple[int, ...], ...]:

@@ -1,5 +1,6 @@
 """Targets as their user gave them: texts, files, or the rows of a table with names and contexts."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
@@ -51,17 +52,21 @@ def of_table(
 
 
 def of_texts(texts: list[object], encoding: str | None = None) -> list[Row]:
-    found = []
+    """A file is named without its folder, since names are stored with the results."""
+    found, seen = [], Counter[str]()
     for number, text in enumerate(texts, 1):
-        name = str(text) if isinstance(text, Path) else f"text {number}"
+        place = name = f"text {number}"
         if isinstance(text, Path):
+            seen[text.name] += 1
+            place, count = str(text), seen[text.name]
+            name = text.name if count == 1 else f"{text.name} ({count})"
             text = read_plain(text, encoding)
         if isinstance(text, list | tuple | range) and all(isinstance(t, Integral) for t in text):
-            found.append(Row(name, name, list(text)))
+            found.append(Row(place, name, list(text)))
         elif isinstance(text, str):
-            found.append(Row(name, name, files.check_unicode(text, name)))
+            found.append(Row(place, name, files.check_unicode(text, place)))
         else:
-            raise SeqreachError(f"{name} must be a str, a Path or a list of token ids")
+            raise SeqreachError(f"{place} must be a str, a Path or a list of token ids")
     return found
 
 

@@ -16,6 +16,7 @@ from seqreach.store.fingerprints import fingerprint
 from seqreach.texts import files, records, rows, tables, targets
 from seqreach.texts.targets import Tokens
 
+WORKBOOK_READING = 2  # raise it when the same workbook gives other texts
 MAX_DATASET_ROWS = 10_000
 DATASET_KEYS = {"dataset", "revision", "config", "data_files", "split"}
 STARTS = {"from_start", "from_middle"}
@@ -99,6 +100,8 @@ class Source(SourceName):
     def identity(self) -> dict[str, object]:
         """What decides the targets: the source's content, not its name or its place."""
         settings = self.model_dump(exclude_defaults=True, exclude={"name", "label", "path", "url"})
+        if any(files.kind_of(file) == ".xlsx" for file in self.local_files()):
+            settings["reading"] = WORKBOOK_READING
         return settings | {"kind": self.kind, "files": list(map(fingerprint, self.local_files()))}
 
     @cached_property
@@ -129,8 +132,8 @@ class Source(SourceName):
                 targets.check_known(tokenizer, tokens, vocab, "its text")
         except SeqreachError as error:
             raise SeqreachError(f"source {self.name}: {error}") from error
-        if twins := targets.twins(sampled):
-            warn(f"source {self.name}: targets {twins[0]} and {twins[1]} begin with the same text")
+        if pair := targets.first_alike(sampled):
+            warn(f"source {self.name}: targets {pair[0]} and {pair[1]} begin with the same text")
         return sampled, origin
 
     def _documents(self, cache: str | None) -> list[tuple[str, str]]:

@@ -22,7 +22,7 @@ KINDS: dict[type, str] = {
 
 
 @dataclass(frozen=True)
-class Table:
+class UserTable:
     name: str  # for messages
     rows: list[Record]
     columns: list[str]
@@ -60,8 +60,7 @@ def read(
     optional: Sequence[str] = (),
     encoding: str | None = None,
     most_rows: int = MAX_ROWS,
-    may_be_empty: bool = False,
-) -> Table:
+) -> UserTable:
     """The names of the columns that are looked for tell the header from a title above it."""
     name = str(source) if isinstance(source, str | Path) else "the table"
     search = grids.HeaderSearch(name, required, optional)
@@ -69,11 +68,9 @@ def read(
     rows = list(islice(found, most_rows + 1))
     if len(rows) > most_rows:
         raise SeqreachError(f"{name} has more than the limit of {most_rows:,} rows")
-    if not rows and may_be_empty:
-        return Table(name, [], list(required))
     if not rows:
         raise SeqreachError(f"{name} has no rows")
-    table = Table(name, rows, list(dict.fromkeys(key for _, cells in rows for key in cells)))
+    table = UserTable(name, rows, list(dict.fromkeys(key for _, cells in rows for key in cells)))
     if missing := [column for column in required if table.column(column) is None]:
         raise SeqreachError(f"{name} has no column named {missing[0]}")
     return table

@@ -21,7 +21,7 @@ MAX_TARGETS = 10_000
 SPAN_CHARACTERS = 8 * MAX_TOKENS
 SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\b[DS][rt])(?<!\b[A-Z])[.!?]['\"’”]? |[。！？]")
 LINE_END = re.compile(r"\n(?=.)")
-TWIN_TOKENS = 32  # targets that share this many first tokens are not independent
+ALIKE_TOKENS = 32  # targets that share this many first tokens are not independent
 CONTENT_CHARACTERS = 1000
 
 Tokens = list[int]
@@ -35,6 +35,10 @@ class Targets:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + len(self))
 
     @classmethod
     def of(cls, rows: Sequence[Tokens] | np.ndarray) -> "Targets":
@@ -159,11 +163,11 @@ def numbered(documents: list[str]) -> list[str]:
     return [f"document {order[name]}" for name in documents]
 
 
-def twins(targets: list[Tokens]) -> tuple[int, int] | None:
+def first_alike(targets: list[Tokens]) -> tuple[int, int] | None:
     """The first two targets that begin alike."""
     seen: dict[tuple[int, ...], int] = {}
     for index, tokens in enumerate(targets):
-        if (earlier := seen.setdefault(tuple(tokens[:TWIN_TOKENS]), index)) != index:
+        if (earlier := seen.setdefault(tuple(tokens[:ALIKE_TOKENS]), index)) != index:
             return earlier, index
     return None
 

@@ -5,23 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Self
 
 from seqreach.libraries import Tensor, torch
-from seqreach.search.base import SHARE_OF_STEPS_USED, Setup, State
+from seqreach.search.base import SHARE_OF_STEPS_USED, State
 from seqreach.search.recipes.tuned import Tuned
 from seqreach.search.shortlist import Shortlist
+from seqreach.search.windows import FEW_VECTORS, Window
 from seqreach.settings import Count, NonNegative, Positive, Share
 
 if TYPE_CHECKING:
     from seqreach.lm.head import Score
     from seqreach.lm.model import LanguageModel
 
-FIRST_BITS_A_GRID_BIT = 0.15  # tuned on Pythia-14M
-# More vectors than this start from the same window, and take longer to grow it: their steps rise
-# with the root of the further vectors. A window that is too long from the start is never learnt.
-FEW_VECTORS = 5
 
-
-class Grow(Tuned):
-    version = 3
+class Grow(Tuned, Window):
+    version = 4
     grows = True
 
     steps: Count = 300
@@ -34,18 +30,15 @@ class Grow(Tuned):
     history: Count = 200
     history_decay: Share = 0.99
     damping: Positive = 0.1
-    first_bits: Positive = 0.5  # the first window's surprisal, for each coordinate of the prompt
-    tolerance: Share = 0.33  # the window grows while at most this share of it is wrong
-    growth: Positive = 0.05
-    closing: Share = 0.5  # in this last share of the steps the tolerance falls to nothing
-    closing_growth: Positive = 0.02
-    retreat: Share = 0.02  # the share of its lead over the best prefix that a window gives up
-    insistence: NonNegative = 0.1  # a step, of the log weight of the first wrong tokens
-    restart: Positive = 2.2  # the log weight at which an early token forces a fresh start
     reheat: Share = 0.35  # the share of the step size with which a prompt goes on
     rough_gradients: bool = True  # backward products and rivals in bf16, if the processor has it
 
+    @property
+    def is_rough(self) -> bool:
+        return self.rough_gradients
+
     def sized(self, m: int) -> Self:
+        """Its steps rise with the root of the vectors beyond the first few."""
         if "steps" in self.model_fields_set:
             return self
         return self.changed(steps=round(self.steps * max(1, 1 + m - FEW_VECTORS) ** 0.5))
@@ -68,13 +61,6 @@ class Grow(Tuned):
 
     def operations(self, body: float, head: float, m: int, n: float) -> float:
         return super().operations(body, head, m, n) / SHARE_OF_STEPS_USED
-
-    def first_budget(self, setup: Setup, dim: int, worth: float) -> float:
-        """In coordinates, each of which pays for `worth` bits."""
-        bits = self.first_bits
-        if setup.bits:
-            bits = min(bits, FIRST_BITS_A_GRID_BIT * setup.bits)
-        return bits / worth * min(setup.free or setup.m * dim, FEW_VECTORS * dim)
 
     def update(self, model: LanguageModel, state: State, gradient: Tensor, step: int) -> State:
         """A vector with a small share of the gradient would hardly move, so it gets a lift."""

@@ -52,7 +52,8 @@ class Tuned(Search):
         self, model: LanguageModel, states: Tensor, targets: Tensor, state: State, step: int
     ) -> tuple[Score, State]:
         shortlist = Shortlist(model, states, targets, state, self.rivals)
-        is_fresh = "rivals" not in state or step % self.refresh_every == 0
+        has_all = "rivals" in state and state["rivals"].shape[1] >= targets.shape[1]
+        is_fresh = not has_all or step % self.refresh_every == 0
         if is_fresh:
             shortlist.refresh()
         with_lead = model.is_half or bool(model.temperature)

@@ -7,7 +7,7 @@ STEP_OVERHEADS = 20  # a step takes one target at a time, and tokenizes its swap
 
 
 class Typed(Search):
-    version = 3
+    version = 4
     grows = True
     types = True
 

@@ -1,7 +1,8 @@
-"""`upgrade`: give an earlier release's searches the names that today's rules look for.
+"""Lets a run of an earlier release go on, under the names that today's rules look for.
 
-Before format 4 their keys left out settings that had their usual value, and hashed how many
-targets were drawn beside them. No other measurement's name has changed.
+Before format 4 a search's key left out settings that had their usual value, and hashed how many
+targets were drawn beside it. `upgrade` gives those files the names of format 4. From there the jobs
+take them over by themselves.
 """
 
 import shutil
@@ -11,10 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seqreach.errors import SeqreachError, warn
-from seqreach.lm import generation, hub
+from seqreach.lm import generation_keys, hub
 from seqreach.lm.decoding import Decoding
+from seqreach.lm.handle import ModelHandle
 from seqreach.runs.description import StageRecord
-from seqreach.runs.measurements import key
+from seqreach.runs.measurements import Keyed, key
 from seqreach.search.base import Setup
 from seqreach.search.catalogue import SEARCHES, Recipe
 from seqreach.settings import Json
@@ -66,11 +68,32 @@ def require_upgraded(run: Path) -> None:
         )
 
 
+def older_file(settings: Keyed, output: Path) -> Path | None:
+    """The same measurement under its name of format 4. Searches look to their siblings."""
+    context = getattr(getattr(settings, "setup", settings), "context", None)
+    # The reading of chat templates has changed.
+    if settings.kind in ("cram", "reach", "confined") or (context and context.chat is not False):
+        return None
+    path = output.with_name(output.name.replace(settings.key, settings.older_key))
+    return path if path != output and path.is_file() else None
+
+
+def carry_over(settings: Keyed, output: Path, handle: ModelHandle) -> bool:
+    def rename_model(details: Json) -> None:
+        for made in (details[name] for name in ("provenance", "training") if name in details):
+            made |= {"model": handle.name, "revision": handle.revision}
+
+    if path := older_file(settings, output):
+        formats.copy_arrays(path, output, rename_model)
+    return bool(path)
+
+
 def keep_older_tables(run: Path, versions: dict[str, int]) -> None:
     """Tables of another version of a search cannot be made again, and this run replaces them."""
-    if not (run / "data/cramming.json").is_file():
-        return
-    stored = (record.settings for record in StageRecord.read(run / "data", "cramming").measurements)
+    stored = []
+    for stage in ("cramming", "law"):
+        with suppress(OSError, SeqreachError):  # a damaged record is made again
+            stored += [each.settings for each in StageRecord.read(run / "data", stage).measurements]
     older = {
         f"{made['search']}-{made['search_version']}"
         for made in stored
@@ -118,7 +141,7 @@ def _carry(file: Older, files: list[Older], measurements: Path) -> bool:
         return False
     arrays, details = formats.read_arrays(file.path)
     identity, name, new_key = _renamed(file, inputs, files, measurements)
-    details["provenance"]["settings"], details["is_upgraded"] = identity, True
+    details["provenance"]["settings"] = identity
     if "documents" in details:
         names = targets.numbered(inputs["targets"].details["documents"])
         details["documents"] = names[identity["first"] : identity["stop"]]
@@ -164,7 +187,7 @@ def _has_rules(fetched: Json) -> bool:
         asked = (fetched["path"], fetched["revision"])
         folder = Path(hub.fetch(*asked, weights=False, allow_pickle=fetched["allow_pickle"]).folder)
     config = folder / "generation_config.json"
-    return config.is_file() and bool(generation.rules_in(hub.read_config(config)))
+    return config.is_file() and bool(generation_keys.in_force(hub.read_config(config)))
 
 
 def _renamed(

@@ -1,7 +1,8 @@
 """`plan` and `status`: what Snakemake has left to do, priced, and what the logs say of it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ from snakemake.api import SnakemakeApi
 from snakemake.settings import types as options
 
 from seqreach.bundle import ROOT
-from seqreach.pipeline import machine, upgrading
-from seqreach.runs import costs, logs, merging
+from seqreach.pipeline import machine
+from seqreach.runs import costs, logs, merging, siblings, upgrading
 from seqreach.runs.config import Config, resolve
 from seqreach.runs.measurements import Keyed
+from seqreach.runs.searches import Searching
 from seqreach.settings import Json
 
 
@@ -24,6 +26,7 @@ class Priced:
     output: Path
     log: Path
     size: costs.Size
+    share: float = 1  # of its work, which no other file has done
 
     @property
     def name(self) -> str:
@@ -35,18 +38,32 @@ class Priced:
 
     @property
     def cost(self) -> costs.Cost:
-        return self.settings.cost(self.size)
+        whole = self.settings.cost(self.size)
+        return replace(whole, operations=self.share * whole.operations)
 
 
 def measuring_jobs(dag: Any) -> tuple[list[Priced], list[Priced]]:
     """Those that are done, and those that are left."""
     jobs = [job for job in dag.jobs if isinstance(job.params.get("settings"), Keyed)]
     done, left, size_of = list[Priced](), list[Priced](), dag.workflow.globals["size_of"]
+    listed = cache(siblings.listed)
     for job in sorted(jobs, key=lambda job: job.output[0]):
-        size = size_of(job.wildcards.model)
-        priced = Priced(job.params.settings, Path(job.output[0]), Path(job.log[0]), size)
-        (left if dag.needrun(job) else done).append(priced)
+        settings, output = job.params.settings, Path(job.output[0])
+        priced = Priced(settings, output, Path(job.log[0]), size_of(settings.model))
+        if dag.needrun(job):
+            left.append(replace(priced, share=_share_left(settings, output, listed(output.parent))))
+        else:
+            done.append(priced)
     return done, left
+
+
+def _share_left(settings: Keyed, output: Path, listing: siblings.Listing) -> float:
+    if not output.parent.is_dir():
+        return 1
+    if not isinstance(settings, Searching) or settings.kind == "pilot":
+        return 0 if upgrading.older_file(settings, output) else 1
+    others = (each.numbers for each in siblings.of(settings, listing) if each.path != output)
+    return len(set(settings.numbers).difference(*others)) / len(settings.numbers)
 
 
 def dag_of(user: Json) -> Any:
@@ -114,8 +131,8 @@ def status(user: Json) -> Json:
             if state.name == name
         ]
 
-    described, wanted_for = (dag.workflow.globals[name] for name in ("DESCRIPTION", "wanted_for"))
-    is_finished = not any(dag.needrun_jobs())
+    described, planned = (dag.workflow.globals[name] for name in ("DESCRIPTION", "PLAN"))
+    is_finished = not any(map(dag.needrun, dag.jobs))
     return {
         "run": described.run,
         "jobs": len(done) + len(left),
@@ -125,7 +142,7 @@ def status(user: Json) -> Json:
         "failed": listed("failed"),
         "hours_left": max(sum(ahead) / at_once, max(ahead, default=0)) / 3600,
         "at_once": at_once,
-        "n50": partial.n50_so_far(described, wanted_for("cramming")),
+        "n50": partial.n50_so_far(described, planned.files("cramming")),
         "report": f"results/{described.run}/paper.pdf" if is_finished else None,
     }
 

@@ -1,0 +1,171 @@
+"""What a witness file says beside its vectors and tokens, checked against those and the model.
+
+docs/commands.md lists what cannot be checked: the names, the effort, and the text past a reach.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from seqreach.commands import emitted
+from seqreach.libraries import Tokenizer
+from seqreach.lm.model import LanguageModel
+from seqreach.search import blocking, finding, leads
+from seqreach.search.question import Question
+from seqreach.search.recipes.typed import Typed
+from seqreach.search.swapping import SwappingEngine
+from seqreach.search.witness import Claims
+from seqreach.store.spaces import Space
+from seqreach.store.witnesses import Stop, Witnesses
+from seqreach.texts import context, targets
+from seqreach.texts.context import Context
+from seqreach.texts.targets import MAX_TOKENS, Targets
+
+# Another machine rounds otherwise. Each pair is for fp32, and for half precision.
+SHARE_OF_A_SUM, LOGITS_BEHIND = (0.02, 0.2), (0.1, 5.0)
+
+
+def of_prompts(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
+    if (ids := witnesses.statistics.get("prompt_tokens")) is not None:
+        fits = ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() < model.vocab
+        if not fits or not np.array_equal(vectors(model, ids.tolist()), witnesses.prompts):
+            yield "prompt_tokens"
+    space, setup = Space(**witnesses.details.get("space") or {}), Question.of(witnesses).setup
+    if not space.holds(witnesses.prompts)[witnesses.reaches > witnesses.given].all():
+        yield "grid or set of free coordinates"
+    is_alike = setup.dtype == witnesses.dtype or (setup.dtype, witnesses.dtype) == (
+        "auto",
+        "float64",
+    )
+    is_alike &= (setup.temperature, setup.given) == (witnesses.temperature, witnesses.given)
+    if not is_alike or setup.space_options != space.space_options:
+        yield "question"
+
+
+def vectors(model: LanguageModel, ids: list) -> np.ndarray:
+    return model.exact.embed(torch.tensor(ids, device=model.device)).float().cpu().numpy()
+
+
+def of_texts(tokenizer: Tokenizer, witnesses: Witnesses) -> Iterator[str]:
+    frame, details, known = witnesses.frame, witnesses.details, witnesses.statistics
+    before, after = context.tokens_round(tokenizer, frame.before_text, frame.after_text)
+    if frame.before not in (before, (*targets.opening(tokenizer), *before)):
+        yield "before_text"
+    if frame.after != after:
+        yield "after_text"
+    if not _is_context(witnesses):
+        yield "context"
+    if "texts" in details and details["texts"] != emitted.texts(tokenizer, witnesses):
+        yield "text"
+    is_known = "wrong" in details and "emitted" in known
+    if is_known and details["wrong"] != emitted.wrong_tokens(tokenizer, witnesses):
+        yield "first wrong token"
+    rows = zip(witnesses.tokens, witnesses.reaches, strict=True)
+    counts = [targets.characters(tokenizer, tokens[witnesses.given : n]) for tokens, n in rows]
+    if not np.array_equal(known.get("characters", counts), counts):
+        yield "count of characters"
+
+
+def _is_context(witnesses: Witnesses) -> bool:
+    """Whether the question's context is part of its targets', and that is what the model gets."""
+    own, frame = Context(**witnesses.details.get("context", {})), witnesses.frame
+    shared = Question.of(witnesses).setup.context
+    if not (own.before.startswith(shared.before) and own.after.endswith(shared.after)):
+        return False
+    if (own.chat, own.prompt_first) != (shared.chat, shared.prompt_first):
+        return False
+    if own.chat is False and not own.prompt_first:
+        return (own.before, own.after) == (frame.before_text, frame.after_text)
+    return all(
+        text.strip() in frame.before_text + frame.after_text for text in (own.before, own.after)
+    )
+
+
+def of_numbers(
+    model: LanguageModel,
+    tokenizer: Tokenizer | None,
+    witnesses: Witnesses,
+    probabilities: np.ndarray,
+) -> Iterator[str]:
+    """For the file's own model and decoding, which gave these log10 `probabilities`, or NaN."""
+    known, share = witnesses.statistics, SHARE_OF_A_SUM[model.is_half]
+    found = {"log10_probability": np.where(witnesses.success, probabilities, np.nan)}
+    if tokenizer is not None and "surprisal_bits" in known:
+        found["surprisal_bits"], found["gain_bits"] = finding.bits(model, tokenizer, witnesses)
+    for name in (name for name in found if name in known):
+        size = found["surprisal_bits"] if name == "gain_bits" else abs(found[name])
+        if (abs(known[name] - found[name]) > share * (1 + size)).any():
+            yield name
+    if "emitted" in known and not model.generation.settings and not _are_winners(model, witnesses):
+        yield "first wrong token"
+
+
+@torch.no_grad()
+def _are_winners(model: LanguageModel, witnesses: Witnesses) -> bool:
+    """Whether each token that is said to come in place of the target's is about the likeliest."""
+    claims, stated = Claims.of(model, witnesses), witnesses.statistics["emitted"]
+    for row in (stated >= 0).nonzero()[0].tolist():
+        own, n = claims.select(slice(row, row + 1)), int(witnesses.reaches[row]) + 1
+        if stated[row] >= model.head.vocab or n > own.tokens.shape[1]:
+            return False
+        state = model.exact.forced_states(own.prompts, own.tokens[:, :n])[0, -1:]
+        (logits,) = model.head.capped(next(model.exact.head.logits(state)))
+        if logits.max() - logits[int(stated[row])] > LOGITS_BEHIND[model.is_half]:
+            return False
+    return True
+
+
+def of_ends(
+    model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses
+) -> Iterator[str]:
+    """Why each reach is said to end."""
+    known, reaches, m = witnesses.statistics, witnesses.reaches, witnesses.prompts.shape[1]
+    is_full = reaches >= min(model.room(m), MAX_TOKENS)
+    is_stopped = np.isin(
+        witnesses.tokens[np.arange(len(reaches)), reaches - 1], model.generation.ends
+    )
+    # Where the whole length was not stored, a text ran out if no token came in its place.
+    is_whole = reaches == known["length"] if "length" in known else known.get("emitted", -1) < 0
+    if (known.get("censored", False) & ~(is_whole | is_full)).any():
+        yield "censored"
+    if "length" in known and (known["length"] < reaches).any():
+        yield "length"
+    ran_out = known.get("censored", witnesses.success & (witnesses.details["command"] == "cram"))
+    if Question.of(witnesses).end and (ran_out & ~is_full & ~is_stopped).any():
+        yield "end of the reply"
+    is_true = {"text": is_whole | is_stopped, "window": is_full}
+    for row, stop in enumerate(witnesses.details.get("stops", [])):
+        cause, own = stop["stopped_by"], witnesses.select(np.array([row]))
+        if not (
+            is_true[cause][row] if cause in is_true else _is_cause(model, tokenizer, own, stop)
+        ):
+            yield "stopped_by"
+
+
+def _is_cause(
+    model: LanguageModel, tokenizer: Tokenizer | None, own: Witnesses, stop: Stop
+) -> bool:
+    """Of one target, which went on past its reach."""
+    (tokens,), (reach,), cause = own.tokens, own.reaches, stop["stopped_by"]
+    if reach >= len(tokens):
+        return cause in ("effort", "levelled")
+    token = int(tokens[reach])
+    if tokenizer and stop.get("token") not in (None, targets.token_text(tokenizer, token)):
+        return False
+    if stop.get("twin") is not None and blocking.twin_of(model, token) is None:
+        return False
+    if cause == "proof":
+        return blocking.is_never_emitted(model, token)
+    if cause != "lead" or blocking.first_blocked(model, np.array([token])) is not None:
+        return True
+    if own.typed and own.prompts.shape[1] == 1 and tokenizer:
+        setup = Question.of(own).setup.changed(
+            m=1, context=Context(**own.details.get("context", {}))
+        )
+        engine = SwappingEngine(model, tokenizer, Typed(), setup)
+        return bool(engine.run(Targets.of([tokens[: reach + 1]]))["lengths"] <= reach)
+    prover = blocking.prover_of(model)  # a witness at a temperature must also be likely enough
+    if prover is None or not model.temperature:
+        return False
+    return prover.certificate(token, model.temperature).most_probability < leads.PROBABILITY
