@@ -34,8 +34,8 @@ import sys, tiny
 from seqreach.runs.measurements import read
 
 settings = tiny.every_stage(sys.argv[1])
-for steps in (12, 24):  # the second goes on from the first
-    settings["cramming"]["steps"] |= {"grow": steps}
+for count in (2, 3):  # the second takes targets from the first
+    settings["cramming"]["targets"] = count
     for job in tiny.pending(settings):
         tiny.run_job(job)
         if "gpu" in job.resources.keys():
@@ -76,7 +76,7 @@ def test_the_script_of_make_test_gpu_runs_small_on_the_second_device(model_folde
 
 @pytest.mark.gpu
 def test_a_job_gets_a_numbered_gpu():
-    with devices.claim(gpus=1) as device:
+    with devices.claim(wants_gpu=True) as device:
         assert torch.zeros(1, device="cuda").device == device
 
 

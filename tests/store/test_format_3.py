@@ -80,7 +80,7 @@ def test_its_pilots_automatic_lengths_pieces_and_predictions_all_go_on(here):
     settings = tiny.unpack("84b93d4_extended", here)
     then = seqreach.load("results/tiny").data
     then = {
-        name: then[name].drop(columns="document", errors="ignore")
+        name: then[name].drop(columns=["document", "tokens_passed"], errors="ignore")
         for name in ("cramming", "predictions")
     }
     assert seqreach.upgrade("results/tiny")["outdated"] == 0 and searched(settings) == []

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self, get_args
 
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
-from snakemake.utils import update_config
 
 from seqreach.bundle import CONFIG
 from seqreach.errors import SeqreachError
@@ -172,6 +171,8 @@ class Config(Shared):
 
 def resolve(user: Json) -> Config:
     """A redraw's config has no stage to measure, and only the keys that were given."""
+    from snakemake.utils import update_config  # the commands start faster without Snakemake
+
     _check_size(user)
     user = _without_blanks(user, Config.model_construct())
     if user.get("redraw"):
