@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Snakefile rules workflow/Snakefile
 
-.PHONY: reproduce record paper-search setup test lint test-slow test-slurm test-install test-gpu pack-gpu bench docs format
+.PHONY: reproduce record paper-search setup test lint test-slow test-slurm test-install test-gpu bench-gpu pack-gpu bench docs format
 
 reproduce: setup
 	$(BIN)/seqreach run --cores all
@@ -56,8 +56,12 @@ test-install: setup
 	$(BIN)/pytest -m install
 
 # In a checkout that has Pythia-14M cached, or in the folder that pack-gpu makes.
+ON_THE_GPU := HF_HUB_OFFLINE=1 PYTHONPATH=src:vendor $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 test-gpu:
-	HF_HUB_OFFLINE=1 PYTHONPATH=src:vendor $(firstword $(wildcard $(BIN)/python) $(PYTHON)) benchmarks/gpu.py
+	$(ON_THE_GPU) benchmarks/gpu.py
+
+bench-gpu:
+	$(ON_THE_GPU) benchmarks/gpu_speed.py
 
 # For a machine with torch and transformers, but no network.
 GPU_PYTHON ?= 3.12

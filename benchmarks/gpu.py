@@ -1,4 +1,4 @@
-"""Every stage and search on a GPU against the CPU, then speed against the plain baseline.
+"""Every stage and search on a GPU, against the CPU.
 
 It needs no network, and none of Snakemake, datasets, matplotlib or Typst.
 """
@@ -8,30 +8,20 @@ import os
 import runpy
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
-import baselines
-import common
 import numpy as np
 import torch
-import transformers
 
 import seqreach
 from seqreach.bundle import CONFIG, ROOT
 from seqreach.errors import exit_on_error
 from seqreach.lm import devices
-from seqreach.lm.handle import ModelHandle
-from seqreach.lm.model import LanguageModel
 from seqreach.runs import measurements, searches
 from seqreach.runs.config import ModelEntry
 from seqreach.runs.stages import Cells
 from seqreach.search.catalogue import Recipe, Variant
 from seqreach.texts.sources import Source
-from seqreach.texts.targets import Targets
-
-SHAPES = {"Pythia-160M": (768, 12, 12, 50_304), "Pythia-1.4B": (2048, 24, 16, 50_304)}
-SMALL_SHAPES = {"small": (32, 2, 4, 500)}
 
 
 def jobs(model, small):
@@ -141,59 +131,6 @@ def check_stages(model, device, small):
     return faults + ["witnesses"] * (not answer["verified"])
 
 
-def network_of(shape, device):
-    dim, layers, heads, vocab = shape
-    config = transformers.GPTNeoXConfig(
-        hidden_size=dim,
-        num_hidden_layers=layers,
-        num_attention_heads=heads,
-        intermediate_size=4 * dim,
-        vocab_size=vocab,
-    )
-    with torch.device(device):
-        return transformers.GPTNeoXForCausalLM(config)
-
-
-def benchmark(name, shape, device, small):
-    vocab = shape[-1]
-    model = LanguageModel(network_of(shape, device), torch.device(device), name, "random")
-    count, n, steps = (2, 8, 2) if small else (32, 256, 4)
-    wanted = Targets.of(np.random.default_rng(0).integers(vocab, size=(count, n)))
-    for autocast in ("none", "bf16"):
-        loop = partial(baselines.paper, model, wanted.tokens[0], 0, 5 * steps, autocast)
-        loop()
-        plain = n * (5 * steps + 1) / common.timed(loop)[0]
-        for search in (seqreach.Paper(steps=steps), seqreach.Tuned(steps=steps)):
-            engine = common.engine(model, search, autocast=autocast)
-            for engine.batch_tokens in (1024, 4096, 16_384):
-                engine.run(wanted.part(0, 1))
-                rate = count * n * (steps + 1) / common.timed(partial(engine.run, wanted))[0]
-                cells = [
-                    name,
-                    autocast,
-                    search.title(),
-                    engine.batch_tokens,
-                    f"{rate:.0f}",
-                    f"{rate / plain:.1f}",
-                ]
-                print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def time_grow(name, shape, device, small, tokenizer):
-    """One target and many, in each dtype."""
-    handle = ModelHandle.of(network_of(shape, device), tokenizer)
-    n, steps = (8, 2) if small else (256, 20)
-    for dtype in ("float32", "bfloat16", "float16"):
-        model = handle.load_on(torch.device(device), dtype)
-        engine = common.engine(model, seqreach.Grow(steps=10 * steps, first_bits=100), tokenizer)
-        for count in (1, 2 if small else 32):
-            wanted = Targets.of(np.random.default_rng(0).integers(3, shape[-1], size=(count, n)))
-            take_steps = common.stepping(engine, wanted, steps)
-            take_steps()
-            rate = count * n * steps / common.timed(take_steps)[0]
-            print(f"| {name} | {dtype} | grow | {count} x {n} | {rate:.0f} | |", flush=True)
-
-
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "--model", default="model" if Path("model").is_dir() else "EleutherAI/pythia-14m"
@@ -207,8 +144,4 @@ with exit_on_error(), devices.exact_arithmetic(), tempfile.TemporaryDirectory() 
     place = str(Path(args.model).resolve()) if Path(args.model).is_dir() else args.model
     os.chdir(scratch)
     failed = check_stages(place, args.device, args.small)
-    print("| shape | autocast | search | batch_tokens | token-steps a second | over the baseline |")
-    for title, sizes in (SMALL_SHAPES if args.small else SHAPES).items():
-        benchmark(title, sizes, args.device, args.small)
-        time_grow(title, sizes, args.device, args.small, ModelHandle.of(place).tokenizer)
 sys.exit(f"FAILED: {', '.join(failed)}" if failed else 0)

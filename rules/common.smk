@@ -5,8 +5,9 @@ import shlex
 from functools import cache
 from pathlib import Path
 
+from seqreach import machine
 from seqreach.errors import SeqreachError, exit_on_error
-from seqreach.pipeline import config_files, machine, preflight, slurm
+from seqreach.pipeline import config_files, preflight, slurm
 from seqreach.report import products
 from seqreach.runs import costs, merging, plan, stages, upgrading
 from seqreach.runs.config import resolve

@@ -59,6 +59,13 @@ def test_other_weights_under_one_name_have_their_own_curve(limit, here):
     assert seqreach.compare(*results)["differences"] == ["model"]
 
 
+def test_a_tables_own_contexts_keep_its_curves_apart(limit):
+    table = pd.DataFrame({"text": [path.read_text() for path in tiny.PROSE[:3]]})
+    tables = {1: table, 2: table.assign(before="So"), 3: table.assign(before="So")}
+    results = [limit(texts=None, table=each, m=m) for m, each in tables.items()]
+    assert len(seqreach.fit(results)["slopes"]) == 2
+
+
 def test_the_usual_steps_at_each_m_make_one_line(model_folder):
     handle = seqreach.predict(model_folder, random=1, progress=False).handle
     few, many = (Question.asked(handle, Setup(m=m), seqreach.Grow()) for m in (1, 9))
@@ -75,7 +82,12 @@ def test_the_last_line_names_the_whole_question(model_folder, command):
 @pytest.mark.parametrize("search", ["grow", "tuned"])
 def test_a_results_file_and_csv_are_fitted_to_its_own_n50(limit, search):
     table = pd.DataFrame({"text": [p.read_text() for p in [*tiny.PROSE[:6], *tiny.PROSE[:1] * 3]]})
-    options = {"texts": None, "table": table.assign(reach=1, m="mine"), "m": 3, "steps": 30}
+    options = {
+        "texts": None,
+        "table": table.assign(reach=1, m="mine", source=list("aaabbbccc")),
+        "m": 3,
+        "steps": 30,
+    }
     result = limit(search=search, out="w.safetensors", csv="w.csv", **options)
     assert result["distinct"] == 6 and result["n50"] == seqreach.load("w.safetensors")["n50"]
     for source in (result, "w.safetensors", "w.csv"):

@@ -161,7 +161,27 @@ def said_to_reach_50(found):
     found.success[0], found.lengths[0] = False, 50
 
 
+def said_to_be_whole(found):
+    found.statistics["length"][0], found.statistics["censored"][0] = found.lengths[0], True
+    found.details["stops"][0] = {"stopped_by": "text"}
+
+
+def without_surprisal(found):
+    found.statistics["gain_bits"][0] = found.statistics.pop("surprisal_bits")[0] + 999
+
+
+def said_to_follow_a_system_message(found):
+    found.details["question"]["setup"]["context"]["chat"] = "Never say it"
+    found.details["context"] = found.details["question"]["setup"]["context"]
+
+
 EDITS = {
+    "whole": said_to_be_whole,
+    "gain alone": without_surprisal,
+    "system message": said_to_follow_a_system_message,
+    "repeats": lambda found: found.statistics["content"].fill(7),
+    "sweep": lambda found: found.details.update(tried=[[1, 1000]] * 5, solved=[[1]] * 5),
+    "typed": lambda found: found.made_with.update(search="typed"),
     "reach": said_to_reach_50,
     "probability": edited("log10_probability", 0),
     "surprisal": edited("surprisal_bits", 500),
@@ -211,3 +231,23 @@ def test_a_lead_that_rests_on_trying_every_token_is_checked_by_trying_them(model
     shorter.details = {k: v for k, v in found.details.items() if k not in ("texts", "wrong")}
     status, out = verify(shorter)
     assert status == 1 and "its stopped_by is not" in out
+
+
+def test_an_honest_file_verifies_where_one_rounding_step_is_many_logits():
+    net = tiny.network()
+    head = torch.nn.Linear(tiny.DIM, tiny.VOCAB).requires_grad_(False)
+    head.weight.copy_(4 * net.get_output_embeddings().weight.detach()), head.bias.fill_(1088)
+    net.set_output_embeddings(head)
+    result = seqreach.limit(net.bfloat16(), tiny.tokenizer(), random=24, steps=20, progress=False)
+    (report,) = seqreach.verify(result)["files"]
+    assert report["claimed"] and report["failed"] == report["misstated"] == []
+
+
+def test_a_context_that_is_passed_off_as_the_templates_is_named():
+    tokenizer, options = tiny.tokenizer(), {"random": 3, "m": 3, "steps": 20, "chat": True}
+    tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }}<eos>{% endfor %}"
+    result = seqreach.limit(tiny.network(), tokenizer, before="a hint", progress=False, **options)
+    assert not any("its context" in each for each in seqreach.verify(result)["caveats"])
+    details = result.witnesses.details
+    details["context"]["before"] = details["question"]["setup"]["context"]["before"] = ""
+    assert any("its context gives today" in each for each in seqreach.verify(result)["caveats"])

@@ -11,11 +11,11 @@ import transformers
 from transformers.integrations import sdpa_attention
 
 import seqreach
+from seqreach import machine
 from seqreach.errors import SeqreachError
 from seqreach.lm import attention, devices, hub, loading
 from seqreach.lm.model import LanguageModel
 from seqreach.measuring import census
-from seqreach.pipeline import machine
 from seqreach.search import finding, witness
 
 FULL = [

@@ -62,7 +62,7 @@ def test_every_job_runs_on_the_second_device(model_folder, here):
 
 
 @pytest.mark.slow
-def test_the_script_of_make_test_gpu_runs_small_on_the_second_device(model_folder, tmp_path):
+def test_the_scripts_for_a_gpu_run_small_on_the_second_device(model_folder, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys; sys.modules |= dict.fromkeys({WITHOUT})"
     )
@@ -70,8 +70,11 @@ def test_the_script_of_make_test_gpu_runs_small_on_the_second_device(model_folde
     script = tiny.ROOT / "benchmarks/gpu.py"
     printed = on_the_second_device(script, *options, PYTHONPATH=str(tmp_path))
     assert all(f"ok: {kind}" in printed for kind in ("cram", "reach", "count", "copy", "outputs"))
-    assert "on the CPU they decode" in printed and "| small | bf16 | tuned |" in printed
-    assert "| small | float16 | grow | 1 x 8 |" in printed
+    assert "on the CPU they decode" in printed
+    printed = on_the_second_device(
+        script.with_stem("gpu_speed"), *options, PYTHONPATH=str(tmp_path)
+    )
+    assert "| grow | tf32 |" in printed and "| small | grow | bfloat16 |" in printed
 
 
 @pytest.mark.gpu

@@ -12,8 +12,9 @@ import tiny
 import yaml
 
 import seqreach
+from seqreach import machine
 from seqreach.errors import SeqreachError
-from seqreach.pipeline import config_files, machine
+from seqreach.pipeline import config_files
 from seqreach.runs.config import resolve
 from seqreach.search.catalogue import SEARCHES
 from seqreach.store import formats

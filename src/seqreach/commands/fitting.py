@@ -9,6 +9,7 @@ from seqreach.errors import SeqreachError
 from seqreach.search.question import Question
 from seqreach.settings import Json
 from seqreach.stats import families, observations
+from seqreach.store.formats import short_hash
 
 SAID_ANYWAY = {"m", "model", "search", "dtype", "temperature"}
 
@@ -48,8 +49,21 @@ def _family(
     search += question.told([name for name in names if name not in SAID_ANYWAY])
     if len({each.command for each, _ in every if each.get("search") == result.get("search")}) > 1:
         search.append(result.command)
-    is_mixed = len({each.get("source") for each, _ in every}) > 1
-    return model, (result.get("source") or "other targets") * is_mixed, ", ".join(search)
+    is_mixed = len({_source(*each) for each in every}) > 1
+    return model, _source(result, question) * is_mixed, ", ".join(search)
+
+
+def _source(result: Result, question: Question) -> str:
+    """The contexts that a table gave its rows belong to the targets, and not to the question."""
+    shared, name = question.setup.context, result.get("source") or "other targets"
+    own = {
+        (
+            each.get("before", "").removeprefix(shared.before),
+            each.get("after", "").removesuffix(shared.after),
+        )
+        for each in result.contexts
+    }
+    return name if own == {("", "")} else f"{name}, with the contexts {short_hash(sorted(own))[:4]}"
 
 
 def _answer(found: families.Families) -> Json:

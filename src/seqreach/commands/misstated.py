@@ -3,13 +3,18 @@
 docs/commands.md lists what cannot be checked: the names, the effort, and the text past a reach.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 import torch
 
 from seqreach.commands import emitted
+from seqreach.errors import SeqreachError
 from seqreach.libraries import Tokenizer
+from seqreach.lm import head
 from seqreach.lm.model import LanguageModel
 from seqreach.search import blocking, finding, leads
 from seqreach.search.question import Question
@@ -24,6 +29,7 @@ from seqreach.texts.targets import MAX_TOKENS, Targets
 
 # Another machine rounds otherwise. Each pair is for fp32, and for half precision.
 SHARE_OF_A_SUM, LOGITS_BEHIND = (0.02, 0.2), (0.1, 5.0)
+ROUNDING_STEPS = 4  # of the largest logit, which in bf16 can be many logits each
 
 
 def of_prompts(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
@@ -39,8 +45,18 @@ def of_prompts(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
         "float64",
     )
     is_alike &= (setup.temperature, setup.given) == (witnesses.temperature, witnesses.given)
+    is_alike &= witnesses.typed is not None or witnesses.made_with.get("search") != "typed"
     if not is_alike or setup.space_options != space.space_options:
         yield "question"
+    if "solved" in witnesses.details and not _is_a_sweep(witnesses):
+        yield "list of lengths"
+
+
+def _is_a_sweep(witnesses: Witnesses) -> bool:
+    """An n50 lies between two lengths that were tried, so a wide gap would inflate it."""
+    first, *others = witnesses.details["tried"]
+    is_close = all(shorter < longer <= 2 * shorter for shorter, longer in pairwise(first))
+    return is_close and all(each == first for each in others) and "stops" not in witnesses.details
 
 
 def vectors(model: LanguageModel, ids: list) -> np.ndarray:
@@ -54,8 +70,10 @@ def of_texts(tokenizer: Tokenizer, witnesses: Witnesses) -> Iterator[str]:
         yield "before_text"
     if frame.after != after:
         yield "after_text"
-    if not _is_context(witnesses):
+    if not _is_context(tokenizer, witnesses):
         yield "context"
+    if not _are_repeats_alike(tokenizer, witnesses):
+        yield "content"
     if "texts" in details and details["texts"] != emitted.texts(tokenizer, witnesses):
         yield "text"
     is_known = "wrong" in details and "emitted" in known
@@ -67,7 +85,7 @@ def of_texts(tokenizer: Tokenizer, witnesses: Witnesses) -> Iterator[str]:
         yield "count of characters"
 
 
-def _is_context(witnesses: Witnesses) -> bool:
+def _is_context(tokenizer: Tokenizer, witnesses: Witnesses) -> bool:
     """Whether the question's context is part of its targets', and that is what the model gets."""
     own, frame = Context(**witnesses.details.get("context", {})), witnesses.frame
     shared = Question.of(witnesses).setup.context
@@ -75,11 +93,30 @@ def _is_context(witnesses: Witnesses) -> bool:
         return False
     if (own.chat, own.prompt_first) != (shared.chat, shared.prompt_first):
         return False
-    if own.chat is False and not own.prompt_first:
-        return (own.before, own.after) == (frame.before_text, frame.after_text)
-    return all(
-        text.strip() in frame.before_text + frame.after_text for text in (own.before, own.after)
-    )
+    if own.chat is False:
+        return is_framed_as_today(tokenizer, witnesses)
+    said = (own.before, own.after, own.chat if isinstance(own.chat, str) else "")
+    return all(text.strip() in frame.before_text + frame.after_text for text in said)
+
+
+def is_framed_as_today(tokenizer: Tokenizer, witnesses: Witnesses) -> bool:
+    """A chat template may print the day's date, so there a difference is no fault."""
+    own, frame = Context(**witnesses.details.get("context", {})), witnesses.frame
+    with suppress(SeqreachError):
+        today = own.frame(tokenizer, len(tokenizer), witnesses.model, bool(witnesses.typed))
+        return (today.before_text, today.after_text) == (frame.before_text, frame.after_text)
+    return False
+
+
+def _are_repeats_alike(tokenizer: Tokenizer, witnesses: Witnesses) -> bool:
+    """Rows of one `content` count once, so their texts must agree as far as they are stored."""
+    known, openings = witnesses.statistics, defaultdict(list)
+    ends = np.minimum(witnesses.reaches + 1, known.get("length", witnesses.reaches))
+    for content, tokens, end in zip(known.get("content", []), witnesses.tokens, ends, strict=False):
+        openings[content].append(
+            targets.start_of(tokenizer, tokens[:end]).rstrip("\ufffd").rstrip()
+        )
+    return all(max(own, key=len).startswith(text) for own in openings.values() for text in own)
 
 
 def of_numbers(
@@ -91,7 +128,7 @@ def of_numbers(
     """For the file's own model and decoding, which gave these log10 `probabilities`, or NaN."""
     known, share = witnesses.statistics, SHARE_OF_A_SUM[model.is_half]
     found = {"log10_probability": np.where(witnesses.success, probabilities, np.nan)}
-    if tokenizer is not None and "surprisal_bits" in known:
+    if tokenizer is not None and known.keys() & {"surprisal_bits", "gain_bits"}:
         found["surprisal_bits"], found["gain_bits"] = finding.bits(model, tokenizer, witnesses)
     for name in (name for name in found if name in known):
         size = found["surprisal_bits"] if name == "gain_bits" else abs(found[name])
@@ -111,7 +148,8 @@ def _are_winners(model: LanguageModel, witnesses: Witnesses) -> bool:
             return False
         state = model.exact.forced_states(own.prompts, own.tokens[:, :n])[0, -1:]
         (logits,) = model.head.capped(next(model.exact.head.logits(state)))
-        if logits.max() - logits[int(stated[row])] > LOGITS_BEHIND[model.is_half]:
+        rounding = ROUNDING_STEPS * torch.finfo(model.precision).eps * head.peak(logits[None])
+        if logits.max() - logits[int(stated[row])] > LOGITS_BEHIND[model.is_half] + rounding:
             return False
     return True
 
@@ -125,8 +163,7 @@ def of_ends(
     is_stopped = np.isin(
         witnesses.tokens[np.arange(len(reaches)), reaches - 1], model.generation.ends
     )
-    # Where the whole length was not stored, a text ran out if no token came in its place.
-    is_whole = reaches == known["length"] if "length" in known else known.get("emitted", -1) < 0
+    is_whole = (reaches == known.get("length", reaches)) & (known.get("emitted", -1) < 0)
     if (known.get("censored", False) & ~(is_whole | is_full)).any():
         yield "censored"
     if "length" in known and (known["length"] < reaches).any():

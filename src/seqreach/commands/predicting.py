@@ -74,7 +74,9 @@ def predict(request: Request) -> Result:
     heading |= {"dtype": model.dtype_name, "temperature": model.temperature}
     summary = {name: curve[name] for name in ("n50", "status", "shortest", "longest")}
     values = heading | summary | {"distinct": len(distinct), "reaches": rows}
-    return request.deliver(Result("predict", values, request.question, identities))
+    result = Result("predict", values, request.question, identities)
+    result.contexts = [group.context.plain() for group in groups]
+    return request.deliver(result)
 
 
 def _needed(costs: np.ndarray, dim: int) -> int:

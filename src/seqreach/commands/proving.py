@@ -1,8 +1,10 @@
 """`prove`: limits on the lead of tokens, whatever the prompt, and where they block given texts."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from seqreach.commands.request import Request
 from seqreach.errors import SeqreachError
@@ -47,7 +49,10 @@ def prove(request: Request) -> Json:
         for key, value in model.generation.settings.items()
     ]
     answer["n50_any_prompt"] = bounds.n50_ceiling(np.isin(ordinary, blocked).mean())
-    answer["tokens"] = [_about(handle.tokenizer, prover.ending, each) for each in found]
+    # In half precision an adapter stays unmerged, and rounds on its own.
+    has_adapter = handle.adapted_layers or (handle.files and handle.files.adapter)
+    dtypes = rounding.PRECISIONS[:1] if has_adapter else rounding.PRECISIONS
+    answer["tokens"] = [_about(handle.tokenizer, prover.ending, dtypes, each) for each in found]
     if has_texts:
         answer["targets"] = [
             {"name": name} | _first_blocked(model, handle.tokenizer, tokens[:length])
@@ -61,9 +66,14 @@ def prove(request: Request) -> Json:
     return answer
 
 
-def _about(tokenizer: Tokenizer, end: ending.Ending, certificate: Certificate) -> Json:
+def _about(
+    tokenizer: Tokenizer,
+    end: ending.Ending,
+    dtypes: Sequence[torch.dtype],
+    certificate: Certificate,
+) -> Json:
     token, mixture = certificate.token, certificate.for_lead
-    safe = (each for each in rounding.PRECISIONS if rounding.never_wins(end, token, mixture, each))
+    safe = (each for each in dtypes if rounding.never_wins(end, token, mixture, each))
     about = {"id": token, "text": targets.token_text(tokenizer, token)}
     stated = {name: getattr(certificate, name) for name in files.STATED}
     return about | stated | {"never_wins_in": [str(each).removeprefix("torch.") for each in safe]}

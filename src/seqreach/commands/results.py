@@ -24,6 +24,7 @@ MAIN_COLUMNS = (
     *("log10_probability", "steps", "compression_ratio", "quotes", "control"),
     *("expected", "got", "twin", "prompt", "emitted"),
 )
+CURVE_COLUMNS = ("model", "source", "search", "document")
 IN_EVERY_TITLE = ("m", "dtype", "temperature")
 
 
@@ -40,6 +41,7 @@ class Result(Json):
         super().__init__(plain(values))
         self.command, self.question = command, question
         self.identities = identities  # equal for the rows that hold the same target
+        self.contexts: list[Json] = []  # of its targets, where a table may have added to them
         self._witnesses: Witnesses | None = None
         self.path: Path | None = None
         self.handle: ModelHandle | None = None  # so that a model in memory can be verified again
@@ -51,7 +53,7 @@ class Result(Json):
 
         command, question = witnesses.details["command"], Question.of(witnesses)
         result = cls(command, summaries.of(witnesses), question, witnesses.identities())
-        result._witnesses, result.path = witnesses, path
+        result._witnesses, result.path, result.contexts = witnesses, path, witnesses.contexts
         return result
 
     @classmethod
@@ -110,6 +112,8 @@ class Result(Json):
         if theirs is None:
             return ours
         taken = {str(name).strip().lower() for name in theirs}
+        # `fit` would take the user's columns of these names for those that tell curves apart.
+        ours = ours.assign(**{name: self.get(name) for name in CURVE_COLUMNS if name in taken})
         ours = ours.drop(columns=list(taken & {"name"})).set_axis(theirs.index)
         ours = ours.rename(columns=lambda name: f"seqreach_{name}" if name in taken else name)
         return pd.concat([theirs, ours], axis=1)

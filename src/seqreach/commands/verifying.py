@@ -99,6 +99,9 @@ class Verifier:
         caveats += [f"its claims ignore the model's own {rule}" for rule in ignored]
         if tokenizer is None and "texts" in witnesses.details:
             caveats.append("without a tokenizer, only the ids of its texts were checked")
+        parts = (part for _, part in mixed.parts(witnesses))
+        if tokenizer and not all(misstated.is_framed_as_today(tokenizer, part) for part in parts):
+            caveats.append("the text round its prompts is not what its context gives today")
         return report | {"caveats": caveats}
 
     def _check_rows(
@@ -266,7 +269,10 @@ def _types_back(model: LanguageModel, tokenizer: Tokenizer, witnesses: Witnesses
 def _caveats(report: Json, witnesses: Witnesses, model: LanguageModel) -> Iterator[str]:
     named = f"{witnesses.model} at {witnesses.revision}"
     if report["model_matches"] is False:
-        yield f"the model differs from the one that the file names, {named}"
+        yield (
+            f"the model differs from the one that the file names, {named}, so its probabilities, "
+            "surprisals and stops were not checked"
+        )
     elif report["model_matches"] is None:
         yield "a model in memory has no revision, so nothing shows that this is the file's model"
     for name in report["misstated"]:

@@ -192,7 +192,7 @@ class Head:
 
     @property
     def _can_be_rough(self) -> bool:
-        return self._pack and has_fast_products(torch.bfloat16, self.weight.device)
+        return has_fast_products(torch.bfloat16, self.weight.device)
 
     @cached_property
     def _centred(self) -> tuple[Tensor, Product]:
@@ -227,8 +227,10 @@ class Head:
 class OwnLogits(Head):
     """Stands in for a head that is no linear map: its states are the model's own logits."""
 
+    _can_be_rough = False
+
     def __init__(self, vocab: int) -> None:
-        self.cap, self.vocab, self._pack = None, vocab, False
+        self.cap, self.vocab = None, vocab
 
     def cross_entropy(self, states: Tensor, targets: Tensor) -> Score:
         log_shares, own = states.log_softmax(1), targets[:, None]

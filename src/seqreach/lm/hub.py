@@ -74,7 +74,8 @@ def shared_name(path: str, revision: str) -> str:
     folder = Path(path)
     if folder.is_dir():
         return Path(os.path.abspath(folder)).name  # noqa: PTH100, a link keeps its own name
-    return folder.name if revision.startswith(LOCAL) or folder.is_absolute() else path
+    is_an_id = re.fullmatch(r"(\w[\w.-]*/)?[\w.-]+", path) and not revision.startswith(LOCAL)
+    return path if is_an_id else folder.name
 
 
 def is_at_hand(name: str) -> bool:

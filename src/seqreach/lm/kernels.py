@@ -1,16 +1,18 @@
 """Products with frozen weights.
 
-On x86 CPUs the weights are packed once, which speeds up every product at the same fp32 precision.
-MKL is the faster library on Intel's processors, and oneDNN, by up to a factor of two, on AMD's.
-Half precision that the processor has no products for is multiplied in fp32 and then rounded, which
-is also how real half-precision kernels sum. Everywhere else this is plain torch.
+On x86 CPUs they go through the faster library: MKL on Intel's processors, and oneDNN, by up to a
+factor of two, on AMD's. Where memory allows, the weights are also packed once, at the same fp32
+precision. Half precision that the processor has no products for is multiplied in fp32 and then
+rounded, which is also how real half-precision kernels sum. Everywhere else this is plain torch.
+
+A search may ask for rough products: in bf16 on a CPU that has them, and in TF32 on a GPU.
 """
 
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,14 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-# Packing keeps two more copies of the weights, so only smaller models get it.
-MAX_PACKED_PARAMETERS = 600_000_000
+from seqreach import machine
+
+# The weights in fp32, packed for each direction, and packed in bf16 for rough gradients.
+COPIES_IF_PACKED, SHARE_OF_MEMORY = 3.5, 0.55
 TYPICAL_ROWS = 512  # only a hint for the packed layout
 
-_ROUGH = ContextVar("rough", default=False)
+_ROUGH_GRADIENTS = ContextVar("rough_gradients", default=False)
+_ROUGH_FORWARD = ContextVar("rough_forward", default=False)
 
 Product = Callable[[Tensor], Tensor]
 
@@ -35,9 +40,19 @@ def pack_for_mkl(weight: Tensor, bias: Tensor | None) -> Product:
 
 def pack_for_onednn(weight: Tensor, bias: Tensor | None) -> Product:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
-    return lambda x: torch.ops.mkldnn._linear_pointwise(
-        x.contiguous(), packed, bias, "none", [], ""
-    )
+    return partial(_by_onednn, weight=packed, bias=bias)
+
+
+def _by_onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
+
+
+def has_room_to_pack(parameters: int) -> bool:
+    return COPIES_IF_PACKED * 4 * parameters <= SHARE_OF_MEMORY * machine.memory_mb() * 1e6
+
+
+def has_tf32(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
 
 
 def processor_name() -> str:
@@ -70,60 +85,92 @@ class FrozenLinear:
     """`x @ weight.T + bias`, and its gradient with respect to `x`."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, pack: bool) -> None:
-        self.weight, self.bias = weight, bias
+        self.weight, self.bias, self._is_packed = weight, bias, pack
         is_fast = has_fast_products(weight.dtype, weight.device)
         self._dtype = weight.dtype if is_fast else torch.float32  # of the products
-        self._pack = None
-        if pack and weight.device.type == "cpu" and weight.dtype != torch.float64 and packer():
-            self._pack = packer() if self._dtype == torch.float32 else pack_for_onednn
+        self._packer = None
+        if weight.device.type == "cpu" and weight.dtype != torch.float64 and packer():
+            self._packer = packer() if self._dtype == torch.float32 else pack_for_onednn
 
     def forward(self, x: Tensor) -> Tensor:
-        if self._uses_packed():
-            return self._packed_forward(x.to(self._dtype)).to(x.dtype)
-        if self._dtype == self.weight.dtype:
+        if self._uses_library():
+            return self._forward(x.to(self._dtype)).to(x.dtype)
+        if self._dtype != self.weight.dtype:
+            bias = None if self.bias is None else self.bias.float()
+            return nn.functional.linear(x.float(), self.weight.float(), bias).to(x.dtype)
+        with _tf32(x.is_cuda and _ROUGH_FORWARD.get()):
             return nn.functional.linear(x, self.weight, self.bias)
-        return nn.functional.linear(x.float(), *self._converted()).to(x.dtype)
 
     def backward(self, gradient: Tensor) -> Tensor:
-        if not self._uses_packed():
-            return (gradient.to(self._dtype) @ self._converted()[0]).to(gradient.dtype)
-        if _ROUGH.get():
+        if not self._uses_library():
+            return (gradient.to(self._dtype) @ self.weight.to(self._dtype)).to(gradient.dtype)
+        if _ROUGH_GRADIENTS.get():
             return self._rough_backward(gradient.bfloat16()).to(gradient.dtype)
-        return self._packed_backward(gradient.to(self._dtype)).to(gradient.dtype)
+        return self._backward(gradient.to(self._dtype)).to(gradient.dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
-        is_stock = not self._uses_packed() and self._dtype == self.weight.dtype
+        is_stock = not self._uses_library() and self._dtype == self.weight.dtype
         return self.forward(x) if is_stock else _WithGradient.apply(x, self)
 
-    def _converted(self) -> tuple[Tensor, Tensor | None]:
-        return self.weight.to(self._dtype), None if self.bias is None else self.bias.to(self._dtype)
-
-    def _uses_packed(self) -> bool:
-        return self._pack is not None and not torch.is_autocast_enabled("cpu")
+    def _uses_library(self) -> bool:
+        return self._packer is not None and not torch.is_autocast_enabled("cpu")
 
     @cached_property
-    def _packed_forward(self) -> Product:
-        assert self._pack
-        return self._pack(*self._converted())
+    def _forward(self) -> Product:
+        return self._product(self.weight, self.bias)
 
     @cached_property
-    def _packed_backward(self) -> Product:
-        assert self._pack
-        return self._pack(self.weight.T.to(self._dtype), None)
+    def _backward(self) -> Product:
+        return self._product(self.weight.T, None)
 
     @cached_property
     def _rough_backward(self) -> Product:
+        """Always packed: without it the results would depend on the machine's memory."""
         return pack_for_onednn(self.weight.T.bfloat16(), None)
+
+    def _product(self, weight: Tensor, bias: Tensor | None) -> Product:
+        """One that is not packed keeps no copy, so it converts half precision at each call."""
+        assert self._packer
+        dtype = self._dtype
+        bias = None if bias is None else bias.to(dtype)
+        if self._is_packed:
+            return self._packer(weight.to(dtype), bias)
+        multiply = _by_onednn if self._packer is pack_for_onednn else nn.functional.linear
+        return lambda x: multiply(x, weight.to(dtype), bias)
 
 
 @contextmanager
-def rough_gradients(wanted: bool) -> Iterator[None]:
-    """Backward products in bf16, where the processor has it. A search needs only a direction."""
-    before = _ROUGH.set(wanted and torch.cpu._is_avx512_bf16_supported())
+def rough_gradients(wanted: bool, device: torch.device) -> Iterator[None]:
+    """Backward products in bf16 or TF32, if the device has it. A search needs only a direction."""
+    before = _ROUGH_GRADIENTS.set(wanted and torch.cpu._is_avx512_bf16_supported())
+    try:
+        with _tf32(wanted and has_tf32(device)):
+            yield
+    finally:
+        _ROUGH_GRADIENTS.reset(before)
+
+
+@contextmanager
+def rough_forward(wanted: bool) -> Iterator[None]:
+    """TF32 in the linear layers alone. In rotary angles and attention scores it would do harm."""
+    before = _ROUGH_FORWARD.set(wanted)
     try:
         yield
     finally:
-        _ROUGH.reset(before)
+        _ROUGH_FORWARD.reset(before)
+
+
+@contextmanager
+def _tf32(wanted: bool) -> Iterator[None]:
+    """Of torch's two switches for this, only `allow_tf32` sets both. It fails if they disagree."""
+    if not wanted:
+        yield
+        return
+    torch.backends.cuda.matmul.allow_tf32 = True
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def replace_linears(module: nn.Module, pack: bool) -> None:

@@ -57,7 +57,8 @@ class LanguageModel:
         self._exact: LanguageModel | None = None
         self.frame = Frame()
         self._prefix: Cache | None = None  # the cache of the frame's first tokens
-        self._use_cache = self._plain_attention = self._is_packed = False
+        self._use_cache = self._plain_attention = self._has_own_products = False
+        self.is_packed = device.type == "cpu" and kernels.has_room_to_pack(self.parameters)
         with loading.quiet(), torch.no_grad():
             self._probe()
 
@@ -72,7 +73,7 @@ class LanguageModel:
         if not isinstance(self.head, OwnLogits):
             half._body.get_output_embeddings().forward = _stop_at_head
             half.head = self.head.rounded_to(precision)
-        kernels.replace_linears(half._body, self._is_packed)
+        kernels.replace_linears(half._body, self.is_packed and self._has_own_products)
         _ = half.usual_peak, half.stream_scales  # now, so that each context shares them
         return half
 
@@ -127,6 +128,12 @@ class LanguageModel:
     def attention(self) -> str:
         """The kernel that its gradients come from."""
         return "plain" if self._plain_attention else "fused"
+
+    @property
+    def has_tensor_cores(self) -> bool:
+        """Whether its linear layers can multiply in TF32, in place of fp32."""
+        is_fp32 = self.precision == torch.float32
+        return is_fp32 and self._has_own_products and kernels.has_tf32(self.device)
 
     def room(self, m: int) -> int:
         """The longest target that the context window leaves."""
@@ -260,13 +267,11 @@ class LanguageModel:
         expected = probes.reference_logits(self.plain, tokens, self.name)
         inputs = self.embed(tokens)
         self.dim, self.vocab = inputs.shape[-1], min(rows, expected.shape[-1])
-        pack = self.parameters <= kernels.MAX_PACKED_PARAMETERS
-        self.head = self._linear_head(tokens, expected, pack) or OwnLogits(expected.shape[-1])
+        self.head = self._linear_head(tokens, expected) or OwnLogits(expected.shape[-1])
         with probes.refusing(self.name, "it gives no gradient for a prompt"), torch.enable_grad():
             prompts = inputs.clone().requires_grad_()
             torch.autograd.grad(self.states(prompts).sum(), prompts)
-        if pack:
-            self._adopt(self._pack)
+        self._adopt(self._use_own_products)
         self._cache_keyword = probes.cache_keyword(self.plain, inputs, expected)
         # With a cache, transformers skips a test for packed sequences that waits for the device.
         self._adopt(lambda: setattr(self, "_use_cache", bool(self._cache_keyword)))
@@ -276,23 +281,24 @@ class LanguageModel:
         embeddings = self.plain.get_input_embeddings()
         self._plain_attention = attention.needs_plain(self.states, embeddings, self.window)
 
-    def _linear_head(self, tokens: Tensor, expected: Tensor, pack: bool) -> Head | None:
+    def _linear_head(self, tokens: Tensor, expected: Tensor) -> Head | None:
         matrix, stopper = self.plain.get_output_embeddings(), self._body.get_output_embeddings()
         if type(matrix) is not nn.Linear:
             return None
         stopper.forward = _stop_at_head
         with suppress(RuntimeError):  # the shapes do not fit
-            head = Head(matrix.weight, matrix.bias, *probes.scale_and_cap(self.plain, tokens), pack)
+            scale, cap = probes.scale_and_cap(self.plain, tokens)
+            head = Head(matrix.weight, matrix.bias, scale, cap, self.is_packed)
             logits = nn.functional.linear(self.states(self.embed(tokens)), head.weight, head.bias)
             if probes.agree(head.capped(logits), expected):
                 return head
         del stopper.forward
         return None
 
-    def _pack(self) -> None:
+    def _use_own_products(self) -> None:
         self._body = loading.frozen_copy(self._body, self.device)
-        kernels.replace_linears(self._body, pack=True)
-        self._is_packed = True
+        kernels.replace_linears(self._body, self.is_packed)
+        self._has_own_products = True
 
     @torch.no_grad()
     def _keep_prefix(self) -> None:

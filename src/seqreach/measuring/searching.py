@@ -46,6 +46,7 @@ def search_and_save(job: Job, searcher: Searcher, every: Targets, draw: str) -> 
         found.details["offsets"] = origin["offsets"][first:]
     seconds += searcher.finished.seconds
     found.details["provenance"] = job.provenance(found.dtype, found.details["attention"], seconds)
+    found.details["provenance"]["products"] = found.details.get("products")
     found.save(job.output)
     searcher.finished.discard()
 

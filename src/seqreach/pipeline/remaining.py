@@ -9,8 +9,8 @@ from typing import Any
 from snakemake.api import SnakemakeApi
 from snakemake.settings import types as options
 
+from seqreach import machine
 from seqreach.bundle import ROOT
-from seqreach.pipeline import machine
 from seqreach.runs import costs, logs, merging, siblings, upgrading
 from seqreach.runs.config import Config, resolve
 from seqreach.runs.measurements import Keyed

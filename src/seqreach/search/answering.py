@@ -23,7 +23,7 @@ Addition = Callable[[Engine, Witnesses, Targets], None]  # puts more into a batc
 @dataclass
 class Searcher:
     handle: ModelHandle
-    model: Callable[[], LanguageModel]  # it is loaded only if something is left to search
+    model: Callable[[], LanguageModel]  # a job loads it only if something is left to search
     search: Search
     finished: Finished
     batch_tokens: int | None = None

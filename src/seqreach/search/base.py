@@ -102,10 +102,9 @@ class Search(Settings):
         """The same search, for one attempt at a reach. A warm one goes on from a good prompt."""
         return self.changed(steps=steps)
 
-    @property
-    def is_rough(self) -> bool:
-        """Whether its gradients may come from products of lower precision."""
-        return False
+    def is_rough(self, on_tensor_cores: bool) -> bool:
+        """Whether its steps may use products of lower precision. The judge never does."""
+        return on_tensor_cores
 
     def stalled(self, steps_since_best: Tensor) -> Tensor:
         """Which targets to give up, by the steps since their best token accuracy."""

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from seqreach.errors import SeqreachError, warn
 from seqreach.libraries import Tokenizer
-from seqreach.lm import devices, seeds
+from seqreach.lm import devices, kernels, seeds
 from seqreach.lm.model import LanguageModel
 from seqreach.progress import bar
 from seqreach.search.base import Evaluation, Search, Setup, State
@@ -139,6 +139,28 @@ class Engine(ABC, Generic[Own]):
         generators = (seeds.generator(self.setup.seed, number, *later) for number in numbers)
         noise = torch.stack([torch.randn(shape, generator=each) for each in generators])
         return self.search.start(self.model, noise.to(self.model.device, self.model.dtype))
+
+    @property
+    def rough_gradients(self) -> bool:
+        return self.search.is_rough(self.model.has_tensor_cores)
+
+    @property
+    def rough_forward(self) -> bool:
+        return self.rough_gradients and self.model.has_tensor_cores
+
+    @property
+    def products(self) -> str:
+        """How its steps multiply, which decides their rounding."""
+        if self.model.device.type != "cpu":
+            return "tf32" if self.rough_forward else self.model.dtype_name
+        is_rough = self.rough_gradients and kernels.has_fast_products(
+            torch.bfloat16, self.model.device
+        )
+        return (
+            self.model.dtype_name
+            + ", packed" * self.model.is_packed
+            + ", bf16 gradients" * is_rough
+        )
 
     @cached_property
     def stepper(self) -> Search:

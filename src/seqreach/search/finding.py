@@ -78,6 +78,7 @@ def find(
             "recipe": search.plain() | {"steps": search.effort},
             "search_version": search.version,
             "attention": model.attention,
+            "products": engine.products,
             "rules": model.generation.settings,
         },
     )

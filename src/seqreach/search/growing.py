@@ -22,6 +22,7 @@ from seqreach.texts.targets import Targets
 
 NOT_STUCK = -1
 KEPT_BESTS = 4
+ROUGH_SHARE = 0.75  # of an attempt's steps, where forward products can be rough
 FAR_SHORT = 0.5  # of the predicted reach
 
 
@@ -32,6 +33,7 @@ class HostValues(NamedTuple):
     is_finite: Tensor
     length: Tensor
     is_warm: Tensor
+    is_rough: Tensor
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Growth(RowState):
     begun: Tensor  # the target's steps before this attempt
     length: Tensor  # the attempt's steps
     is_warm: Tensor  # whether it goes on from the best prompt, and not from noise
+    is_rough: Tensor  # whether its forward products still are
 
     def with_prefix(self, prefix: Tensor, prompts: Tensor) -> Self:
         is_best = prefix > self.best
@@ -112,9 +115,9 @@ class GrowingEngine(Rounds[Growth]):
             return (log_weights + windows.HEAD_START * was_stuck).exp().where(inside, 0)
 
         # The rounded prompt is scored, since that is the one that must decode.
-        objective = Objective(
-            model, self.setup, tokens, score, weigh, window, self.confinement, search.is_rough
-        )
+        objective = Objective(model, self.setup, tokens, score, weigh, window, self.confinement)
+        objective.rough_gradients = self.rough_gradients
+        objective.rough_forward = bool(host.is_rough[0])
         state, seen = self.advance(search, objective, batch.state, step)
 
         # A start that the judge has refused would otherwise end its attempt at once, for ever.
@@ -124,17 +127,29 @@ class GrowingEngine(Rounds[Growth]):
         size = size.maximum(own.best + 1).minimum(own.room)
         has_time = search.steps - step > windows.WORTH_A_START * self.search.steps
         is_stuck = policy.is_stuck(log_weights, own.best, size) & has_time
-        ended = is_stuck | (own.best == own.room) | (step >= search.steps)
+        ended = is_stuck | ((own.best == own.room) & ~own.is_rough) | (step >= search.steps)
         own = replace(own, size=size, log_weights=log_weights)
+        if objective.rough_forward:
+            own = self._made_exact(work, own, ~ended, step + 1 >= ROUGH_SHARE * search.steps)
         own = replace(own, known=window, ended=ended, is_finite=seen.is_finite)
         if not own.on_host.is_finite.all():
             raise self.not_finite(step)
         moved, passed = Batch(own, state, step + 1), objective.calls * self.tokens_a_pass(window)
         self.note(work, own.index, own.best, passed, own.begun + step)
-        if not own.on_host.ended.any():
+        if not own.on_host.ended.any() and len(own.on_host.is_rough.unique()) == 1:
             return [moved]
         work.record(own.index[is_stuck], stuck_at=own.best[is_stuck])
-        return [moved.select(~ended), Batch(own.select(ended), {}, step, waiting=True)]
+        going = (moved.select(~ended & alike) for alike in (~own.is_rough, own.is_rough))
+        return [*going, Batch(own.select(ended), {}, step, waiting=True)]
+
+    def _made_exact(self, work: Work, own: Growth, going: Tensor, is_late: bool) -> Growth:
+        """Late in an attempt, or where the whole target seems right, the steps become exact.
+
+        A rough best prefix is only a guess, so the exact steps count from what has been judged.
+        """
+        changes = going & ((own.best == own.room) | is_late)
+        judged = (work.results["lengths"][own.index] - self.setup.given).clamp(min=0)
+        return replace(own, best=judged.where(changes, own.best), is_rough=own.is_rough & ~changes)
 
     def confirm(self, work: Work, waiting: list[Batch[Growth]]) -> list[Batch[Growth]]:
         index, given = torch.cat([batch.own.index for batch in waiting]), self.setup.given
@@ -202,6 +217,7 @@ class GrowingEngine(Rounds[Growth]):
             begun=begun,
             length=ends[:count] - begun,
             is_warm=is_warm,
+            is_rough=torch.full_like(is_warm, self.rough_forward),
         )
         return Batch(own, state)
 

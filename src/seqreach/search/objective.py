@@ -29,7 +29,8 @@ class Objective:
     weigh: Callable[[Tensor], Tensor | None] = lambda correct: None
     counts: Tensor | int = 1  # the scored tokens, over which the loss is a mean
     confinement: Confinement | None = None  # prompts are scored where it puts them
-    is_rough: bool = False
+    rough_gradients: bool = False
+    rough_forward: bool = False  # which tokens are right is then only a guess
     first: Evaluation | None = field(default=None, init=False)
     calls: int = field(default=0, init=False)
 
@@ -37,7 +38,8 @@ class Objective:
         """Each target's loss [batch], and its gradient [batch, m, d]."""
         confinement, targets = self.confinement, self.tokens[:, self.setup.given :]
         prompts = (confinement.snapped(prompts) if confinement else prompts).detach()
-        states = forced_states(self.model, self.setup, prompts.requires_grad_(), self.tokens)
+        with kernels.rough_forward(self.rough_forward):
+            states = forced_states(self.model, self.setup, prompts.requires_grad_(), self.tokens)
         score, learned = self.score(states.detach(), targets)
         correct, losses = score.correct.view_as(targets), score.loss.view_as(targets)
         pull, weights = score.gradient.view_as(states), self._weights(correct)
@@ -45,7 +47,7 @@ class Objective:
             losses = (losses * weights).where(weights > 0, 0)
             pull = (pull * weights[:, :, None]).where(weights[:, :, None] > 0, 0)
         # Summed first and averaged last, so that fp16 gradients do not underflow.
-        with kernels.rough_gradients(self.is_rough):
+        with kernels.rough_gradients(self.rough_gradients, self.model.device):
             gradient = self._gradient(states, prompts, pull)
         if self.first is None:
             is_finite = losses.isfinite().all(1) & gradient.isfinite().flatten(1).all(1)

@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from seqreach.lm import devices, seeds
+from seqreach.lm import devices, kernels, seeds
 from seqreach.lm import head as heads
 from seqreach.lm.head import Score
 from seqreach.search import witness
@@ -142,7 +142,8 @@ class SwappingEngine(Rounds[Spelling]):
     ) -> Tensor:
         """[batch, m]: of each target's `swaps`, one that reaches further, or the least loss."""
         batch, count, _ = swaps.shape
-        states = self._states(swaps.flatten(0, 1), tokens.repeat_interleave(count, dim=0))
+        with kernels.rough_forward(self.rough_forward):  # the next step scores the choice exactly
+            states = self._states(swaps.flatten(0, 1), tokens.repeat_interleave(count, dim=0))
         by_position = states.unflatten(0, (batch, count)).transpose(1, 2).flatten(0, 1)
         logits = self.model.head.shared_logits(by_position, shortlist.tokens)
         logits[..., 0] -= shortlist.lead[:, None]

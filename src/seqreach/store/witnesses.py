@@ -120,11 +120,13 @@ class Witnesses:
         """The settings of the command or job that found them."""
         return (self.details.get("provenance") or {}).get("settings", {})
 
+    @property
+    def contexts(self) -> list[Json]:
+        return self.details.get("contexts") or [self.details.get("context", {})] * len(self.tokens)
+
     def identities(self) -> list[str]:
-        count = len(self.tokens)
         texts = self.statistics.get("content", self.tokens)
-        contexts = self.details.get("contexts") or [self.details.get("context", {})] * count
-        return list(map(identity, texts.tolist(), contexts))
+        return list(map(identity, texts.tolist(), self.contexts))
 
     def traces(self) -> list[np.ndarray]:
         """Each target's rows of steps, the tokens passed through the model and reach."""
@@ -283,6 +285,10 @@ def _fault_of_statistics(arrays: Arrays, count: int) -> str | None:
         each = {"trace": (*shape[1:2], 3), "prompt_tokens": arrays["prompts"].shape[1:2]}
         if shape != (count, *each.get(name, ())):
             return f"its {name} is not one a target"
+    if "censored" in arrays and arrays["censored"].dtype != bool:
+        return "its censored is not true or false"
+    if "emitted" in arrays and arrays["emitted"].dtype.kind != "i":
+        return "its emitted is not a list of integers"
     if ("content" in arrays) != ("characters" in arrays):
         return "it has only one of content and characters"
     return None

@@ -83,8 +83,12 @@ def characters(tokenizer: Tokenizer, tokens: Iterable[int]) -> int:
 
 def content(tokenizer: Tokenizer, tokens: np.ndarray) -> int:
     """A hash of a target's opening, which is the same under any tokenizer."""
+    return int(short_hash(start_of(tokenizer, tokens)), 16)
+
+
+def start_of(tokenizer: Tokenizer, tokens: np.ndarray) -> str:
     text = tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-    return int(short_hash(text.strip()[:CONTENT_CHARACTERS]), 16)
+    return str(text.strip()[:CONTENT_CHARACTERS])
 
 
 @lru_cache(maxsize=2)

@@ -31,10 +31,9 @@ class Grow(Tuned, Window):
     history_decay: Share = 0.99
     damping: Positive = 0.1
     reheat: Share = 0.35  # the share of the step size with which a prompt goes on
-    rough_gradients: bool = True  # backward products and rivals in bf16, if the processor has it
+    rough_gradients: bool = True  # products in bf16 or TF32, where the device has them
 
-    @property
-    def is_rough(self) -> bool:
+    def is_rough(self, on_tensor_cores: bool) -> bool:
         return self.rough_gradients
 
     def sized(self, m: int) -> Self:

@@ -1,4 +1,4 @@
-"""What the machine that runs Snakemake has, found without importing torch."""
+"""What this machine has, found without importing torch."""
 
 import os
 import shutil
