@@ -194,6 +194,11 @@ def run_workflow(folder, settings, *arguments, status=0, env=None, plain=True):
     return done.stdout
 
 
+def written_in(folder):
+    """What a test left there, besides the link to the model."""
+    return [path for path in folder.iterdir() if not path.is_symlink()]
+
+
 def pdf_text(path):
     from pypdf import PdfReader
 

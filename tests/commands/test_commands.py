@@ -123,7 +123,7 @@ def test_bad_cram_input(model_folder, command, tmp_path, monkeypatch, arguments,
     monkeypatch.chdir(tmp_path)
     (tmp_path / "short.txt").write_text("Too brief.")
     assert_refused(command("cram", model_folder, *arguments, "--out", "w.safetensors"), cause)
-    assert [path.name for path in tmp_path.iterdir()] == ["short.txt"]
+    assert [path.name for path in tiny.written_in(tmp_path)] == ["short.txt"]
 
 
 def test_cram_never_overwrites_another_kind_of_file(model_folder, command):
@@ -144,7 +144,7 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_search(command, 
 def test_the_longest_name_that_a_file_can_have_is_written(model_folder, command, here):
     out = "n" * 243 + ".safetensors"
     assert command("cram", model_folder, "--random", 1, "-n", 1, "--out", out)[0] == 0
-    assert [path.name for path in here.iterdir()] == [out]
+    assert [path.name for path in tiny.written_in(here)] == [out]
 
 
 def classifier(folder):

@@ -68,7 +68,7 @@ def test_after_two_stops_no_step_is_repeated_and_the_result_is_unbroken(
     resumed = limit(model_folder, out=out, **options)
     assert len(steps) == total and without_time(resumed) == without_time(unbroken)
     assert np.array_equal(resumed.prompts, unbroken.prompts)
-    assert [path.name for path in here.iterdir()] == [OUT] * bool(out)
+    assert [path.name for path in tiny.written_in(here)] == [OUT] * bool(out)
 
 
 def test_the_smallest_prompt_goes_on_too(model_folder, here, steps):
@@ -146,7 +146,7 @@ def test_no_command_writes_over_its_input(model_folder, here, command):
     (here / "index.html").write_text("A page.")
     (here / "s.partial.csv").write_text("text\na\n")
     os.link(here / "s.partial.csv", here / "linked.csv")
-    before = {path: path.read_bytes() for path in here.iterdir()}
+    before = {path: path.read_bytes() for path in tiny.written_in(here)}
     for arguments in [
         ["limit", "--text", tiny.PROSE[0], "--from", OUT, "--out", f"./{OUT}", "--force"],
         ["predict", "--text", "index.html", "--html", "index.html"],
@@ -167,7 +167,7 @@ def test_a_full_disk_is_refused_before_the_search(model_folder, here, command, s
             limit(model_folder, out=OUT)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert not steps and not list(here.iterdir())
+    assert not steps and not tiny.written_in(here)
 
 
 def test_a_disk_that_fills_at_the_end_loses_nothing(
@@ -196,7 +196,7 @@ def test_an_export_is_whole_or_absent(model_folder, here, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(formats, "write_json", full_after_one)
         seqreach.export(result, "adapters")
-    assert not list(here.iterdir()) and len(seqreach.export(result, "adapters")["adapters"]) == 3
+    assert not tiny.written_in(here) and len(seqreach.export(result, "adapters")["adapters"]) == 3
 
 
 @pytest.mark.parametrize(

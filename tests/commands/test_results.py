@@ -72,7 +72,7 @@ def test_the_other_commands_take_a_result_of_a_model_in_memory(here):
     assert seqreach.compare(few, more)["difference"] == pytest.approx(means[1] - means[0])
     curves = seqreach.fit([few, more])["curves"]
     assert [curve["n50"] for curve in curves] == [few["n50"], more["n50"]]
-    assert not list(here.iterdir())
+    assert not tiny.written_in(here)
 
 
 def test_adapters_are_named_after_their_rows_and_keep_the_revision(model_folder, here):

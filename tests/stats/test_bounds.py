@@ -58,9 +58,7 @@ def test_variable_epsilon_counts_fp16_numbers():
     assert bounds.variable_epsilon_packing(low, high) == pytest.approx(expected)
 
 
-def test_the_accessible_share_and_the_threshold_for_any_length_in_a_small_case():
-    shares = [math.exp(bounds.log_accessible_share(math.log(8), 2, 2, n)) for n in (5, 6, 8)]
-    assert shares == pytest.approx([1, 1, 0.25])
+def test_the_threshold_for_any_length_in_a_small_case():
     outputs = (math.e + math.e * 4**2) ** (5**2)  # d = 2, 2r/ε = 4, q = 2
     assert 10 ** bounds.log10_any_length(2, 3, 1, 0.5, q=2) == pytest.approx(math.log(outputs, 3))
 

@@ -95,11 +95,6 @@ def slope(log_packing: float, vocab: int) -> float:
     return log_packing / math.log(vocab)
 
 
-def log_accessible_share(log_packing: float, vocab: int, m: int, n: int) -> float:
-    """ln of the largest share of the length-n sequences that m vectors can reach."""
-    return min(0.0, m * log_packing - n * math.log(vocab))
-
-
 def log10_any_length(dim: int, vocab: int, radius: float, epsilon: float, q: float = 1) -> float:
     """log10 of the length beyond which no prompt, however long, reaches most sequences."""
     log_base = 1 + np.logaddexp(0, q * math.log(2 * radius / epsilon))  # ln(e + e·(2r/ε)^q)
