@@ -124,7 +124,7 @@ def check_stages(model, device, small):
     for dtype in ("bfloat16", "float16"):
         options = {"random": 4, "m": 4, "steps": 50, "device": device, "progress": False}
         files.append(seqreach.limit(model, dtype=dtype, **options))
-    answer = seqreach.verify(files, device="cpu")
+    answer = seqreach.verify(files, device="cpu", model=model)
     claimed = sum(file["claimed"] for file in answer["files"])
     outcome = "decode" if answer["verified"] else "FAIL"
     print(f"{claimed} witnesses from {device}; on the CPU they {outcome}")

@@ -81,7 +81,7 @@ def test_the_readmes_lines_take_many_targets_of_a_model_that_samples(here, capsy
     net.generation_config.update(do_sample=True, temperature=50.0)
     folder = tiny.save(here / "EleutherAI/pythia-14m", net)
     options = {"m": 4, "steps": 40, "out": "ferry.safetensors", "progress": False}
-    result = seqreach.limit(folder, texts=tiny.PROSE[:3], **options)
+    result = seqreach.limit(folder, texts=tiny.PROSE[1:4], **options)
     exec(re.search(r"```python\n(.*?)```", (tiny.ROOT / "README.md").read_text(), re.DOTALL)[1], {})
     assert capsys.readouterr().out == f"{result.texts[0]}\n" and result.rows[0]["n"] > 2
 

@@ -15,7 +15,7 @@ WHOLE_COLUMNS = ("bits", "choices", "prompt_choices", "characters", "content", "
 # A model named `1` or `NA` keeps its name.
 TEXT_COLUMNS = ("model", "source", "search", "prompt", "document", "tokenizer")
 FORMULA_STARTS = ("=", "+", "-", "@")
-NUMBER = re.compile(r"[+-]?[\d.,]+")
+NUMBER = re.compile(r"[+-]?[\d.,]+( \[[-\d.,∞ ]+\])?")  # perhaps with its interval
 Columns = Mapping[str, object]  # each an array, or one value for all rows
 
 
