@@ -12,6 +12,7 @@ from seqreach.runs.config import ModelEntry
 from seqreach.store import formats
 
 GPU_FLOPS = 20e12  # fp32, sustained by one data-centre GPU
+TENSOR_CORE_GAIN = 2.5  # for a search; docs/cluster.md has the measurement
 CPU_FLOPS = 45e9  # by one core
 START_SECONDS = 5
 SAFETY = 3  # between the expected runtime and the one requested
@@ -43,9 +44,11 @@ class Cost:
     memory_mb: float = 0  # besides those
     disk_mb: float = 0.1
     tokens: float = 0  # of the longest sequence that gets a gradient
+    uses_tensor_cores: bool = False
 
     def seconds(self, on_gpu: bool) -> float:
-        return START_SECONDS + self.operations / (GPU_FLOPS if on_gpu else CPU_FLOPS)
+        gpu_flops = GPU_FLOPS * (TENSOR_CORE_GAIN if self.uses_tensor_cores else 1)
+        return START_SECONDS + self.operations / (gpu_flops if on_gpu else CPU_FLOPS)
 
     def minutes_to_ask(self, on_gpu: bool, attempt: int) -> int:
         """A job that runs out of time resumes in its next attempt."""

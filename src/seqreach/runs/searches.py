@@ -151,7 +151,7 @@ class Searching(Measurement):
         operations = times * count * search.operations(size.body, size.head, m, n)
         disk_mb = count * (4 * m * size.dim + 16 * n) / 1e6 + 0.01
         copies = 2 if self.setup.dtype == "float32" else 2.5  # half precision comes beside fp32
-        return Cost(operations, copies, 300, disk_mb, m + n)
+        return Cost(operations, copies, 300, disk_mb, m + n, uses_tensor_cores=True)
 
     def check(self, handle: ModelHandle) -> None:
         self.check_length(handle, 1 + self.setup.given)

@@ -126,7 +126,8 @@ class GrowingEngine(Rounds[Growth]):
         size = policy.resized(own.size, own.first_size, own.best, wrong, step, search.steps)
         size = size.maximum(own.best + 1).minimum(own.room)
         has_time = search.steps - step > windows.WORTH_A_START * self.search.steps
-        is_stuck = policy.is_stuck(log_weights, own.best, size) & has_time
+        # An attempt that ended before its first step would use up no steps, and so never end.
+        is_stuck = policy.is_stuck(log_weights, own.best, size) & (has_time and step > 0)
         ended = is_stuck | ((own.best == own.room) & ~own.is_rough) | (step >= search.steps)
         own = replace(own, size=size, log_weights=log_weights)
         if objective.rough_forward:
