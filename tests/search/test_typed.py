@@ -8,6 +8,7 @@ import pytest
 import tiny
 import torch
 import transformers
+from rich.cells import cell_len
 from tokenizers.processors import TemplateProcessing
 
 import seqreach
@@ -96,8 +97,10 @@ def test_pythias_printed_prompts_can_be_pasted_into_plain_transformers():
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     net, lengths = transformers.AutoModelForCausalLM.from_pretrained(name), []
     for line in lines[1:11]:
+        # Columns line up on the screen, where a character can be two cells wide.
+        starts = {cell_len(line[:at]): at for at in range(len(line))}
         prompt, text = (
-            json.JSONDecoder().raw_decode(line, lines[0].index(column))[0]
+            json.JSONDecoder().raw_decode(line, starts[lines[0].index(column)])[0]
             for column in ("prompt", "emitted")
         )
         lengths.append(n := len(tokenizer(text)["input_ids"]))
