@@ -50,10 +50,15 @@ class FixedEngine(Engine[Attempt]):
 
         # With no space the exact prompt is scored, as in the paper. It is rounded to be judged.
         within = confinement if confinement.space else None
-        objective = Objective(model, self.setup, tokens, score, counts=n, confinement=within)
-        objective.rough_gradients, objective.rough_forward = (
-            self.rough_gradients,
-            self.rough_forward,
+        objective = Objective(
+            model,
+            self.setup,
+            tokens,
+            score,
+            counts=n,
+            confinement=within,
+            rough_gradients=self.rough_gradients,
+            rough_forward=self.rough_forward,
         )
         state, seen = self.advance(search, objective, batch.state, step)
 

@@ -115,9 +115,17 @@ class GrowingEngine(Rounds[Growth]):
             return (log_weights + windows.HEAD_START * was_stuck).exp().where(inside, 0)
 
         # The rounded prompt is scored, since that is the one that must decode.
-        objective = Objective(model, self.setup, tokens, score, weigh, window, self.confinement)
-        objective.rough_gradients = self.rough_gradients
-        objective.rough_forward = bool(host.is_rough[0])
+        objective = Objective(
+            model,
+            self.setup,
+            tokens,
+            score,
+            weigh,
+            window,
+            self.confinement,
+            rough_gradients=self.rough_gradients,
+            rough_forward=bool(host.is_rough[0]),
+        )
         state, seen = self.advance(search, objective, batch.state, step)
 
         # A start that the judge has refused would otherwise end its attempt at once, for ever.
