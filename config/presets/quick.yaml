@@ -1,13 +1,13 @@
-# Every stage on a small model, with shorter searches, in minutes on a laptop.
+# Every stage on a small model, in minutes on a laptop. Only `grow` has its full steps.
 models: [pythia-14m]
 sources: [prose, random]
 
 cramming:
   decoding: [{dtype: float32}]
-  targets: 20
+  targets: 12
   searches: [grow, paper]
   m: {grow: [1, 2, 3, 4, 5], paper: [1], tuned: [1, 2, 3]}
-  steps: {grow: 200, paper: 400, tuned: 200}
+  steps: {paper: 400, tuned: 200}
   auto: {cells: 4, spread: 2.0, pilot_targets: 2}
 
 support:
@@ -19,7 +19,7 @@ support:
 
 cells:
   points: 200000
-  shards: 2
+  shards: 1
   sampled_tokens: 300
   points_per_token: 128
 

@@ -5,10 +5,11 @@ from operator import attrgetter
 import pytest
 import tiny
 import torch
+from transformers.activations import NewGELUActivation
 
 import seqreach
 from seqreach import machine
-from seqreach.lm import kernels
+from seqreach.lm import int8, kernels
 from seqreach.lm.model import LanguageModel
 from seqreach.search import witness
 
@@ -56,20 +57,100 @@ def test_packing_survives_rounding_in_the_gradient_and_no_real_error(
     assert bool(calls) == kept
 
 
-@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="the processor lacks bf16")
-def test_a_rough_gradient_is_close_and_leaves_the_forward_pass_exact():
+@pytest.fixture
+def with_bf16(monkeypatch):
+    """A processor that lacks bf16 products gets what they compute: rounded inputs, fp32 sums."""
+    if torch.cpu._is_avx512_bf16_supported():
+        return
+    real = kernels.pack_for_onednn
+
+    def pack(weight, bias):
+        product = real(weight.float(), None if bias is None else bias.float())
+        return lambda x: product(x.float()).to(x.dtype)
+
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    for name in ("kernels", "head"):
+        monkeypatch.setattr(f"seqreach.lm.{name}.pack_for_onednn", pack)
+
+
+def error(rough, exact):
+    return float((rough - exact).norm() / exact.norm())
+
+
+@pytest.mark.parametrize(("kind", "most"), [("bf16", 0.01), ("int8", 0.03)])
+@pytest.mark.parametrize("outputs", [192, 301])
+def test_a_rough_gradient_is_close_and_leaves_the_forward_pass_exact(
+    with_bf16, kind, most, outputs
+):
     torch.manual_seed(0)
-    weight, x, pull = (
-        torch.randn(300, 128),
-        torch.randn(9, 128).requires_grad_(),
-        torch.randn(9, 300),
-    )
+    weight, x = torch.randn(outputs, 128), torch.randn(2, 9, 128).requires_grad_()
+    pull = torch.randn(2, 9, outputs) * torch.logspace(-12, 6, 9)[:, None]
     layer = kernels.FrozenLinear(weight, None, pack=True)
-    with kernels.rough_gradients(True, tiny.CPU):
+    with kernels.rough_gradients(kernels.Rough(backward=kind)):
         output = layer(x)
         (gradient,) = torch.autograd.grad(output, x, pull)
     assert torch.equal(output, layer(x))
-    assert 1e-4 < (gradient - pull @ weight).norm() / gradient.norm() < 1e-2
+    for row in range(9):
+        assert 1e-4 < error(gradient[:, row], pull[:, row] @ weight) < most
+
+
+def test_int8_sums_do_not_saturate_where_every_code_is_the_largest():
+    weight, x = torch.ones(5, 63), torch.tensor([[1.0], [-1.0], [0.0]]).expand(3, 63)
+    torch.testing.assert_close(int8.Product(weight)(x), x @ weight.T)
+
+
+def test_one_huge_coordinate_does_not_drown_the_others_in_int8():
+    torch.manual_seed(0)
+    weight, x = torch.randn(64, 256), torch.randn(7, 256)
+    weight[:, 3], x[:, 3] = weight[:, 3] / 1e4, x[:, 3] * 1e4
+    assert error(int8.Product(weight)(x), x @ weight.T) < 0.03
+
+
+def test_a_rough_forward_product_keeps_its_digits_beside_a_large_bias(with_bf16):
+    torch.manual_seed(0)
+    weight, x, bias = torch.randn(300, 128), torch.randn(9, 128), torch.full((300,), 1e4)
+    with kernels.rough_forward(kernels.Rough("bf16")):
+        output = kernels.FrozenLinear(weight, bias, pack=True)(x)
+    assert 1e-4 < error(output - bias, x @ weight.T) < 1e-2
+
+
+@pytest.mark.parametrize(
+    ("has_bf16", "precision", "width", "expected"),
+    [
+        (True, torch.float32, 128, (None, "bf16")),
+        (True, torch.float16, 768, ("bf16", "bf16")),
+        (True, torch.bfloat16, 768, (None, "bf16")),
+        (True, torch.float32, 2048, ("bf16", "int8")),
+        (True, torch.float64, 2048, (None, None)),
+        (False, torch.float32, 128, (None, None)),
+        (False, torch.bfloat16, 768, (None, "int8")),
+    ],
+)
+def test_rough_products_follow_the_processor(monkeypatch, has_bf16, precision, width, expected):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
+    monkeypatch.setattr(torch.cpu, "_is_amx_fp16_supported", lambda: False)
+    assert kernels.fastest(tiny.CPU, precision, width) == expected
+
+
+@pytest.mark.parametrize("architecture", ["gpt_neox", "gpt2"])
+def test_a_search_with_every_rough_product_says_so_and_its_claims_decode(
+    with_bf16, monkeypatch, architecture
+):
+    monkeypatch.setattr(kernels, "WIDE", tiny.DIM)
+    monkeypatch.setattr(kernels, "WIDE_FOR_INT8_OVER_BF16", tiny.DIM)
+    net = tiny.network(architecture)
+    found = seqreach.limit(net, tiny.tokenizer(), random=3, m=4, steps=60, progress=False)
+    assert found.witnesses.details["products"] == "float32, packed, bf16 at first, int8 gradients"
+    assert all(found.tokens)
+    for prompt, tokens in zip(found.prompts, found.tokens, strict=True):
+        assert tiny.plain_greedy(net, torch.tensor(prompt), len(tokens)) == tokens
+
+
+def test_the_judge_of_gpt2_keeps_its_stock_activation():
+    model = tiny.language_model(tiny.network("gpt2"))
+    for network, is_fused in [(model._body, True), (model.plain, False)]:
+        layers = [each for each in network.modules() if type(each) is NewGELUActivation]
+        assert {"forward" in vars(each) for each in layers} == {is_fused}
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
@@ -102,18 +183,18 @@ def noisy(monkeypatch):
 
     def rounded(layer, x):
         output = forward(layer, x)
-        return output + 0.3 * (1e4 * output).sin() if kernels._ROUGH_FORWARD.get() else output
+        return output + 0.3 * (1e4 * output).sin() if kernels._FORWARD.get() else output
 
     def noted(model, inputs, **options):
-        passes.append((inputs.requires_grad, kernels._ROUGH_FORWARD.get()))
+        passes.append((inputs.requires_grad, bool(kernels._FORWARD.get())))
         return states(model, inputs, **options)
 
     def judge(*arguments, real=witness.judge):
-        assert not kernels._ROUGH_FORWARD.get()
+        assert not kernels._FORWARD.get()
         return real(*arguments)
 
     model = tiny.language_model()
-    monkeypatch.setattr(LanguageModel, "has_tensor_cores", True)
+    monkeypatch.setattr(LanguageModel, "rough", kernels.Rough("tf32"))
     monkeypatch.setattr(kernels.FrozenLinear, "forward", rounded)
     monkeypatch.setattr(LanguageModel, "states", noted)
     monkeypatch.setattr(witness, "judge", judge)

@@ -202,7 +202,7 @@ class Head:
 
     def logits_of(self, states: Tensor, tokens: Tensor) -> Tensor:
         """[positions, k]: the uncapped logits of `tokens`, which is [positions, k]."""
-        rows_at_once = max(1, 2 ** (26 if states.is_cuda else 20) // self.weight.shape[1])
+        rows_at_once = max(1, 2 ** (26 if states.is_cuda else 18) // self.weight.shape[1])
         chunk = max(1, rows_at_once // tokens.shape[1])
         logits = torch.cat(
             [

@@ -5,7 +5,7 @@ factor of two, on AMD's. Where memory allows, the weights are also packed once, 
 precision. Half precision that the processor has no products for is multiplied in fp32 and then
 rounded, which is also how real half-precision kernels sum. Everywhere else this is plain torch.
 
-A search may ask for rough products: in bf16 on a CPU that has them, and in TF32 on a GPU.
+A search may ask for rough products: in bf16 or int8 on a CPU, and in TF32 on a GPU.
 """
 
 import platform
@@ -14,22 +14,51 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from seqreach import machine
+from seqreach.lm import int8
 
 # The weights in fp32, packed for each direction, and packed in bf16 for rough gradients.
 COPIES_IF_PACKED, SHARE_OF_MEMORY = 3.5, 0.55
 TYPICAL_ROWS = 512  # only a hint for the packed layout
 
-_ROUGH_GRADIENTS = ContextVar("rough_gradients", default=False)
-_ROUGH_FORWARD = ContextVar("rough_forward", default=False)
+# In a narrower model, converting the numbers takes as long as a rough product saves.
+WIDE, WIDE_FOR_INT8_OVER_BF16 = 512, 1024
 
 Product = Callable[[Tensor], Tensor]
+
+
+class Rough(NamedTuple):
+    """The format of each direction's products: bf16, int8 or tf32. None is the model's own."""
+
+    forward: str | None = None
+    backward: str | None = None
+
+
+EXACT = Rough()
+_FORWARD: ContextVar[str | None] = ContextVar("forward", default=None)
+_BACKWARD: ContextVar[str | None] = ContextVar("backward", default=None)
+
+
+def fastest(device: torch.device, precision: torch.dtype, width: int) -> Rough:
+    """By what the device has, not by timing, so that a machine repeats its results."""
+    if precision == torch.float32 and has_tf32(device):
+        return Rough("tf32", "tf32")
+    if device.type != "cpu" or precision == torch.float64 or not packer():
+        return EXACT
+    if not has_fast_products(torch.bfloat16, device):
+        return Rough(backward="int8") if width >= WIDE and int8.is_available() else EXACT
+    gains = width >= WIDE and (
+        precision == torch.float32 or not has_fast_products(precision, device)
+    )
+    is_int8 = width >= WIDE_FOR_INT8_OVER_BF16 and int8.is_available()
+    return Rough("bf16" if gains else None, "int8" if is_int8 else "bf16")
 
 
 def pack_for_mkl(weight: Tensor, bias: Tensor | None) -> Product:
@@ -94,18 +123,24 @@ class FrozenLinear:
 
     def forward(self, x: Tensor) -> Tensor:
         if self._uses_library():
+            if _FORWARD.get() == "bf16":
+                product = self._bf16_forward(x.bfloat16())
+                # Pythia's biases are too large for bf16 to hold a product beside them.
+                return (product if self.bias is None else product + self.bias).to(x.dtype)
             return self._forward(x.to(self._dtype)).to(x.dtype)
         if self._dtype != self.weight.dtype:
             bias = None if self.bias is None else self.bias.float()
             return nn.functional.linear(x.float(), self.weight.float(), bias).to(x.dtype)
-        with _tf32(x.is_cuda and _ROUGH_FORWARD.get()):
+        with _tf32(x.is_cuda and _FORWARD.get() == "tf32"):
             return nn.functional.linear(x, self.weight, self.bias)
 
     def backward(self, gradient: Tensor) -> Tensor:
         if not self._uses_library():
             return (gradient.to(self._dtype) @ self.weight.to(self._dtype)).to(gradient.dtype)
-        if _ROUGH_GRADIENTS.get():
-            return self._rough_backward(gradient.bfloat16()).to(gradient.dtype)
+        if _BACKWARD.get() == "int8":
+            return self._int8_backward(gradient).to(gradient.dtype)
+        if _BACKWARD.get() == "bf16":
+            return self._bf16_backward(gradient.bfloat16()).to(gradient.dtype)
         return self._backward(gradient.to(self._dtype)).to(gradient.dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -123,10 +158,18 @@ class FrozenLinear:
     def _backward(self) -> Product:
         return self._product(self.weight.T, None)
 
+    # The rough copies are made whatever the memory, since results would otherwise depend on it.
     @cached_property
-    def _rough_backward(self) -> Product:
-        """Always packed: without it the results would depend on the machine's memory."""
+    def _bf16_forward(self) -> Product:
+        return pack_for_onednn(self.weight.bfloat16(), None)
+
+    @cached_property
+    def _bf16_backward(self) -> Product:
         return pack_for_onednn(self.weight.T.bfloat16(), None)
+
+    @cached_property
+    def _int8_backward(self) -> Product:
+        return int8.Product(self.weight.T)
 
     def _product(self, weight: Tensor, bias: Tensor | None) -> Product:
         """One that is not packed keeps no copy, so it converts half precision at each call."""
@@ -140,24 +183,24 @@ class FrozenLinear:
 
 
 @contextmanager
-def rough_gradients(wanted: bool, device: torch.device) -> Iterator[None]:
-    """Backward products in bf16 or TF32, if the device has it. A search needs only a direction."""
-    before = _ROUGH_GRADIENTS.set(wanted and torch.cpu._is_avx512_bf16_supported())
+def rough_gradients(rough: Rough) -> Iterator[None]:
+    """A search needs only a direction."""
+    before = _BACKWARD.set(rough.backward)
     try:
-        with _tf32(wanted and has_tf32(device)):
+        with _tf32(rough.backward == "tf32"):
             yield
     finally:
-        _ROUGH_GRADIENTS.reset(before)
+        _BACKWARD.reset(before)
 
 
 @contextmanager
-def rough_forward(wanted: bool) -> Iterator[None]:
-    """TF32 in the linear layers alone. In rotary angles and attention scores it would do harm."""
-    before = _ROUGH_FORWARD.set(wanted)
+def rough_forward(rough: Rough) -> Iterator[None]:
+    """In the linear layers alone. In rotary angles and attention scores it would do harm."""
+    before = _FORWARD.set(rough.forward)
     try:
         yield
     finally:
-        _ROUGH_FORWARD.reset(before)
+        _FORWARD.reset(before)
 
 
 @contextmanager
@@ -173,12 +216,16 @@ def _tf32(wanted: bool) -> Iterator[None]:
         torch.backends.cuda.matmul.allow_tf32 = False
 
 
-def replace_linears(module: nn.Module, pack: bool) -> None:
-    for layer in (layer for layer in module.modules() if "forward" not in vars(layer)):
+def use_own_kernels(module: nn.Module, pack: bool) -> None:
+    for layer in module.modules():
+        if "forward" in vars(layer) and not isinstance(layer.forward, FrozenLinear):
+            continue
         if type(layer) is nn.Linear:
             layer.forward = FrozenLinear(layer.weight, layer.bias, pack)  # type: ignore
         elif type(layer) is Conv1D:  # GPT-2's linear layer, stored transposed
             layer.forward = FrozenLinear(layer.weight.T, layer.bias, pack)  # type: ignore
+        elif type(layer) is NewGELUActivation:  # GPT-2's, which passes over memory eight times
+            layer.forward = partial(nn.functional.gelu, approximate="tanh")  # type: ignore
 
 
 class _WithGradient(torch.autograd.Function):

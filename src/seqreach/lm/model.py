@@ -73,7 +73,7 @@ class LanguageModel:
         if not isinstance(self.head, OwnLogits):
             half._body.get_output_embeddings().forward = _stop_at_head
             half.head = self.head.rounded_to(precision)
-        kernels.replace_linears(half._body, self.is_packed and self._has_own_products)
+        kernels.use_own_kernels(half._body, self.is_packed and self._has_own_products)
         _ = half.usual_peak, half.stream_scales  # now, so that each context shares them
         return half
 
@@ -130,10 +130,11 @@ class LanguageModel:
         return "plain" if self._plain_attention else "fused"
 
     @property
-    def has_tensor_cores(self) -> bool:
-        """Whether its linear layers can multiply in TF32, in place of fp32."""
-        is_fp32 = self.precision == torch.float32
-        return is_fp32 and self._has_own_products and kernels.has_tf32(self.device)
+    def rough(self) -> kernels.Rough:
+        """How its linear layers multiply for a search that allows rough products."""
+        if not self._has_own_products:
+            return kernels.EXACT
+        return kernels.fastest(self.device, self.precision, self.dim)
 
     def room(self, m: int) -> int:
         """The longest target that the context window leaves."""
@@ -280,6 +281,8 @@ class LanguageModel:
         self.window = probes.steady_window(self.plain, tokens, longest)
         embeddings = self.plain.get_input_embeddings()
         self._plain_attention = attention.needs_plain(self.states, embeddings, self.window)
+        if self._has_own_products:  # only now, or the probes would pack a copy for gradients
+            kernels.use_own_kernels(self._body, self.is_packed)
 
     def _linear_head(self, tokens: Tensor, expected: Tensor) -> Head | None:
         matrix, stopper = self.plain.get_output_embeddings(), self._body.get_output_embeddings()
@@ -297,7 +300,7 @@ class LanguageModel:
 
     def _use_own_products(self) -> None:
         self._body = loading.frozen_copy(self._body, self.device)
-        kernels.replace_linears(self._body, self.is_packed)
+        kernels.use_own_kernels(self._body, pack=False)
         self._has_own_products = True
 
     @torch.no_grad()

@@ -16,6 +16,7 @@ ADDED = 48  # in each round: the strongest rivals that it had not seen
 MOST_ROUNDS = 60
 TOLERANCE = 0.01  # of a limit, as a share of it
 GUESSED_AT_ONCE = 1024
+WIDTH_FOR_ALL_ROWS = 400  # a wider model guesses from a sample of its rows, which saves seconds
 
 
 class Prover:
@@ -119,8 +120,10 @@ class Prover:
         ending, dim = self.ending, len(self.ending.gain)
         mean = torch.stack([block.sum(0) for block in ending.blocks()]).sum(0) / ending.head.vocab
         covariance, squares = mean.new_zeros(dim, dim), []
+        stride = max(1, dim // WIDTH_FOR_ALL_ROWS)
         for block in ending.blocks():
-            covariance += (block - mean).T @ (block - mean)
+            some = block[::stride] - mean
+            covariance += some.T @ some
             squares.append((block - mean).square().sum(1))
         covariance.diagonal().add_(1e-5 * covariance.diagonal().mean() + 1e-30)
         centre, matrix, sizes = (

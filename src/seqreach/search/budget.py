@@ -13,6 +13,7 @@ from seqreach.search import leads
 from seqreach.stats.prediction import bits_a_coordinate
 
 USUAL_COST = 3  # of a token of prose, in coordinates; it sizes the first pass over a long text
+SPARE = 1.25  # so that the next pass is seldom short again
 # Fitted on small Pythias: what a logit of lead costs a token, and the lead that sampling needs at a
 # temperature of 1.
 BITS_A_LEAD, LEAD_FOR_SAMPLING = 2.4, 7.5
@@ -45,13 +46,15 @@ def costs(
     tokens: np.ndarray,
     until: float | None = None,
     given: int = 0,
+    dearest: float = math.inf,
 ) -> np.ndarray:
     """In coordinates. They may end early, once their sum has passed `until`."""
     length = len(tokens) if until is None else math.ceil(until / USUAL_COST)
     while True:
         start = torch.tensor(tokens[:length], device=model.device)
         found = cost_of(model, surprisal.unprompted(model.exact, tokenizer, start))
+        found = found.clip(max=dearest)
         found[:given] = 0
         if until is None or length >= len(tokens) or found.sum() > until:
             return found
-        length *= 2
+        length = math.ceil(length * min(2, SPARE * until / max(found.sum(), 1e-9)))

@@ -141,26 +141,19 @@ class Engine(ABC, Generic[Own]):
         return self.search.start(self.model, noise.to(self.model.device, self.model.dtype))
 
     @property
-    def rough_gradients(self) -> bool:
-        return self.search.is_rough(self.model.has_tensor_cores)
-
-    @property
-    def rough_forward(self) -> bool:
-        return self.rough_gradients and self.model.has_tensor_cores
+    def rough(self) -> kernels.Rough:
+        fastest = self.model.rough
+        return fastest if self.search.is_rough(fastest.forward == "tf32") else kernels.EXACT
 
     @property
     def products(self) -> str:
         """How its steps multiply, which decides their rounding."""
+        forward, backward = self.rough
         if self.model.device.type != "cpu":
-            return "tf32" if self.rough_forward else self.model.dtype_name
-        is_rough = self.rough_gradients and kernels.has_fast_products(
-            torch.bfloat16, self.model.device
-        )
-        return (
-            self.model.dtype_name
-            + ", packed" * self.model.is_packed
-            + ", bf16 gradients" * is_rough
-        )
+            return forward or self.model.dtype_name
+        notes = ["packed" * self.model.is_packed, forward and f"{forward} at first"]
+        notes.append(backward and f"{backward} gradients")
+        return ", ".join(filter(None, [self.model.dtype_name, *notes]))
 
     @cached_property
     def stepper(self) -> Search:

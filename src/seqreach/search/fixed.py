@@ -57,8 +57,7 @@ class FixedEngine(Engine[Attempt]):
             score,
             counts=n,
             confinement=within,
-            rough_gradients=self.rough_gradients,
-            rough_forward=self.rough_forward,
+            rough=self.rough,
         )
         state, seen = self.advance(search, objective, batch.state, step)
 

@@ -123,8 +123,7 @@ class GrowingEngine(Rounds[Growth]):
             weigh,
             window,
             self.confinement,
-            rough_gradients=self.rough_gradients,
-            rough_forward=bool(host.is_rough[0]),
+            self.rough if host.is_rough[0] else self.rough._replace(forward=None),
         )
         state, seen = self.advance(search, objective, batch.state, step)
 
@@ -138,7 +137,7 @@ class GrowingEngine(Rounds[Growth]):
         is_stuck = policy.is_stuck(log_weights, own.best, size) & (has_time and step > 0)
         ended = is_stuck | ((own.best == own.room) & ~own.is_rough) | (step >= search.steps)
         own = replace(own, size=size, log_weights=log_weights)
-        if objective.rough_forward:
+        if objective.rough.forward:
             own = self._made_exact(work, own, ~ended, step + 1 >= ROUGH_SHARE * search.steps)
         own = replace(own, known=window, ended=ended, is_finite=seen.is_finite)
         if not own.on_host.is_finite.all():
@@ -226,18 +225,19 @@ class GrowingEngine(Rounds[Growth]):
             begun=begun,
             length=ends[:count] - begun,
             is_warm=is_warm,
-            is_rough=torch.full_like(is_warm, self.rough_forward),
+            is_rough=torch.full_like(is_warm, bool(self.rough.forward)),
         )
         return Batch(own, state)
 
     def _first_windows(self, work: Work, index: Tensor) -> Tensor:
         model, given, sizes = self.model, self.setup.given, []
         most = self.window.first_budget(self.setup, model.dim, budget.worth(model))
+        # A token that is unlikelier than a uniform one is no harder to reach.
+        dearest = budget.cost_of(model, math.log2(model.vocab))
         for row in index.tolist():
-            costs = budget.costs(model, self.tokenizer, self._tokens_of(work, row), 2 * most, given)
-            # A token that is unlikelier than a uniform one is no harder to reach.
-            costs = costs[given:].clip(max=budget.cost_of(model, math.log2(model.vocab)))
-            sizes.append(max(1, reach_within(costs, most)))
+            tokens = self._tokens_of(work, row)
+            costs = budget.costs(model, self.tokenizer, tokens, most, given, dearest)
+            sizes.append(max(1, reach_within(costs[given:], most)))
         return torch.tensor(sizes, device=index.device, dtype=torch.float64)
 
     def _tokens_of(self, work: Work, row: int) -> np.ndarray:

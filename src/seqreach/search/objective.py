@@ -29,8 +29,7 @@ class Objective:
     weigh: Callable[[Tensor], Tensor | None] = lambda correct: None
     counts: Tensor | int = 1  # the scored tokens, over which the loss is a mean
     confinement: Confinement | None = None  # prompts are scored where it puts them
-    rough_gradients: bool = False
-    rough_forward: bool = False  # which tokens are right is then only a guess
+    rough: kernels.Rough = kernels.EXACT  # after a rough forward pass, right tokens are a guess
     first: Evaluation | None = field(default=None, init=False)
     calls: int = field(default=0, init=False)
 
@@ -38,7 +37,7 @@ class Objective:
         """Each target's loss [batch], and its gradient [batch, m, d]."""
         confinement, targets = self.confinement, self.tokens[:, self.setup.given :]
         prompts = (confinement.snapped(prompts) if confinement else prompts).detach()
-        with kernels.rough_forward(self.rough_forward):
+        with kernels.rough_forward(self.rough):
             states = forced_states(self.model, self.setup, prompts.requires_grad_(), self.tokens)
         score, learned = self.score(states.detach(), targets)
         correct, losses = score.correct.view_as(targets), score.loss.view_as(targets)
@@ -47,7 +46,7 @@ class Objective:
             losses = (losses * weights).where(weights > 0, 0)
             pull = (pull * weights[:, :, None]).where(weights[:, :, None] > 0, 0)
         # Summed first and averaged last, so that fp16 gradients do not underflow.
-        with kernels.rough_gradients(self.rough_gradients, self.model.device):
+        with kernels.rough_gradients(self.rough):
             gradient = self._gradient(states, prompts, pull)
         if self.first is None:
             is_finite = losses.isfinite().all(1) & gradient.isfinite().flatten(1).all(1)

@@ -142,7 +142,7 @@ class SwappingEngine(Rounds[Spelling]):
     ) -> Tensor:
         """[batch, m]: of each target's `swaps`, one that reaches further, or the least loss."""
         batch, count, _ = swaps.shape
-        with kernels.rough_forward(self.rough_forward):  # the next step scores the choice exactly
+        with kernels.rough_forward(self.rough):  # the next step scores the choice exactly
             states = self._states(swaps.flatten(0, 1), tokens.repeat_interleave(count, dim=0))
         by_position = states.unflatten(0, (batch, count)).transpose(1, 2).flatten(0, 1)
         logits = self.model.head.shared_logits(by_position, shortlist.tokens)

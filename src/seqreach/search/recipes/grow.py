@@ -31,7 +31,7 @@ class Grow(Tuned, Window):
     history_decay: Share = 0.99
     damping: Positive = 0.1
     reheat: Share = 0.35  # the share of the step size with which a prompt goes on
-    rough_gradients: bool = True  # products in bf16 or TF32, where the device has them
+    rough_gradients: bool = True  # products in bf16, int8 or TF32, where they are faster
 
     def is_rough(self, on_tensor_cores: bool) -> bool:
         return self.rough_gradients
