@@ -184,8 +184,10 @@ prediction_errors:
   module: analysis.law
   needs: [law, cramming]
 knobs:
-  summary: The mean reach of uniform targets on a coarse grid, and with few free coordinates.
-  notes: The count is an exact bound. The law is an estimate that knows nothing of bits.
+  summary: The mean reach of uniform targets on a coarse grid, with few free coordinates, or with short vectors.
+  notes: >-
+    The count is an exact bound. The law is an estimate that knows nothing of bits. The paper's
+    ball is its bound for a prompt of that radius, and grows by d bits with each doubling.
   module: analysis.law
   needs: [law]
 limits:

@@ -168,7 +168,7 @@ def every_stage(model_folder):
         cramming=cramming,
         copying={"steps": 2, "check_every": 2, "lengths": [2]},
         census={"length": 2},
-        law={"bits": [2], "free": [16], "targets": 2, "steps": 4},
+        law={"bits": [2], "free": [16], "max_norm": [1], "targets": 2, "steps": 4},
     )
 
 

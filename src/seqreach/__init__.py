@@ -7,6 +7,7 @@ from seqreach.errors import SeqreachError, SeqreachWarning
 
 if TYPE_CHECKING:
     from seqreach.commands.api import (
+        audit,
         bound,
         compare,
         cram,
@@ -36,6 +37,7 @@ __all__ = [
     "SeqreachWarning",
     "Tuned",
     "Typed",
+    "audit",
     "bound",
     "compare",
     "cram",

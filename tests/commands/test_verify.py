@@ -3,6 +3,7 @@
 import copy
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -251,3 +252,23 @@ def test_a_context_that_is_passed_off_as_the_templates_is_named():
     details = result.witnesses.details
     details["context"]["before"] = details["question"]["setup"]["context"]["before"] = ""
     assert any("its context gives today" in each for each in seqreach.verify(result)["caveats"])
+
+
+@pytest.mark.parametrize("rules", [{}, {"repetition_penalty": 5.0}, {"eos_token_id": None}])
+def test_more_shows_what_generate_says_after_each_claim(rules, command):
+    net = tiny.network()
+    net.generation_config.update(**rules)
+    if "eos_token_id" in rules:  # a third of all tokens, so that some replies end early
+        net.generation_config.eos_token_id = list(range(0, tiny.VOCAB, 3))
+    folder = tiny.save(Path("own"), net)
+    found = seqreach.limit(folder, random=4, m=3, steps=30, out="w.safetensors", progress=False)
+    texts = seqreach.verify("w.safetensors", more=7)["files"][0]["texts"]
+    for text in texts:
+        prompt = torch.tensor(found.prompts[text["targets"][:1]])
+        said = net.generate(inputs_embeds=prompt, max_new_tokens=text["n"] + 7, do_sample=False)
+        assert text["more_tokens"] == said[0, text["n"] :].tolist()
+    assert len(texts) > 2 and (min(len(t["more_tokens"]) for t in texts) < 7) == (
+        "eos_token_id" in rules
+    )
+    assert "then: " in command("verify", "w.safetensors", "--more", 1000)[1]
+    assert "more must be" in command("verify", "w.safetensors", "--more", -1)[2]

@@ -12,11 +12,14 @@ from seqreach.analysis.results import Results, remembered
 from seqreach.render import style
 from seqreach.render.markup import ColumnSpec, Table, percent
 from seqreach.render.style import Look
-from seqreach.stats import cones, paired
+from seqreach.stats import bounds, cones, paired
 from seqreach.stats.families import FAMILY
 from seqreach.stats.prediction import Error
 
 KNOBS = {"bits": "bits a coordinate", "free": "free coordinates"}
+KNOBS["max_norm"] = "longest vector (token embeddings)"
+BALL: Look = {"color": "black", "linestyle": "--"}
+UNLIMITED: Look = {"color": "0.6", "linewidth": 0.8}
 
 
 @remembered
@@ -35,14 +38,19 @@ def knob_rows(results: Results) -> pd.DataFrame:
     """One row for each value of a knob. `ratio` is its reach over that under no knob."""
     rows, table = [], results.table("knobs.csv")
     for (model, m), own in table.groupby(["model", "m"], sort=False) if len(table) else []:
-        choices, order = int(own["choices"].iloc[0]), ["none", "bits", "free"]
-        by_knob = own.pivot(index="target", columns=["knob", "bits", "free"], values="reach")
-        columns = sorted(by_knob, key=lambda knob: (order.index(knob[0]), -knob[1], -knob[2]))
-        for knob, bits, free in columns:
-            both = by_knob[[columns[0], (knob, bits, free)]].dropna().to_numpy().T
+        choices, order = int(own["choices"].iloc[0]), ["none", *KNOBS]
+        by_knob = own.pivot(index="target", columns=["knob", *KNOBS], values="reach")
+        radii = dict(zip(own["max_norm"], own["radius"], strict=True))
+        columns = sorted(by_knob, key=lambda each: (order.index(each[0]), *(-x for x in each[1:])))
+        for column in columns:
+            knob, bits, free, norm = column
+            both = by_knob[[columns[0], column]].dropna().to_numpy().T
             count, reach = (bits * free + 1) / math.log2(choices), both[1].mean()
             row = {"model": model, "m": m, "knob": knob, "bits": bits, "free": free, "reach": reach}
             row |= {"count": count, "law": free / cones.uniform_cost(choices)}
+            if knob == "max_norm":
+                packing = bounds.ball_packing(free, radii[norm], results.description.epsilon)
+                row |= {"max_norm": norm, "ball": packing / math.log(choices)}
             rows.append(row | {"gap": count / reach if reach else math.nan} | paired.compare(*both))
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["model", "m", "knob"])
 
@@ -61,13 +69,15 @@ def prediction_errors(results: Results) -> Table:
 
 
 def limits(results: Results) -> Table:
-    columns = {"model": "model", "m": "m", "bits": "bits", "free": "free", "mean reach": "reach"}
-    columns |= {"over no knob": "ratio", "law": "law", "count": "count", "count / reach": "gap"}
+    rows, columns = knob_rows(results), {name: name for name in ("model", "m", "bits", "free")}
+    columns |= {"max norm": "max_norm", "ball": "ball"} if "ball" in rows else {}
+    columns |= {"mean reach": "reach", "over no knob": "ratio", "law": "law"}
+    columns |= {"count": "count", "count / reach": "gap"}
     caption = (
         "Uniform targets under each knob. The ratio pairs the targets, and has a 95% interval. "
         "The count is the longest length at which that many prompts can reach half the targets."
     )
-    return Table(caption, knob_rows(results), columns)
+    return Table(caption, rows, columns)
 
 
 def predicted(results: Results) -> Figure:
@@ -99,18 +109,23 @@ def knobs(results: Results) -> Figure:
     if rows.empty:
         return style.panels(["No knob was measured."])[0]
     panels = list(rows.groupby(["model", "m"], sort=False))
-    figure, axes = style.grid(2 * len(panels), columns=2 if len(panels) == 1 else 4)
-    for (((model, m), own), knob), ax in zip(product(panels, KNOBS), axes, strict=True):
-        some = own[own["knob"].isin([knob, "none"])].sort_values(knob)
-        ax.plot(some[knob], some["count"], label="the count, an exact bound", **style.BOUND)
+    measured = [knob for knob in KNOBS if knob in set(rows["knob"])]
+    figure, axes = style.grid(len(measured) * len(panels), columns=max(2, len(measured)))
+    for (((model, m), own), knob), ax in zip(product(panels, measured), axes, strict=True):
+        if knob == "max_norm":
+            some = own[own["knob"] == knob].sort_values(knob)
+            ax.plot(some[knob], some["ball"], label="the paper's ball", **BALL)
+            ax.axhline(own["reach"].iloc[0], label="measured with no limit", **UNLIMITED)
+        else:
+            some = own[own["knob"].isin([knob, "none"])].sort_values(knob)
+            ax.plot(some[knob], some["count"], label="the count, an exact bound", **style.BOUND)
         ax.plot(some[knob], some["law"], label="the dimension law", **style.LAW)
-        ax.plot(
-            some[knob], some["reach"].where(some["reach"] > 0), label="measured", **style.look(1)
-        )
+        reaches = some["reach"].where(some["reach"] > 0)
+        ax.plot(some[knob], reaches, label="measured", **style.look(1))
         style.log_axis(ax, "x", base=2)
         style.log_axis(ax, "y")
         style.title(ax, model, f"m = {m}")
         ax.set(xlabel=KNOBS[knob], ylabel="reach (tokens)")
     style.share(axes)
-    style.legend_of(axes[0])
+    style.legend_of(*axes)
     return figure

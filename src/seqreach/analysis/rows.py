@@ -25,7 +25,7 @@ Parts = list[tuple[str, Columns]]
 
 WHICH = ["source", "search", "m", "target"]
 OF_BOTH = ["norm", "bits", "choices", "dtype", "temperature", "log10_probability"]
-LAST = ["document", "offset", "tokens_passed"]
+LAST = ["document", "offset", "tokens_passed", "relative_norm"]
 OF_A_POINT = [
     "source",
     "search",
@@ -133,7 +133,9 @@ def law(files: list[MeasurementFile]) -> Tables:
         elif isinstance(asked, Confined):
             (_, m, dim), bits, free = arrays["prompts"].shape, asked.setup.bits, asked.setup.free
             # A prompt under no knob has the bits of fp16, and all its coordinates.
-            knob = {"knob": "bits" if bits else "free" if free else "none"}
+            knob = {"knob": next(iter(asked.setup.space_options), "none")}
+            knob |= {"max_norm": asked.setup.max_norm or np.inf}
+            knob |= {"radius": details.get("radius", np.inf)}
             shape = {"m": m, "dim": dim, "choices": details["choices"]}
             shape |= {"bits": bits or MAX_BITS, "free": free or m * dim}
             found = {"target": asked.numbers, "reach": arrays["lengths"]}

@@ -16,7 +16,7 @@ from seqreach.store import tables
 ROW_KEYS = {
     "cramming": ("source", "search", "m", "n", "target", "point"),
     "comparison": ("source", "search", "m", "n", "target"),
-    "law": ("source", "m", "knob", "bits", "free", "target"),
+    "law": ("source", "m", "knob", "bits", "free", "max_norm", "target"),
 }
 Side = tuple[dict[str, pd.DataFrame], list[Provenance]]  # one run's tables, and their records
 

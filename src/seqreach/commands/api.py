@@ -17,6 +17,8 @@ from seqreach.lm.handle import ModelHandle
 from seqreach.runs.config import DEFAULT_EPSILON
 from seqreach.search import catalogue
 from seqreach.settings import Json
+from seqreach.stats import evidence
+from seqreach.texts.targets import MAX_TOKENS
 
 if TYPE_CHECKING:
     from seqreach.report.loaded import Run
@@ -43,6 +45,7 @@ def limit(
     start: takes.Start = None,
     bits: takes.Bits = None,
     free: takes.Free = None,
+    max_norm: takes.MaxNorm = None,
     first_token: takes.FirstToken = None,
     autocast: takes.Autocast = "none",
     seed: takes.Seed = 0,
@@ -67,7 +70,8 @@ def limit(
         OutputChoice(progress, out, csv, force=force),
         context(before, after, chat, prompt_first)
         | given(m=_fixed(m), seed=seed, dtype=dtype, temperature=temperature)
-        | given(first_token=first_token, autocast=autocast, bits=bits, free=free),
+        | given(first_token=first_token, autocast=autocast)
+        | given(bits=bits, free=free, max_norm=max_norm),
         catalogue.chosen(search or "grow", steps),
         start,
     )
@@ -98,6 +102,7 @@ def cram(
     start: takes.Start = None,
     bits: takes.Bits = None,
     free: takes.Free = None,
+    max_norm: takes.MaxNorm = None,
     first_token: takes.FirstToken = None,
     autocast: takes.Autocast = "none",
     seed: takes.Seed = 0,
@@ -127,13 +132,67 @@ def cram(
         OutputChoice(progress, out, csv, force=force),
         context(before, after, chat, prompt_first)
         | given(m=m, seed=seed, dtype=dtype, temperature=temperature)
-        | given(first_token=first_token, autocast=autocast, bits=bits, free=free),
+        | given(first_token=first_token, autocast=autocast)
+        | given(bits=bits, free=free, max_norm=max_norm),
         catalogue.chosen(search or ("grow" if m == "auto" else "tuned"), steps),
         start,
     )
     from seqreach.commands import searching, shortest
 
     return (shortest if m == "auto" else searching).cram(request, n)
+
+
+def audit(
+    model: takes.Model,
+    tokenizer: takes.Tokenizer = None,
+    *,
+    table: takes.Table,
+    alphabet: takes.Alphabet = None,
+    reference: takes.Reference = None,
+    column: takes.Column = (),
+    end: takes.End = False,
+    collapse_whitespace: takes.CollapseWhitespace = False,
+    encoding: takes.Encoding = None,
+    before: takes.Before = "",
+    after: takes.After = "",
+    chat: takes.Chat = False,
+    prompt_first: takes.PromptFirst = False,
+    steps: takes.Steps = None,
+    seed: takes.Seed = 0,
+    dtype: takes.Dtype = "auto",
+    revision: takes.Revision = None,
+    device: takes.Device = None,
+    allow_pickle: takes.AllowPickle = False,
+    out: takes.Out = None,
+    force: takes.Force = False,
+    csv: takes.Csv = None,
+    progress: takes.Progress = True,
+) -> Result:
+    """Measure the evidence, in bits, that the model still holds each secret of a table.
+
+    A row's text is the secret, and its before is the question. Say what a secret is worth with an
+    alphabet, a reference model, or else a column named bits.
+    """
+    if table is None:
+        raise SeqreachError("give the secrets, with --table")
+    if alphabet is not None and reference is not None:
+        raise SeqreachError("give --alphabet or --reference, not both")
+    if alphabet is not None:
+        evidence.check_alphabet(alphabet)
+    has_bits = alphabet is None and reference is None
+    request = Request(
+        ModelChoice(model, tokenizer, revision, device, allow_pickle),
+        TargetChoice(None, None, table, column, encoding, collapse_whitespace, end, has_bits),
+        OutputChoice(progress, out, csv, force=force, is_private=True),
+        context(before, after, chat, prompt_first) | given(seed=seed, dtype=dtype),
+        catalogue.chosen("grow", steps),
+    )
+    from seqreach.commands import auditing
+
+    other = None if reference is None else ModelHandle.of(reference, None, None, allow_pickle)
+    if other and other.files is None:
+        other.given_tokenizer = request.handle.tokenizer
+    return auditing.audit(request, alphabet, other)
 
 
 def predict(
@@ -230,6 +289,7 @@ def verify(
     *,
     model: takes.Replacement = None,
     tokenizer: takes.Tokenizer = None,
+    more: takes.More = 0,
     epsilon: takes.Epsilon = DEFAULT_EPSILON,
     dtype: takes.Dtype = None,
     temperature: takes.Temperature = None,
@@ -241,9 +301,10 @@ def verify(
     It is not verified if a claim fails, if there is none, or if the model is not the file's and
     was not asked for. The caveats list all that weakens the result.
     """
+    require_whole("more", more, 0, MAX_TOKENS)
     from seqreach.commands.verifying import Verifier
 
-    verifier = Verifier(model, tokenizer, epsilon, dtype, temperature, device, allow_pickle)
+    verifier = Verifier(model, tokenizer, epsilon, dtype, temperature, device, allow_pickle, more)
     return plain(verifier.check(_listed(files)))
 
 

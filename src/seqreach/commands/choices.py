@@ -24,6 +24,7 @@ class TargetChoice(NamedTuple):
     encoding: str | None
     collapse_whitespace: bool
     end: bool = False
+    has_bits: bool = False  # whether the table must say what each text is worth
 
 
 class OutputChoice(NamedTuple):
@@ -32,6 +33,7 @@ class OutputChoice(NamedTuple):
     csv: str | Path | None = None
     html: str | Path | None = None
     force: bool = False
+    is_private: bool = False  # unfinished work is then kept only beside a named file
 
 
 def given(**setup: object) -> Json:

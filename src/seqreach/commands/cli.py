@@ -15,7 +15,7 @@ from seqreach.errors import SeqreachError, exit_on_error
 from seqreach.settings import Json
 
 COMMANDS = (
-    *(api.limit, api.cram, api.predict, api.prove, api.verify, api.export, api.compare),
+    *(api.limit, api.cram, api.audit, api.predict, api.prove, api.verify, api.export, api.compare),
     *(api.bound, api.fit, api.plan, api.status, api.upgrade),
 )
 

@@ -108,6 +108,22 @@ def cram(result: Result) -> str:
     return "\n".join([_targets(result), "", *lines])
 
 
+def audit(result: Result) -> str:
+    rows, needed = result.rows, result["needed_bits"]
+    if result["reference"]:
+        verdict = (
+            f"The bits are those that {_shown(result['reference'])} gives each text. They hold "
+            "only as far as that model describes such texts, so no row is called known."
+        )
+    else:
+        verdict = (
+            f"The model knows {sum(row['known'] for row in rows)} of {len(rows)} secrets. That "
+            f"takes {needed:.1f} bits of evidence, which chance gives to at most one table in 100."
+        )
+    caution = "Little evidence does not show that a secret is forgotten."
+    return f"{verdict}\n{caution}\n\n{_targets(result)}"
+
+
 def predict(result: Result) -> str:
     caution = "This is an estimate, not a bound."
     if "reaches" not in result:
@@ -269,6 +285,10 @@ def _verified_file(file: Json) -> str:
             f"  target {text['targets'][0]}{repeats}: {', '.join(facts)}",
             f"    {_text(text['text'])}",
         ]
+        if "more" in text:
+            lines.append(f"    then: {_text(text['more'])}")
+        if "evidence_bits" in text:
+            lines.append(f"    evidence: {text['evidence_bits']:.1f} bits")
         if text["context"] != file["context"]:
             lines.append(f"    {_given(text['context'])}")
         if "prompt" in text:

@@ -20,6 +20,8 @@ ANYWHERE = {"repetition_penalty", "no_repeat_ngram_size", "suppress_tokens", "ba
 
 def export(result: Result, folder: Path) -> Json:
     witnesses = result.witnesses
+    if result.command == "audit":
+        raise SeqreachError("an audit's prompts are evidence, and cannot be exported as adapters")
     claims = [
         (int(rows[at]), part, int(at))
         for rows, part in mixed.parts(witnesses)

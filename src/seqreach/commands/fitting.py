@@ -19,7 +19,7 @@ def of_table(table: str | Path | pd.DataFrame, encoding: str | None) -> Json:
 
 
 def of_results(results: list[Result]) -> Json:
-    questions = [each.question for each in results if each.question and each["m"] != "auto"]
+    questions = [r.question for r in results if r.question and r["m"] not in ("auto", None)]
     if not 0 < len(questions) == len(results):
         raise SeqreachError("only results with targets and one m can be fitted")
     tables: dict[tuple[str, ...], list[pd.DataFrame]] = {}

@@ -12,6 +12,8 @@ MAY_CHANGE = {"m", "seed", "autocast"}  # they steer the search, and change no c
 
 def inherited(asked: Json, start: Witnesses) -> Json:
     """The keys of a setup that were asked for, and for the others those of `start`."""
+    if start.details["command"] == "audit":
+        raise SeqreachError("a search cannot go on from the witnesses of an audit")
     if start.vectors is not None:
         raise SeqreachError("the witnesses to start from differ in m")
     theirs = Question.of(start)

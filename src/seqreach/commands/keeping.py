@@ -63,7 +63,7 @@ def result_of(
 
 
 def _store(request: Request, groups: list[Group], key: str) -> AbstractContextManager[Finished]:
-    """Beside the output. With none it is in the user's cache, unless the model is in memory."""
+    """Beside the output. With none, it is in the user's cache, unless nothing may be kept."""
     output, cache = request.output, os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     remove_abandoned(Path(cache, "seqreach"))
     if (named := output.out or output.csv) is not None:
@@ -72,7 +72,7 @@ def _store(request: Request, groups: list[Group], key: str) -> AbstractContextMa
         formats.check_writable(Path(named), 8 * prompts * request.model.dim)
     else:
         folder = Path(cache, "seqreach", f"{key}.unfinished")
-        if request.handle.files is None or not _can_be_made(folder):
+        if output.is_private or request.handle.files is None or not _can_be_made(folder):
             return nullcontext(Finished())
     return Finished.opened(folder, key, output.force)
 

@@ -3,6 +3,7 @@
 docs/commands.md lists what cannot be checked: the names, the effort, and the text past a reach.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,10 +18,13 @@ from seqreach.libraries import Tokenizer
 from seqreach.lm import head
 from seqreach.lm.model import LanguageModel
 from seqreach.search import blocking, finding, leads
+from seqreach.search.base import Setup
+from seqreach.search.confinement import Confinement
 from seqreach.search.question import Question
 from seqreach.search.recipes.typed import Typed
 from seqreach.search.swapping import SwappingEngine
 from seqreach.search.witness import Claims
+from seqreach.stats import evidence
 from seqreach.store.spaces import Space
 from seqreach.store.witnesses import Stop, Witnesses
 from seqreach.texts import context, targets
@@ -29,6 +33,7 @@ from seqreach.texts.targets import MAX_TOKENS, Targets
 
 # Another machine rounds otherwise. Each pair is for fp32, and for half precision.
 SHARE_OF_A_SUM, LOGITS_BEHIND = (0.02, 0.2), (0.1, 5.0)
+SHARE_OF_A_NORM = 0.01
 ROUNDING_STEPS = 4  # of the largest logit, which in bf16 can be many logits each
 
 
@@ -40,6 +45,11 @@ def of_prompts(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
     space, setup = Space(**witnesses.details.get("space") or {}), Question.of(witnesses).setup
     if not space.holds(witnesses.prompts)[witnesses.reaches > witnesses.given].all():
         yield "grid or set of free coordinates"
+    norms = model.relative_norms(witnesses.prompts)
+    if not np.allclose(witnesses.statistics.get("relative_norm", norms), norms, SHARE_OF_A_NORM):
+        yield "relative_norm"
+    if (norms > (space.max_norm or np.inf)).any():
+        yield "max_norm"
     is_alike = setup.dtype == witnesses.dtype or (setup.dtype, witnesses.dtype) == (
         "auto",
         "float64",
@@ -50,6 +60,42 @@ def of_prompts(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
         yield "question"
     if "solved" in witnesses.details and not _is_a_sweep(witnesses):
         yield "list of lengths"
+
+
+def of_evidence(
+    model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses
+) -> Iterator[str]:
+    """Of an audit. Its grids come from the model, since a width of the file's could hide bits."""
+    known, m, question = witnesses.statistics, witnesses.prompts.shape[1], Question.of(witnesses)
+    if witnesses.given or witnesses.temperature or witnesses.typed:
+        yield "question"
+    for prompt, free in zip(witnesses.prompts, known["free"].tolist(), strict=True):
+        if free not in evidence.RUNGS or m != evidence.vectors(free, model.dim):
+            yield "rung"
+        elif free:
+            grid = Confinement(model, Setup(m=m, bits=evidence.GRID_BITS, free=free)).space
+            if not grid.holds(prompt[None]).all():
+                yield "grid or set of free coordinates"
+    reaches, lengths, measure = witnesses.reaches, known["length"], witnesses.details["audit"]
+    bits = np.where(reaches == lengths, known["secret_bits"], 0)
+    if measure["reference"]:
+        bits = np.where(reaches > 0, np.minimum(known["reached_bits"], known["secret_bits"]), 0)
+    elif measure["alphabet"]:
+        if tokenizer is None:
+            raise SeqreachError("an audit is checked with the tokenizer: give it with the model")
+        own = Context(**witnesses.details.get("context", {}))
+        ends = lengths - (len(own.ending(tokenizer, model.name)) if question.end else 0)
+        rows = zip(witnesses.tokens, np.minimum(reaches, ends), strict=True)
+        texts = [targets.decode(tokenizer, tokens[:n]).rstrip("\ufffd") for tokens, n in rows]
+        bits = np.array([evidence.worth(text, measure["alphabet"]) for text in texts])
+    if not np.allclose(known["reached_bits"], bits):
+        yield "reached_bits"
+    around = witnesses.frame.before_text + witnesses.frame.after_text
+    if tokenizer and not measure["reference"]:
+        for text, worth in zip(emitted.texts(tokenizer, witnesses), bits, strict=True):
+            is_long = worth > evidence.UNLIKELY_BITS + math.log2(len(around) or 1)
+            if is_long and evidence.is_quoted(text, around, worth):
+                yield "evidence, which its context gives away,"
 
 
 def _is_a_sweep(witnesses: Witnesses) -> bool:

@@ -74,7 +74,7 @@ Table = Annotated[
 Column = Annotated[
     Mapping[str, str] | Sequence[str] | str,
     MANY,
-    option("The table's header for text, name, before or after", "ROLE=NAME...", TARGETS),
+    option("The table's header for text, name, before, after or bits", "ROLE=NAME...", TARGETS),
 ]
 Length = Annotated[
     int | None, option("Tokens of each target; by default all", "N", TARGETS, name="-n")
@@ -84,6 +84,14 @@ CollapseWhitespace = Annotated[
     bool, option("Read each run of whitespace as one space", group=TARGETS)
 ]
 Encoding = Annotated[str | None, option("Of files that are not Unicode", "NAME", TARGETS)]
+Alphabet = Annotated[
+    str | None,
+    FREE_TEXT,
+    option("Every character that the secrets were drawn from, uniformly", "CHARACTERS", TARGETS),
+]
+Reference = Annotated[
+    Network | None, ONE, option("For natural text: a model that never saw it", "MODEL", TARGETS)
+]
 
 Before = Annotated[str, FREE_TEXT, option("Fixed text before the prompt", "TEXT", CONTEXT)]
 After = Annotated[str, FREE_TEXT, option("Fixed text after the prompt", "TEXT", CONTEXT)]
@@ -117,6 +125,9 @@ Start = Annotated[
 ]
 Bits = Annotated[int | None, option("Keep prompts on a grid of 2^B levels", "B", SEARCH)]
 Free = Annotated[int | None, option("Move only K of the m·d coordinates", "K", SEARCH)]
+MaxNorm = Annotated[
+    float | None, option("No vector longer than R median token embeddings", "R", SEARCH)
+]
 FirstToken = Annotated[
     base.FirstToken | None, option("Whether it is predicted, as by default, or given", None, SEARCH)
 ]
@@ -145,6 +156,7 @@ Witness = Annotated[Witnesses, ONE, option("A witness file", "FILE.safetensors")
 WitnessFiles = Annotated[
     Witnesses | Sequence[Witnesses], MANY, option("Witness files", "FILE.safetensors...")
 ]
+More = Annotated[int, option("Also show the N tokens that follow each claim", "N")]
 Replacement = Annotated[
     Network | None, ONE, option("Use this in place of the files' own model", "MODEL", MODEL)
 ]

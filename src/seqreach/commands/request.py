@@ -50,7 +50,7 @@ class Request:
         search: Search | None = None,
         start: str | Path | Result | None = None,
     ) -> None:
-        self._model, self.wanted, self.output, self.search = model, wanted, output, search
+        self.choice, self.wanted, self.output, self.search = model, wanted, output, search
         if start is not None and search and not search.grows:
             raise SeqreachError(f"only grow and typed go on from witnesses, not {search.title()}")
         self.start = None if start is None else Result.of(start).witnesses
@@ -70,12 +70,12 @@ class Request:
 
     @cached_property
     def handle(self) -> ModelHandle:
-        asked = self._model
+        asked = self.choice
         return ModelHandle.of(asked.model, asked.tokenizer, asked.revision, asked.allow_pickle)
 
     @cached_property
     def model(self) -> "LanguageModel":
-        model = self.handle.load(self._model.device, self.setup.dtype).at(self.setup.temperature)
+        model = self.handle.load(self.choice.device, self.setup.dtype).at(self.setup.temperature)
         if self.wanted.end and self.search:
             last = self.setup.context.ending(self.handle.tokenizer, model.name)[-1]
             model.generation.require_stop(last, targets.token_text(self.handle.tokenizer, last))
@@ -151,7 +151,8 @@ class Request:
             require_whole("the number of random targets", wanted.random, 1, MAX_TARGETS)
             return "random tokens", []
         if wanted.table is not None:
-            return "your table", rows.of_table(wanted.table, wanted.column, wanted.encoding)
+            found = rows.of_table(wanted.table, wanted.column, wanted.encoding, wanted.has_bits)
+            return "your table", found
         source = "your texts"
         if wanted.texts is None:
             source, prose = "model-written prose", sorted(CONFIG.glob("prose/*.txt"))

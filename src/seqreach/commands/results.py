@@ -1,4 +1,4 @@
-"""What `limit`, `cram` and `predict` return, and what a witness file is loaded as."""
+"""What `limit`, `cram`, `audit` and `predict` return, and what a witness file is loaded as."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 # A table's first columns, where it has them. These are the ones that a terminal shows.
 MAIN_COLUMNS = (
     *("name", "success", "reach", "censored", "n", "tokens", "m", "m_needed", "stopped_by"),
-    *("log10_probability", "steps", "compression_ratio", "quotes", "control"),
+    *("log10_probability", "steps", "relative_norm", "compression_ratio", "quotes", "control"),
+    *("secret_bits", "reached_bits", "prompt_bits", "evidence_bits", "known"),
     *("expected", "got", "twin", "prompt", "emitted"),
 )
 CURVE_COLUMNS = ("model", "source", "search", "document")
@@ -88,6 +89,8 @@ class Result(Json):
     @property
     def texts(self) -> list[str | None]:
         """What each prompt was seen to emit of its target."""
+        if self.command == "audit":  # whose rows hold no secret
+            return list(self.witnesses.details.get("texts", []))
         return [row.get("text") for row in self.rows]
 
     @property
@@ -96,7 +99,7 @@ class Result(Json):
         import pandas as pd
 
         table = pd.DataFrame(list(map(self._flat, self.rows)) or [dict(self)])
-        if self.identities:  # what `fit` needs besides
+        if self.identities and self.command != "audit":  # what `fit` needs besides
             table = table.assign(m=table.get("m", self["m"]), target=self.identities)
             if (repeats := table["target"].duplicated()).any():
                 table["repeat"] = repeats
@@ -129,15 +132,17 @@ class Result(Json):
         self.witnesses.save(Path(path))
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """The share of the targets that is reached, against their length."""
+        """The share of the targets that is reached at each length, or an audit's evidence."""
         from seqreach.commands import plotting
 
+        if self.command == "audit":
+            return plotting.evidence(self.own_table, self["needed_bits"], self.title, ax)
         return plotting.share_reached(self.own_table, self.title, self.command == "predict", ax)
 
     @property
     def title(self) -> str:
         """The whole question."""
-        parts = [self.get("model"), f"m = {self['m']}"]
+        parts = [self.get("model"), self["m"] and f"m = {self['m']}"]
         parts += [f"{self['search']} search" if self.get("search") else "", decoding(self)]
         if question := self.question:
             parts += question.told([n for n in question.unusual() if n not in IN_EVERY_TITLE])
@@ -147,6 +152,8 @@ class Result(Json):
         found = f", n50 {self['n50']:.4g}" if self.get("n50") else ""
         if self.command == "cram":
             found = f", {sum(row['success'] for row in self.rows)} reached"
+        if self.command == "audit" and not self["reference"]:
+            found = f", {sum(row['known'] for row in self.rows)} known"
         return f"<Result of {self.command}: {self.title}; {len(self.rows)} targets{found}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

@@ -97,7 +97,7 @@ def _add_predictions(request: Request, found: Witnesses) -> None:
         [np.array(every_cost[row]) for row in ended],
         np.full(len(every_cost), np.nan),
     )
-    if found.typed or setup.bits:  # the fitted budget is for free vectors
+    if found.typed or not setup.is_predicted:
         predicted[ended] = prediction.leave_one_out(costs, found.reaches[ended])
     else:
         coordinates = setup.free or setup.m * request.model.dim

@@ -1,17 +1,18 @@
-"""What `limit` and `cram` answer, computed from their witnesses. No file stores a summary."""
+"""What a command answers, computed from its witnesses. No file stores a summary."""
 
 from difflib import SequenceMatcher
 
+import numpy as np
 import pandas as pd
 
 from seqreach.settings import Json
-from seqreach.stats import prediction
+from seqreach.stats import evidence, prediction
 from seqreach.store import outcomes
 from seqreach.store.witnesses import Witnesses
 
 QUOTED_SHARE = 0.5  # a prompt quotes its target if this much of it stands there in one piece
 OF_ANY_ROW = ["name", "n", "reached", "text", "wrong", "log10_probability", "prompt", "steps"]
-OF_ANY_ROW += ["tokens_passed", "length", "tried"]
+OF_ANY_ROW += ["tokens_passed", "length", "relative_norm", "tried"]
 OF_A_REACH = ["censored", "surprisal_bits", "gain_bits", "target_bits", "predicted", "solved"]
 OF_A_REACH += ["stopped_by", "token", "twin", "trace"]
 OF_A_WHOLE_TEXT = ["success", "accuracy", "norm", "compression_ratio", "quotes", "control"]
@@ -24,7 +25,9 @@ def of(witnesses: Witnesses) -> Json:
     }
     stated |= {"search": witnesses.made_with.get("search"), "m": witnesses.prompts.shape[1]}
     space = {name: v for name, v in (details.get("space") or {}).items() if v and name != "width"}
-    summary = (_of_limit if details["command"] == "limit" else _of_cram)(witnesses, rows)
+    summary = {"limit": _of_limit, "cram": _of_cram, "audit": _of_audit}[details["command"]](
+        witnesses, rows
+    )
     return stated | space | summary | {"seconds": (details.get("provenance") or {}).get("seconds")}
 
 
@@ -76,6 +79,21 @@ def _of_cram(witnesses: Witnesses, rows: pd.DataFrame) -> Json:
     rows["m"] = rows["m"].astype("Int64").mask(failed)
     shown = rows.filter([*OF_ANY_ROW, *OF_A_WHOLE_TEXT, "m"])
     return {"m": "auto", "n": rows["n"].max(), "targets": shown}
+
+
+def _of_audit(witnesses: Witnesses, rows: pd.DataFrame) -> Json:
+    """A reference model gives no guarantee, so with one no row is called known or not."""
+    stored, measure = witnesses.statistics, witnesses.details["audit"]
+    found = np.array(list(map(evidence.evidence, stored["reached_bits"], stored["free"])))
+    needed = evidence.needed(len(rows))
+    rows = rows[["name"]].assign(
+        secret_bits=stored["secret_bits"],
+        reached_bits=stored["reached_bits"],
+        prompt_bits=evidence.GRID_BITS * stored["free"],
+        evidence_bits=found,
+        known=None if measure["reference"] else found >= needed,
+    )
+    return {"m": None, **measure, "needed_bits": needed, "targets": rows}
 
 
 def quotes(prompt: str, text: str) -> bool:

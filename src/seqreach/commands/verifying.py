@@ -23,6 +23,7 @@ from seqreach.search import leads, witness
 from seqreach.search.question import Question
 from seqreach.search.witness import Claims
 from seqreach.settings import Json
+from seqreach.stats import evidence
 from seqreach.stats.bounds import check_positive
 from seqreach.store import mixed
 from seqreach.store.witnesses import Witnesses
@@ -39,6 +40,7 @@ class Verifier:
     temperature: float | None
     device: str | None
     allow_pickle: bool
+    more: int = 0  # tokens to show after each claim
     _handles: dict[tuple, ModelHandle] = field(default_factory=dict)
     # The last model that was loaded, since files mostly share one.
     _loaded: dict[tuple, LanguageModel] = field(default_factory=dict)
@@ -120,6 +122,8 @@ class Verifier:
                 probabilities[text["targets"]] = text["log10_probability"]
                 texts.append(text | own | {"targets": numbers[text["targets"]].tolist()})
             wrong.update(misstated.of_prompts(framed, part))
+            if part.details["command"] == "audit":
+                wrong.update(misstated.of_evidence(framed, tokenizer, part))
             wrong.update(misstated.of_texts(tokenizer, part) if tokenizer else ())
             if is_its:
                 wrong.update(misstated.of_numbers(framed, tokenizer, part, probabilities))
@@ -180,7 +184,12 @@ class Verifier:
         decoded, typed = witness.decode(model, claims), witnesses.typed
         survives = [None] * len(rows)
         # A token cannot be moved a little, and neither can a point of a grid.
-        if typed is None and not (witnesses.details.get("space") or {}).get("bits"):
+        is_audit = witnesses.details["command"] == "audit"
+        if (
+            typed is None
+            and not is_audit
+            and not (witnesses.details.get("space") or {}).get("bits")
+        ):
             signs = 2 * torch.randint(2, claims.prompts.shape, generator=seeds.generator(0)) - 1
             moved = replace(
                 claims, prompts=claims.prompts + self.epsilon * signs.to(claims.prompts)
@@ -205,6 +214,15 @@ class Verifier:
             }
             if right < n and (other := int(decoded.emitted[at])) >= 0:
                 text["wrong"] = wrong_token(tokenizer, right, tokens[right], other)
+            if self.more and right == n:
+                after = witness.following(model, claims.select(slice(at, at + 1)), self.more)
+                text |= {"more": None, "more_tokens": after}
+                if tokenizer:  # on their own, some tokens would lose their space
+                    whole = targets.decode(tokenizer, [*tokens, *after])
+                    text["more"] = whole[targets.characters(tokenizer, tokens) :]
+            if is_audit:
+                stated = (witnesses.statistics[name][row] for name in ("reached_bits", "free"))
+                text["evidence_bits"] = evidence.evidence(*stated)
             if typed is not None:
                 sound = _types_back(model, tokenizer, witnesses, row)
                 text |= {"prompt": typed[row], "types_back": sound, "decodes": right == n and sound}
@@ -277,6 +295,9 @@ def _caveats(report: Json, witnesses: Witnesses, model: LanguageModel) -> Iterat
         yield "a model in memory has no revision, so nothing shows that this is the file's model"
     for name in report["misstated"]:
         yield f"its {name} is not what was decoded, so the file is wrong or has been edited"
+    if (measure := witnesses.details.get("audit")) and not measure["alphabet"]:
+        source = "a reference model" if measure["reference"] else "its table"
+        yield f"what each secret is worth comes from {source}, and was not checked"
     if "unfinished" in witnesses.details:
         yield "it holds only some targets of an unfinished command"
     if not report["claimed"]:

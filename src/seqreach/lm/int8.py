@@ -1,4 +1,4 @@
-"""Products in 8-bit integers, by oneDNN. They are off by a few percent, so only gradients use them."""
+"""Products in 8-bit integers. They err by a few percent, so only gradients use them."""
 
 import math
 from functools import cache

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import count
 from typing import NoReturn
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import Cache
@@ -93,6 +94,7 @@ class LanguageModel:
 
     def within(self, frame: Frame) -> "LanguageModel":
         """The same model, with these tokens round every prompt."""
+        _ = self.token_norm  # now, so that each context shares it
         framed = copy.copy(self)
         framed.frame, framed._prefix = frame, None
         with loading.quiet():
@@ -156,6 +158,17 @@ class LanguageModel:
         return _std(self.embed(some) for some in rows.split(4096))
 
     @cached_property
+    def token_norm(self) -> float:
+        """The median length of a token's vector, which is the unit of a prompt's size."""
+        rows = torch.arange(len(self.plain.get_input_embeddings().weight), device=self.device)
+        norms = [self.exact.embed(some).norm(dim=1) for some in rows.split(4096)]
+        return float(torch.cat(norms).median())
+
+    def relative_norms(self, prompts: np.ndarray) -> np.ndarray:
+        """[prompts]: the longest vector of each of [prompts, m, d], in `token_norm`s."""
+        return np.linalg.norm(prompts.astype(float), axis=2).max(1, initial=0) / self.token_norm
+
+    @cached_property
     @torch.no_grad()
     def stream_scales(self) -> tuple[float, float]:
         """The size of a typical coordinate between the layers: at the first position, and after."""
@@ -212,7 +225,8 @@ class LanguageModel:
     def forced_states(self, prompts: Tensor, tokens: Tensor) -> Tensor:
         """[batch, n, d]: the state that predicts each token, given all before it."""
         options: dict[str, object] = {}
-        if self._prefix is not None:
+        # Something must follow a cache, to give the state before the first token.
+        if self._prefix is not None and (prompts.shape[1] or self.frame.after):
             cache = copy.deepcopy(self._prefix)  # a pass appends to the cache that it gets
             cache.batch_repeat_interleave(len(prompts))
             options = {"use_cache": True, str(self._cache_keyword): cache}

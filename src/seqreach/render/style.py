@@ -153,10 +153,11 @@ def legend(figure: Figure, entries: Sequence[tuple[str, Look | Artist]]) -> None
     figure.legend(handles, names, loc="outside lower center", ncols=columns)
 
 
-def legend_of(ax: Axes) -> None:
-    """The labelled lines of one panel, as the whole figure's legend."""
-    handles, names = ax.get_legend_handles_labels()
-    legend(ax.figure, list(zip(names, handles, strict=True)))  # type: ignore[arg-type]
+def legend_of(*axes: Axes) -> None:
+    """The labelled lines of these panels, as the whole figure's legend."""
+    pairs = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in axes)
+    entries = {name: handle for own in pairs for handle, name in own}
+    legend(axes[0].figure, list(entries.items()))  # type: ignore[arg-type]
 
 
 def log_axis(ax: Axes, which: str, base: int = 10) -> None:

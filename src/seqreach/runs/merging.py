@@ -16,7 +16,7 @@ from seqreach.settings import Json
 COVERAGE = {
     "cramming": ("m", "lengths", "auto", "targets_per_job", "parts"),
     "copying": ("lengths", "strings"),
-    "law": ("bits", "free", "m", "targets"),
+    "law": ("bits", "free", "max_norm", "m", "targets"),
 }
 
 

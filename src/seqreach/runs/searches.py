@@ -17,6 +17,7 @@ from seqreach.search.question import Question
 from seqreach.settings import Json
 from seqreach.stats.prediction import bits_a_coordinate
 from seqreach.store import fingerprints, formats, older
+from seqreach.store.spaces import SpaceOptions
 from seqreach.texts import spelling, targets
 from seqreach.texts.context import Context
 from seqreach.texts.sources import Origin, Source
@@ -291,7 +292,8 @@ class Confined(Reach):
     @classmethod
     def asked_by(cls, config: Config, model: Fetch) -> Iterator[Self]:
         law, grow = config.law, Variant(name="grow")
-        knobs = [{name: value} for name in ("bits", "free") for value in sorted(getattr(law, name))]
+        names = SpaceOptions.model_fields
+        knobs = [{name: value} for name in names for value in sorted(set(getattr(law, name)))]
         for knob in [{}, *knobs] if knobs else []:
             yield cls(
                 model=model,
@@ -303,7 +305,7 @@ class Confined(Reach):
 
     @property
     def family(self) -> str:
-        knob = "".join(f"{name}{value}" for name, value in self.setup.space_options.items())
+        knob = "".join(f"{name}{value:.10g}" for name, value in self.setup.space_options.items())
         return f"{self.model.name}/{knob or 'none'}"
 
     def check(self, handle: ModelHandle) -> None:

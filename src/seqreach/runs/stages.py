@@ -15,7 +15,7 @@ from seqreach.settings import (
     Text,
     Whole,
 )
-from seqreach.store.spaces import Bits
+from seqreach.store.spaces import Bits, Norm
 from seqreach.texts.targets import MAX_TARGETS, MAX_TOKENS
 
 STAGES = ["cramming", "support", "cells", "copying", "census", "law", "proofs"]
@@ -117,10 +117,11 @@ class Census(Settings):
 
 class Law(Settings):
     bits: list[Bits] = Field([1, 2, 3, 4, 8], description="Grids of 2^bits levels a coordinate")
-    free: list[Count] = Field(
-        [32, 64, 128], description="Free coordinates, at most `m·d`. Empty both to only predict."
+    free: list[Count] = Field([32, 64, 128], description="Free coordinates, at most `m·d`")
+    max_norm: list[Norm] = Field(
+        [], description="Longest vectors, in token embeddings. Empty all three to only predict."
     )
-    m: Annotated[Count, Field(le=256)] = Field(2, description="The prompt length for both knobs")
+    m: Annotated[Count, Field(le=256)] = Field(2, description="The prompt length for all knobs")
     targets: Annotated[Count, Field(le=MAX_TARGETS)] = Field(
         12, description="Uniform targets for each value of a knob"
     )

@@ -52,6 +52,7 @@ class Searcher:
             wanted = targets.part(numbers.start - targets.first, numbers.stop - targets.first)
             n = wanted.lengths.max()
             name = f"{numbers[0]}-{numbers[-1]}-m{question.setup.m}-n{n}"
+            name += f"-free{question.setup.free}" if question.setup.free else ""
             found = known.get(numbers)
             pieces.append(found or self.finished.witnesses(name, partial(search, wanted.cut(n))))
         return mixed.joined(pieces)

@@ -39,6 +39,11 @@ class Setup(SpaceOptions, Decoding):
     def given(self) -> int:
         return int(self.first_token == "given")
 
+    @property
+    def is_predicted(self) -> bool:
+        """Whether the fitted budget of a coordinate holds. It is for free values of any size."""
+        return not (self.bits or self.max_norm)
+
 
 class Evaluation(NamedTuple):
     """What the first call of a step's objective found."""
@@ -96,6 +101,10 @@ class Search(Settings):
 
     def on_grid(self, bits: int) -> Self:
         """The same search, as it should run when its prompts are rounded to this many bits."""
+        return self
+
+    def in_ball(self, model: LanguageModel, radius: float) -> Self:
+        """The same search, as it should run when no vector may be longer than this."""
         return self
 
     def for_attempt(self, steps: int, is_warm: bool) -> Self:

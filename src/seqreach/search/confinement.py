@@ -14,6 +14,7 @@ from seqreach.store.spaces import Space
 # Finer grids keep the last.
 WIDTHS = {1: 4, 2: 7, 3: 10, 4: 12, 5: 17, 6: 24, 7: 34, 8: 48, 9: 68, 10: 96}
 WIDEST = 65_000  # fp16 ends at 65,504
+LEAST_FP16 = 2**-24
 
 
 def check(setup: Setup, dim: int, types: bool) -> None:
@@ -31,6 +32,7 @@ class Confinement:
             # Two digits, so that every machine gets the same grid.
             self.space = self.space.changed(width=float(f"{width:.2g}"))
             self._levels = torch.tensor(self.space.levels(), device=model.device).to(model.dtype)
+        self.radius = setup.max_norm and setup.max_norm * model.token_norm
         self._is_free = torch.tensor(self.space.is_free(setup.m, model.dim), device=model.device)
 
     def snapped(self, prompts: Tensor) -> Tensor:
@@ -40,7 +42,8 @@ class Confinement:
             shares = (prompts / self.space.width + 1) / 2
             prompts = self._levels[(shares.clamp(0, 1) * (len(self._levels) - 1)).round().long()]
         else:
-            prompts = prompts.clamp(-WIDEST, WIDEST).to(self._precision).to(prompts.dtype)
+            prompts = self.clipped(prompts).clamp(-WIDEST, WIDEST)
+            prompts = prompts.to(self._precision).to(prompts.dtype)
         return self.held(round_to_fp16(prompts), self.space.rest)
 
     def held(self, values: Tensor, rest: float = 0) -> Tensor:
@@ -49,4 +52,12 @@ class Confinement:
 
     def clipped(self, prompts: Tensor) -> Tensor:
         """A copy that strayed past the outermost level would take many steps to come back."""
+        if self.radius:
+            return self._in_ball(self.held(prompts), self.radius)
         return prompts.clamp(-self.space.width, self.space.width) if self.space.bits else prompts
+
+    def _in_ball(self, prompts: Tensor, radius: float) -> Tensor:
+        """So far inside that rounding cannot lift a vector out."""
+        rounding = max(torch.finfo(each).eps for each in (self._precision, torch.float16))
+        inner = max(0, radius * (1 - rounding) - LEAST_FP16 * prompts.shape[2] ** 0.5)
+        return prompts * (inner / prompts.norm(dim=2, keepdim=True).clamp(min=1e-30)).clamp(max=1)

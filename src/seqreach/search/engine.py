@@ -158,6 +158,8 @@ class Engine(ABC, Generic[Own]):
     @cached_property
     def stepper(self) -> Search:
         """The search as it steps in this space."""
+        if radius := self.confinement.radius:
+            return self.search.in_ball(self.model, radius)
         return self.search.on_grid(self.setup.bits) if self.setup.bits else self.search
 
     def advance(

@@ -61,6 +61,7 @@ def find(
     checkpoint.save()  # what follows can still run out of memory
     found = {name: values.numpy() for name, values in results.items()}
     claimed = found.pop("lengths")
+    found["relative_norm"] = model.relative_norms(found["prompts"])
     witnesses = Witnesses(
         found.pop("prompts"),
         wanted.tokens,
@@ -89,6 +90,8 @@ def find(
         witnesses.details["prompt_choices"] = len(choices)
     if space := engine.confinement.space:
         witnesses.details["space"] = space.plain()
+    if radius := engine.confinement.radius:
+        witnesses.details["radius"] = radius
     if engine.setup.context:
         witnesses.details["context"] = engine.setup.context.plain()
     if search.grows:

@@ -180,7 +180,7 @@ class GrowingEngine(Rounds[Growth]):
     def _retry_far_short(self, work: Work, index: Tensor) -> None:
         """A first round that ends far below its target's prediction is made once more."""
         steps, given, results = self.search.steps, self.setup.given, work.results
-        if steps < self.usual_steps or self.setup.bits:  # nothing predicts those reaches
+        if steps < self.usual_steps or not self.setup.is_predicted:
             return
         has_ended = (results["steps"][index] == steps) & (results["emitted"][index] >= 0)
         for row in index[has_ended].tolist():

@@ -55,7 +55,8 @@ class Question(Settings):
 
     def parts(self) -> Json:
         """Each by its plain name. Steps that the search takes unasked are `usual` at any m."""
-        setup = self.setup.model_dump(exclude={"context"}) | dict(self.setup.context)
+        setup = dict(self.setup)
+        setup |= dict(setup.pop("context"))
         parts = {"model": self.model, **setup, "end": self.end, "went_on": bool(self.start)}
         if self.recipe is None:
             return parts

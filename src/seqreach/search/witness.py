@@ -97,6 +97,21 @@ def decode(model: LanguageModel, claims: Claims, bar: LanguageModel | None = Non
     return Decoded(*(torch.cat(each)[order.argsort()] for each in zip(*parts, strict=True)))
 
 
+def following(model: LanguageModel, claim: Claims, count: int) -> list[int]:
+    """The likeliest tokens after one claim, until the model stops or its window ends."""
+    n, given = int(claim.lengths[0]), claim.given
+    stop = min(n + count, model.room(claim.prompts.shape[1]))
+    tokens = torch.nn.functional.pad(claim.tokens[:, :n], (0, stop - n))  # filled as they come
+    scorer = _Scorer(model, replace(claim, tokens=tokens))
+    steps = model.greedy(model.framed(claim.inputs(model), tokens[:, :given]), tokens[:, given:])
+    for at, logits in zip(range(given, stop), steps, strict=False):
+        if at >= n:
+            if int(tokens[0, at - 1]) in model.generation.ends:
+                return tokens[0, n:at].tolist()
+            tokens[0, at] = scorer.steps(logits[:, None], at).winners[0, 0]
+    return tokens[0, n:].tolist()
+
+
 @torch.no_grad()
 def forced(model: LanguageModel, claims: Claims, bar: LanguageModel | None = None) -> Decoded:
     """The same by teacher forcing, which takes one pass where decoding takes n."""

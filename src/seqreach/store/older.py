@@ -135,12 +135,16 @@ def tidy_table(table: DataFrame) -> DataFrame:
     """With the columns that came later, and the only values that they could have had."""
     if "free" in table and "knob" not in table:
         is_confined = [table["bits"] < MAX_BITS, table["free"] < table["m"] * table["dim"]]
-        return table.assign(knob=np.select(is_confined, ["bits", "free"], "none"))
-    if "norm" not in table or "tokens_passed" in table:
+        table = table.assign(knob=np.select(is_confined, ["bits", "free"], "none"))
+    if "knob" in table and "max_norm" not in table:
+        return table.assign(max_norm=np.inf, radius=np.inf)
+    if "norm" not in table or "relative_norm" in table:
         return table
+    if "tokens_passed" in table:
+        return table.assign(relative_norm=np.nan)
     if "dtype" not in table:
         table = table.assign(dtype="float32", temperature=np.nan, log10_probability=np.nan)
     if "stopped_by" in table:
         table = table.assign(stopped_by=table["stopped_by"].map(_stop))
     passed = (table["steps"] + 1) * (table["m"] + table["n"]) if "n" in table else np.nan
-    return table.assign(tokens_passed=passed)
+    return table.assign(tokens_passed=passed, relative_norm=np.nan)

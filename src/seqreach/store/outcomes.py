@@ -10,7 +10,7 @@ ARRAYS = {"tokens_passed": "passed"} | {
     name: name
     for name in (
         *("censored", "surprisal_bits", "gain_bits", "target_bits", "length", "predicted"),
-        *("steps", "accuracy", "characters", "content"),
+        *("steps", "accuracy", "characters", "content", "relative_norm"),
     )
 }
 LISTS = {"text": "texts", "control": "controls", "document": "documents", "offset": "offsets"}

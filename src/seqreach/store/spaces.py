@@ -1,14 +1,15 @@
-"""The set that a prompt must lie in: a fixed grid, some free coordinates, or both."""
+"""The set that a prompt must lie in: a fixed grid or a ball, and perhaps only some coordinates."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from seqreach.settings import OR_NULL, Count, Json, Positive, Settings
 
 MAX_BITS = 16
 Bits = Annotated[Count, Field(le=MAX_BITS)]
+Norm = Annotated[Positive, Field(le=1e9)]
 
 
 class SpaceOptions(Settings):
@@ -20,6 +21,17 @@ class SpaceOptions(Settings):
     free: Annotated[Count | None, OR_NULL] = Field(
         None, description="Move only this many of a prompt's `m·d` coordinates"
     )
+    max_norm: Annotated[Norm | None, OR_NULL] = Field(
+        None,
+        description="No vector of a prompt is longer than this many median token embeddings",
+        exclude_if=lambda limit: limit is None,
+    )
+
+    @model_validator(mode="after")
+    def _check_one_size(self) -> Self:
+        if self.bits and self.max_norm:
+            raise ValueError("takes bits or max_norm, not both: a grid has a size of its own")
+        return self
 
     @property
     def space_options(self) -> Json:
@@ -52,7 +64,7 @@ class Space(SpaceOptions):
         return float(self.levels()[2 ** (self.bits - 1)]) if self.bits else 0.0
 
     def holds(self, prompts: np.ndarray) -> np.ndarray:
-        """[prompts]: whether each of [prompts, m, d] lies in this space."""
+        """[prompts]: whether each of [prompts, m, d] has the right coordinates, at any norm."""
         if (self.free or 0) > prompts[0].size:
             return np.zeros(len(prompts), dtype=bool)
         on_grid = np.isin(prompts, self.levels()) if self.bits else np.isfinite(prompts)

@@ -16,6 +16,7 @@ from seqreach.store.formats import Arrays, read_arrays, short_hash, write_arrays
 
 MAX_BYTES = 2**30
 REQUIRED_ARRAYS = ("prompts", "tokens", "success")
+OF_AN_AUDIT = ("lengths", "vectors", "length", "free", "reached_bits", "secret_bits")
 # The details that have an entry a target.
 BY_TARGET = (
     *("documents", "offsets", "stops", "names", "labels", "contexts"),
@@ -54,6 +55,13 @@ class WrongToken(TypedDict):
     got: str
 
 
+class Measure(TypedDict):
+    """What an audit's bits come from. With neither, its table stated them."""
+
+    alphabet: Annotated[str, Field(min_length=2)] | None
+    reference: str | None
+
+
 class Made(BaseModel, defer_build=True):
     settings: Json = {}
     seconds: float = 0
@@ -62,7 +70,8 @@ class Made(BaseModel, defer_build=True):
 class Details(BaseModel, defer_build=True):
     """The shapes of the details that are read again."""
 
-    command: Literal["limit", "cram"] = "cram"
+    command: Literal["limit", "cram", "audit"] = "cram"
+    audit: Measure | None = None
     names: list[str] = []
     labels: list[str] = []
     texts: list[str] = []
@@ -232,6 +241,9 @@ def _strings(text: object) -> list[str] | None:
 def _fault(arrays: Arrays, metadata: Json) -> str | None:
     missing = [name for name in REQUIRED_ARRAYS if name not in arrays]
     missing += [name for name in METADATA if not isinstance(metadata.get(name), str)]
+    if is_audit := metadata.get("command") == "audit":
+        missing += [name for name in OF_AN_AUDIT if name not in arrays]
+        missing += ["audit"] * (not metadata.get("audit"))
     if missing:
         return f"it lacks {', '.join(missing)}"
     prompts, tokens, success = (arrays[name] for name in REQUIRED_ARRAYS)
@@ -266,9 +278,9 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
     if "solved" in metadata and "tried" not in metadata:
         return "it says where targets were solved, but not where they were tried"
     if "vectors" in arrays:
-        vectors = arrays["vectors"]
-        if len(vectors) != count or vectors.min() < 1 or vectors.max() > prompts.shape[1]:
-            return f"its vectors are not one a target, from 1 to {prompts.shape[1]}"
+        vectors, least = arrays["vectors"], int(not is_audit)
+        if len(vectors) != count or vectors.min() < least or vectors.max() > prompts.shape[1]:
+            return f"its vectors are not one a target, from {least} to {prompts.shape[1]}"
     if "frames" in metadata and len(_frames(metadata["frames"]) or []) != count:
         return "its frames are not one a target"
     for name in metadata.keys() & BY_TARGET:

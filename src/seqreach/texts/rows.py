@@ -1,5 +1,7 @@
 """Targets as their user gave them: texts, files, or the rows of a table with names and contexts."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
@@ -26,18 +28,29 @@ class Row(NamedTuple):
     after: str = ""
     label: str = ""  # the name that a table gave it, if any
     cells: Mapping[str, object] = {}  # the whole row of a table
+    bits: float | None = None  # what the text is worth as a secret
 
 
 def of_table(
-    source: str | Path | DataFrame, columns: Columns = (), encoding: str | None = None
+    source: str | Path | DataFrame,
+    columns: Columns = (),
+    encoding: str | None = None,
+    has_bits: bool = False,
 ) -> list[Row]:
-    named = _named(columns)
+    named = _named(columns, (*ROLES, "bits") if has_bits else ROLES)
+    bits = named.pop("bits", "bits")
     taken = [name.lower() for name in named.values()]
     headers = {role: role for role in ROLES if role not in taken} | named
     if "text" not in headers:
         raise SeqreachError("the column named text has another role, so give text=NAME too")
     required = list(dict.fromkeys([headers["text"], *named.values()]))
-    table = tables.read(source, required, list(headers.values()), encoding, MAX_TARGETS)
+    optional = [*headers.values(), *[bits] * has_bits]
+    table = tables.read(source, required, optional, encoding, MAX_TARGETS)
+    if has_bits and not table.column(bits):
+        raise SeqreachError(
+            f"{table.name} has no column named {bits}: add what each secret is worth, or give "
+            "--alphabet or --reference"
+        )
     present = {role: name for role, name in headers.items() if table.column(name)}
     texts = {role: table.texts(name, may_lack=role == "name") for role, name in present.items()}
     found = []
@@ -47,8 +60,20 @@ def of_table(
             raise SeqreachError(f"{place}: its {headers['text']} is empty")
         check_size(own.get("before", "") + own.get("after", ""), f"{place}: its context")
         label = own.pop("name", "").strip()
-        found.append(Row(place, label or line, **own, label=label, cells=cells))
+        worth = _bits(cells.get(str(table.column(bits))), place) if has_bits else None
+        found.append(Row(place, label or line, **own, label=label, cells=cells, bits=worth))
     return found
+
+
+def _bits(cell: object, place: str) -> float:
+    """A comma before three digits could be a decimal point or not, so it is refused."""
+    try:
+        bits = float(re.sub(r",(?=\d\d?$|\d{4,}$)", ".", str(cell).strip()))
+    except ValueError:
+        bits = math.nan
+    if not 0 < bits < math.inf:
+        raise SeqreachError(f"{place}: its bits must be a positive number, such as 53.1")
+    return bits
 
 
 def of_texts(texts: list[object], encoding: str | None = None) -> list[Row]:
@@ -96,16 +121,16 @@ def listed(texts: object) -> list[object]:
     return [items] if items and all(isinstance(item, Integral) for item in items) else items
 
 
-def _named(columns: Columns) -> dict[str, str]:
+def _named(columns: Columns, roles: tuple[str, ...]) -> dict[str, str]:
     if not isinstance(columns, Mapping):
         pairs = (
             pair.partition("=") for pair in ([columns] if isinstance(columns, str) else columns)
         )
         columns = {role.strip().lower(): name.strip() for role, _, name in pairs}
     for role, name in columns.items():
-        if role not in ROLES or not name:
+        if role not in roles or not name:
             raise SeqreachError(
-                f"a column is ROLE=NAME with a role of {', '.join(ROLES)}, "
-                f"not {role!r}{suggestion(role, set(ROLES) - {role})}"
+                f"a column is ROLE=NAME with a role of {', '.join(roles)}, "
+                f"not {role!r}{suggestion(role, set(roles) - {role})}"
             )
     return dict(columns)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 ROUNDING_DAMPING = 128  # tuned on Pythia-14M; it falls with the variance of the rounding error
+STEP_IN_RADII = 0.08
 
 
 class Tuned(Search):
@@ -37,6 +38,13 @@ class Tuned(Search):
     def on_grid(self, bits: int) -> Self:
         """Rounding stirs up the stiff directions at every step, so they must not be held still."""
         return self.changed(damping=self.damping + ROUNDING_DAMPING / 4**bits)
+
+    def in_ball(self, model: LanguageModel, radius: float) -> Self:
+        """Where its own steps are too long for the ball, the ball does the work of weight decay."""
+        longest = STEP_IN_RADII * radius / (self.unit(model) * model.dim**0.5)
+        return (
+            self if self.step_size <= longest else self.changed(step_size=longest, weight_decay=0)
+        )
 
     def operations(self, body: float, head: float, m: int, n: float) -> float:
         return super().operations(body, head / self.refresh_every, m, n)
