@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import seqreach
-from seqreach.commands import display
+from seqreach.commands import answers
 from seqreach.store.witnesses import Witnesses
 
 
@@ -230,7 +230,7 @@ def test_limit_with_a_fixed_length_search_brackets_its_estimate(model_folder, co
     assert status == 0 and max(rates) >= 0.5 >= min(rates)
     loaded = seqreach.load("w.safetensors")
     assert 1 <= answer["n50_low"] < answer["n50"] < answer["n50_high"] <= answer["longest"]
-    assert f"n50: {answer['n50']:.4g} tokens, 95% interval" in display.limit(loaded)
+    assert f"n50: {answer['n50']:.4g} tokens, 95% interval" in answers.limit(loaded)
     assert seqreach.verify("w.safetensors")["verified"]
 
 
@@ -251,7 +251,7 @@ def test_limit_grows_by_default_and_hands_over_its_witnesses(model_folder, here)
         assert reach["surprisal_bits"] == pytest.approx(nats.item() / np.log(2), rel=1e-4)
         assert 0 < reach["gain_bits"] < reach["surprisal_bits"]
     assert tiny.PROSE[0].read_text().startswith(answer.texts[0])
-    shown = display.limit(answer)
+    shown = answers.limit(answer)
     assert (
         "at least 1" in shown
         and json.dumps(reaches[0]["wrong"]["got"], ensure_ascii=False) in shown

@@ -10,7 +10,7 @@ import torch
 
 import seqreach
 from seqreach import Grow, Typed
-from seqreach.commands import display
+from seqreach.commands import answers
 from seqreach.errors import SeqreachError
 from seqreach.lm import seeds
 from seqreach.search import budget, leads, rounds, windows
@@ -115,7 +115,7 @@ def test_each_reach_says_what_stopped_it():
     assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "lead", "window"]
     names = [tiny.tokenizer().decode([token]) for token in (7, 5)]
     assert [answer["reaches"][1][key] for key in ("n", "token", "twin")] == [1, *names]
-    assert f"{json.dumps(names[1])}  " in display.limit(answer)
+    assert f"{json.dumps(names[1])}  " in answers.limit(answer)
     assert limit(texts=[tokens], steps=5)["reaches"][0]["stopped_by"] == "effort"
 
 

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from tokenizers.processors import TemplateProcessing
 
 import seqreach
-from seqreach.commands import display
+from seqreach.commands import answers
 from seqreach.search import planted
 from seqreach.texts.context import Context
 
@@ -71,7 +71,7 @@ def test_a_typed_prompt_works_in_the_stock_tokenizer_and_model(context, here):
     likely = continuation(net, others, 8)  # fixed text leaves few first tokens within reach
     answer = seqreach.limit(net, tokenizer, texts=likely, **options, **context)
     assert any(answer.tokens)
-    header, *lines = display.limit(answer).split("\n")[: 1 + len(likely)]
+    header, *lines = answers.limit(answer).split("\n")[: 1 + len(likely)]
     quoted = (line[header.index("prompt") :] for line in lines)
     shown = [text[: json.JSONDecoder().raw_decode(text)[1]] for text in quoted]
     for pasted, tokens in zip(shown, answer.tokens, strict=True):

@@ -59,7 +59,7 @@ def limit(
     csv: takes.Csv = None,
     progress: takes.Progress = True,
 ) -> Result:
-    """Find how far a prompt makes the model emit each target, and the length that half reach.
+    """Find how much of each text a prompt can make the model emit.
 
     Without targets, it takes the model-written prose that comes with seqreach. In Python, the model
     may be a loaded one with its tokenizer, and a text is a str, a Path or a list of token ids.
@@ -223,7 +223,7 @@ def predict(
     html: takes.Html = None,
     progress: takes.Progress = True,
 ) -> Result:
-    """Estimate each target's reach, and the m that all of it needs, with no search.
+    """Estimate each reach in seconds, and the m that a whole text needs.
 
     With dim and vocab in place of a model, the targets are uniform.
     """
@@ -316,7 +316,7 @@ def export(witness: takes.Witness, folder: takes.Folder) -> Json:
 
 
 def compare(a: takes.Witness, b: takes.Witness, *, figure: takes.Figure = None) -> Json:
-    """Pair the targets of two results of limit: B against A."""
+    """Compare two results of limit, target by target: B against A."""
     from seqreach.commands import comparing
 
     return plain(comparing.compare(Result.of(a), Result.of(b), figure))
@@ -338,7 +338,7 @@ def bound(
     allow_pickle: takes.AllowPickle = False,
     progress: takes.Progress = True,
 ) -> Json:
-    """Upper bounds on the random tokens that each prompt vector can add.
+    """Bound the random tokens that each prompt vector can add.
 
     Give a model, whose support is then sampled, or its constants.
     """

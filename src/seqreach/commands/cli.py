@@ -6,18 +6,20 @@ import os
 import sys
 from collections.abc import Callable
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from seqreach import __version__
-from seqreach.commands import api, display, options
+from seqreach.commands import api, display, options, terminal
 from seqreach.commands.results import Unsaved
 from seqreach.errors import SeqreachError, exit_on_error
 from seqreach.settings import Json
 
-COMMANDS = (
-    *(api.limit, api.cram, api.audit, api.predict, api.prove, api.verify, api.export, api.compare),
-    *(api.bound, api.fit, api.plan, api.status, api.upgrade),
-)
+GROUPS = {
+    "Measure a model": (api.limit, api.cram, api.predict, api.audit),
+    "Find what no prompt can do": (api.bound, api.prove),
+    "Check and use a result": (api.verify, api.compare, api.fit, api.export),
+    "Reproduce the paper, or run a whole study": (api.plan, api.status, api.upgrade),
+}
 
 
 def application() -> App:
@@ -29,9 +31,13 @@ def application() -> App:
             negative=(), json_dict=False, json_list=False, show_default=False
         ),
     )
-    app.command(lambda: None, name="run", help="Run the workflow here, with Snakemake's arguments.")
-    for function in COMMANDS:
-        app.command(_printing(function), name=function.__name__)
+    for title, functions in GROUPS.items():
+        group = Group.create_ordered(title)
+        for place, function in enumerate(functions, 1):
+            app.command(_printing(function), name=function.__name__, group=group, sort_key=place)
+    running = "Run the workflow here, with Snakemake's arguments."
+    app.command(lambda: None, name="run", help=running, group=group, sort_key=0)
+    app["--help"].group = app["--version"].group = Group.create_ordered("Help")
     return app
 
 
@@ -46,8 +52,8 @@ def _printing(function: Callable[..., Json]) -> Callable[..., int]:
     signature = inspect.Signature([*kept, flag.replace(annotation=options.AsJson)])
 
     def show(answer: Json, as_json: bool) -> None:
-        as_text = getattr(display, function.__name__)
-        display.say(json.dumps(answer, indent=1) if as_json else as_text(answer))
+        as_text = display.BY_COMMAND[function.__name__]
+        terminal.say(json.dumps(answer, indent=1) if as_json else as_text(answer))
 
     def command(*given: object, as_json: bool = False, **named: object) -> int:
         try:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# A table's first columns, where it has them. These are the ones that a terminal shows.
+# A table's first columns, where it has them.
 MAIN_COLUMNS = (
     *("name", "success", "reach", "censored", "n", "tokens", "m", "m_needed", "stopped_by"),
     *("log10_probability", "steps", "relative_norm", "compression_ratio", "quotes", "control"),

@@ -112,7 +112,7 @@ class Verifier:
         """Each different reach as it decodes, and the names of what the file states wrongly."""
         # Another model or decoding gives other numbers, and says nothing of the stated ones.
         is_its &= (model.dtype_name, model.temperature) == (witnesses.dtype, witnesses.temperature)
-        texts, wrong = [], set[str]()
+        texts, wrong, names = [], set[str](), witnesses.details.get("names")
         for numbers, part in mixed.parts(witnesses):
             _check_fit(model, part)
             framed, rows = model.within(part.frame), _distinct_claims(part)
@@ -120,7 +120,9 @@ class Verifier:
             probabilities = np.full(len(numbers), np.nan)
             for text in self._decode(framed, tokenizer, part, rows) if rows else []:
                 probabilities[text["targets"]] = text["log10_probability"]
-                texts.append(text | own | {"targets": numbers[text["targets"]].tolist()})
+                every = numbers[text["targets"]].tolist()
+                name = names[every[0]] if names else f"target {every[0]}"
+                texts.append(text | own | {"targets": every, "name": name})
             wrong.update(misstated.of_prompts(framed, part))
             if part.details["command"] == "audit":
                 wrong.update(misstated.of_evidence(framed, tokenizer, part))

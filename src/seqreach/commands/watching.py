@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import psutil
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from seqreach.commands import display
+from seqreach.commands import display, terminal
 from seqreach.errors import NOTE_PREFIX
 from seqreach.pipeline import remaining
 from seqreach.runs import logs
@@ -50,7 +50,7 @@ class Watcher:
             gpus = workflow.global_resources["gpu"].value if on_gpu else None
             threads = workflow.globals["CONFIG"].compute.threads
             self._at_once = max(1, min(gpus or workflow.cores // threads, len(left)))
-        display.say(f"Snakemake's full log: {os.path.relpath(log)}")
+        terminal.say(f"Snakemake's full log: {os.path.relpath(log)}")
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _stop_jobs)
 
@@ -76,7 +76,7 @@ class Watcher:
                 self._is_stopping = True
                 print("Stopping. Run the same command again to go on from here.", file=sys.stderr)
             case _ if record.getMessage().startswith("Nothing to be done"):
-                display.say(record.getMessage())
+                terminal.say(record.getMessage())
             case _ if record.levelno >= ERROR and not self.has_failed:
                 print(record.getMessage(), file=sys.stderr)
 
@@ -105,7 +105,7 @@ class Watcher:
             text = f"{self.done} of {self.total} jobs{self._left()}"
             self.progress.update(self.bar, completed=self.done, total=self.total, description=text)
         else:
-            display.say(f"[{self.done}/{self.total}] {job.name}{self._left()}")
+            terminal.say(f"[{self.done}/{self.total}] {job.name}{self._left()}")
 
     def _failed(self, job: Started) -> None:
         self.has_failed = True
@@ -125,10 +125,10 @@ class Watcher:
         for table in filter(Path.is_file, tables):
             header, *rows = formats.read_json(table)["grid"]
             shown = [dict(zip(header, row, strict=True)) for row in rows[:MOST_CURVES]]
-            display.say("\n" + display.table(shown, header[:5]) if shown else "")
+            terminal.say("\n" + terminal.table(shown, header[:5]) if shown else "")
             if len(rows) > MOST_CURVES:
-                display.say(f"and {len(rows) - MOST_CURVES} more in {table.with_suffix('.md')}")
-        display.say(f"\n{ending}")
+                terminal.say(f"and {len(rows) - MOST_CURVES} more in {table.with_suffix('.md')}")
+        terminal.say(f"\n{ending}")
 
     def _stop_bar(self) -> None:
         if self.progress.live.is_started:
@@ -141,7 +141,7 @@ class Watcher:
         begun = sum(time.monotonic() - j.time for j in self.running.values() if j.log in self.ahead)
         analysis = (self.total - self.done - len(self.ahead)) * ANALYSIS_SECONDS
         seconds = (max(measuring - begun, measuring / 10) + analysis) / self._at_once
-        return f", about {display.duration(seconds / 3600)} left"
+        return f", about {terminal.duration(seconds / 3600)} left"
 
 
 def _stop_jobs(number: int, frame: object) -> None:

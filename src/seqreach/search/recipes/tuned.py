@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 ROUNDING_DAMPING = 128  # tuned on Pythia-14M; it falls with the variance of the rounding error
-STEP_IN_RADII = 0.08
+STEP_IN_RADII = 0.1  # tuned on Pythia-14M and 70M
 
 
 class Tuned(Search):
