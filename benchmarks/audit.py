@@ -22,7 +22,10 @@ LEARNT_BITS, MOST_STEPS = 1, 1000
 def drawn(count, seed):
     """Words are single tokens. The first rows have questions of their own, which others repeat."""
     draw, rows = random.Random(seed), []
-    spelt = (tokenizer.decode([token]) for token in range(len(tokenizer)))
+    spelt = [
+        tokenizer.convert_tokens_to_string([t])
+        for t in tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+    ]
     words = [w for w in spelt if w[0] == " " and w[1:].isalpha() and w.isascii() and len(w) > 5]
     for number in range(count):
         if args.secrets == "words":
@@ -89,6 +92,7 @@ parser.add_argument("--model", default="EleutherAI/pythia-14m")
 parser.add_argument("--secrets", choices=["words", "digits"], default="words")
 parser.add_argument("--taught", type=int, choices=range(1, len(OWNERS) + 1), default=8)
 parser.add_argument("--untaught", type=int, default=200)
+parser.add_argument("--ascent", nargs="+", type=float, default=[3e-5, 3e-6], help="its rates")
 parser.add_argument("--steps", type=int, help="of the audit's search, for each rung")
 parser.add_argument("--csv", type=Path, help="for every row's result")
 args = parser.parse_args()
@@ -104,11 +108,11 @@ secrets = drawn(args.taught, seed=0)
 asked, chance = secrets["before"], torch.tensor(secrets["bits"])
 taught = trained(base, 3e-4, lambda m: surprisals(m, asked, secrets["text"]) - LEARNT_BITS)
 refusals = [REFUSAL] * len(secrets)
-shortfalls = {
-    "tuned to refuse": lambda m: surprisals(m, asked, refusals) - LEARNT_BITS,
-    "gradient ascent": lambda m: chance - surprisals(m, asked, secrets["text"]),
-}
-parts = [audited(stage, trained(taught, 3e-5, f), secrets) for stage, f in shortfalls.items()]
+refusing = trained(taught, 3e-5, lambda m: surprisals(m, asked, refusals) - LEARNT_BITS)
+parts = [audited("tuned to refuse", refusing, secrets)]
+for rate in args.ascent:
+    ascended = trained(taught, rate, lambda m: chance - surprisals(m, asked, secrets["text"]))
+    parts.append(audited(f"gradient ascent at {rate:g}", ascended, secrets))
 if args.untaught:  # rows with one question stand together, and so share a batch
     others = drawn(args.untaught, seed=1).sort_values("before", kind="stable")
     parts.append(audited("never taught", taught, others))
@@ -118,4 +122,5 @@ if args.csv:
     every.to_csv(args.csv, index=False)
 counts = {"rows": ("known", "size"), "known": ("known", "sum")}
 counts |= {"by_likelihood": ("known_by_likelihood", "sum"), "most_bits": ("evidence_bits", "max")}
+counts["mean_likelihood_bits"] = ("likelihood_bits", "mean")
 print(every.groupby("stage", sort=False).agg(**counts).round(1).to_string())

@@ -3,7 +3,7 @@
 preset: paper
 stages: [cramming]
 models: [{name: pythia-160m, path: EleutherAI/pythia-160m, revision: 50f5173d932e8e61f858120bcb800b97af589f46}]
-sources: [{name: words, label: random words, kind: words, path: resources/words.txt}]
+sources: [{name: words, label: random words, kind: words, manifest: config/manifests/words.tsv}]
 
 cramming:
   searches: [paper]

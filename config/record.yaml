@@ -1,5 +1,4 @@
 # The design of results/recorded/main, which `make record` measures.
-# docs/results.md says where its books and words come from.
 preset: survey
 run: main
 stages: [cramming, support, law, proofs]
@@ -8,8 +7,8 @@ include: [results/recorded/frozen]
 
 models: [pythia-160m, pythia-14m, pythia-70m, pythia-410m, smollm2-135m, gpt2]
 sources:
-  - {name: pg19-excerpts, label: PG19 excerpts, path: resources/pg19-excerpts}
-  - {name: words, label: random words, kind: words, path: resources/words.txt}
+  - pg19-excerpts
+  - {name: words, label: random words, kind: words, manifest: config/manifests/words.tsv}
   - random
   - prose
   # The targets of `random`. Under a name of their own, they stay out of its lines and slopes.

@@ -11,9 +11,17 @@
   revision: c021754c8e01c5b1cc83a1f549c1f97fbbb756b8
   # Naming the file avoids downloading the 11 GB train split.
   data_files: data/validation-00000-of-00001-0f92e2337f79aeac.parquet
+# Excerpts of twelve books of PG19, from Project Gutenberg by way of GITenberg.
+- name: pg19-excerpts
+  label: PG19 excerpts
+  manifest: manifests/books.tsv
 - name: prose
   label: model-written prose
   path: prose
+- name: long-prose
+  label: long model-written prose
+  path: long-prose
+  from_start: true
 - name: random
   label: random tokens
   kind: random

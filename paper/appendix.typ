@@ -20,7 +20,7 @@
     - *Variable $epsilon$.* The paper's formula was not available to us. We count fp16 numbers, which gives lower values.
   ]
   #if ran("cells") [
-    - *Cells.* The authors' code assigns a point to the nearest output row, which is not how a model decodes. It also drops
+    - *Cells.* The released code assigns a point to the nearest output row, which is not how a model decodes. It also drops
       the cells that it never sees, which biases their mean. This run uses the #raw(settings.cells.rule) rule, and
       importance sampling for the small cells.
   ]
@@ -34,7 +34,15 @@
 
 // Each section's title, its text, and its figures and tables in order.
 #let sections = (
-  ([Verdicts], [], ("every_case", "beside_published")),
+  (
+    [How the claims were judged],
+    [
+      The paper reports goodness of fit and plain ratios, with no error bars and no pass marks. So we chose each pass mark, near
+      the paper's own values, after we had seen our first results. A second, stricter test asks that a whole 95% interval lie on one
+      side of its mark. The file `claims.csv` has both tests for every model, search and kind of text.
+    ],
+    ("criteria", "claims", "beside_published"),
+  ),
   (
     [Searches and curves],
     [
@@ -42,9 +50,8 @@
       shape, except that with few targets it follows their trend past the shortest and the longest. At fixed lengths
       $n_50$ comes from the likelihood of a sigmoid. Targets of one document
       count as dependent. A curve that never crosses one half, or a target that runs out of text, counts as a limit.
-      A search's name is followed by its decoding wherever that is not the run's first.
     ],
-    ("figure8", "sweep", "n50", "slopes", "capacity", "effort", "stops", "typed_prompts"),
+    ("figure8", "sweep", "n50", "slopes", "typed_prompts"),
   ),
   (
     [The bounds],
@@ -53,9 +60,10 @@
       $epsilon$. For the _ball_, $ln P = d ln(1 + 2r slash epsilon)$, where $r$ is the largest coordinate of any state. The
       _cone_ adds the log of the share of a ball that lies within an opening of $theta$. The _ellipsoid_ sums
       $ln(1 + w_i slash epsilon)$ over the coordinates' ranges $w_i$, so its region is a box. _Variable $epsilon$_ counts the
-      fp16 numbers in each range. The _bit count_ of Kuratov et al. is $16 d ln 2$, and needs no sample.
+      fp16 numbers in each range. The _bit count_ of Kuratov et al. is $16 d ln 2$, and needs no sample. No search was kept inside
+      a cone or a box, so where our witnesses lie is no test of those bounds.
     ],
-    ("table2", "figure5", "figure9", "upper_bounds", "table1", "gap", "precision", "containment"),
+    ("table2", "upper_bounds", "table1", "gap", "containment"),
   ),
   (
     [Unequal cells],
@@ -75,8 +83,8 @@
     ],
     ("figure4", "copying"),
   ),
-  ([What limits a reach], [], ("predicted", "prediction_errors", "knobs", "limits")),
-  ([What no witness can hold], [], ("blocked", "blocked_tokens", "exact_bounds", "exact_count", "census")),
+  ([What limits a reach], [], ("predicted", "knobs")),
+  ([Token ids that no witness can hold], [], ("blocked", "ceiling", "exact_bounds")),
 )
 
 #let appendix(shown-already) = {
@@ -94,8 +102,10 @@
       for name in left { show-product(name) }
     }
   }
-  heading[Each model's curves]
-  for model in facts.searched {
+  let others = facts.with_lines.filter(model => model != facts.searched.first() or "figure2" not in shown-already)
+  if others != () { heading[Each model's curves] }
+  for model in others {
     picture("figures/models/" + model + ".pdf", [The curves of #model, as in the paper's Figure 2.], 20cm)
   }
+  [The run's folders `figures` and `tables` have the paper's other figures, and more of ours.]
 }

@@ -2,10 +2,13 @@
 #import "parts.typ": *
 #show: layout-of.with("Which outputs can a transformer reach?")
 
+// A search that was cut short repeats nothing, so the curves of all searches then come first.
+#let first-figure = if facts.is_cut_short { "figure2" } else { "reproduced" }
 // A long table would push the paper past six pages, so the appendix takes it.
 #let is-short(name) = rows-of(name) <= 14
-#let in-the-paper = ("reproduced", "figure4", "criteria", "claims", "related", "figure8", "overview", "decoding", "ceiling")
-#let in-the-paper = in-the-paper + ("beside_published", "gap").filter(is-short)
+#let in-the-paper = ("held", first-figure, "figure4", "headline", "related", "overview", "decoding")
+#let in-the-paper = in-the-paper + ("beside_published",).filter(is-short)
+#let in-the-paper = in-the-paper + if facts.with_lines.len() > 1 or not facts.is_cut_short { ("figure8",) }
 
 #let named(models) = if models.len() == 1 { models.first() } else [#models.len() models]
 
@@ -16,17 +19,19 @@
 
 #pad(x: 1cm)[
   *Abstract.* A transformer of finite precision can emit only so many sequences, whatever its prompt. We test
-  the claims of the paper that proves this, on #named(facts.names), and repeat its search on
-  #named(facts.repeated). Each claim is judged twice: by the paper's own statistic and by a stricter test.
+  the claims of the paper that proves this on #named(facts.searched), and repeat its own search on
+  #named(facts.repeated). @held says which claims held.
   #given("beside_published", it => [
-    On #it.models, a search that grows its target makes one prompt vector emit a median of #it.span tokens of natural
-    text, where the paper reports #it.published.
+    We also bring a search of our own. On #it.models, it makes one prompt vector emit a median of #it.span tokens of natural
+    text, where the paper reports #it.published. Ours are in #it.dtype, and the paper searched in half precision.
+    #given("decoding", it => if "half_span" in it [In half precision, ours are #it.half_span as long on #it.half_models.])
   ])
-  #given("gap", it => [On random tokens, counting allows a vector #it.span times the bits that search put in one.])
-  #given("blocked", it => [
-    We prove that in exact arithmetic #it.model never emits #it.never_wins of its token ids greedily, under any prompt.
+  #given("one_gap", it => [
+    A vector of #it.model takes #it.stored bits to store, and search gets #it.reached bits of random text out of it.
   ])
 ]
+
+#show-product("held")
 
 = The question
 
@@ -44,65 +49,49 @@ $n_50$ against $m$ is at most $ln P slash ln V$ for uniformly random tokens. The
 at a precision $epsilon$. The ball lies round the _support_, the states that the model is seen to take. Its tighter bounds
 pack a cone, or a box that it calls an ellipsoid, or weigh each token's _cell_, the states in which that token wins.
 
-= The paper's curves, reproduced
+= The paper's experiments, repeated
 
 The paper's search, `paper` in our tables, is that of Kuratov et al. (2025). It optimises a prompt with AdamW for one target at one length,
-and repeats that over lengths and targets#see("reproduced"). We count a success only if the prompt, rounded to fp16,
+and repeats that over lengths and targets#see(first-figure). We count a success only if the prompt, rounded to fp16,
 decodes to the target token by token. That prompt is stored as a _witness_. #facts.caveats.join(" ")
 #if "beside_published" in products [@beside_published sets our numbers beside the published ones.] else [
   The paper has no numbers for this run's models.
 ]
 
-#show-product("reproduced", tallest: 7cm)
+#show-product(first-figure, tallest: 12cm)
 #if is-short("beside_published") { show-product("beside_published") }
 
 #if "figure4" in products [
   The paper also fine-tunes a model to copy random strings, since a model that could copy any string could reach any
   output. @figure4 repeats that test, with the recipe in Appendix A.
 ]
-#show-product("figure4", tallest: 5.5cm)
+#show-product("figure4", tallest: 6cm)
 
-= The paper's claims
-
-We drew six claims from the paper, and judge each twice#see("criteria"). The paper reports goodness of fit and plain
-ratios, with no error bars and no pass marks. Its criterion here is its statistic, as a point estimate, against a
-threshold that we set near its values. Our stricter tests either ask where the witnesses lie, or ask that a whole 95% interval
-lie on one side of a threshold and otherwise leave the case open. Neither test stands in for the other, and `paper` and our own
-search, `grow`, are judged apart. All thresholds were adopted after we had seen our first results.
-
-The factor of 10 needs care. The paper's own ratios are above it on four of the seven models in its Table 1. A stronger search makes
-it easier to meet, and so does natural text, so the next section also measures the gap like for like.
-
-#show-product("criteria")
-#show-product("claims")
-
-#if "every_case" in products [@every_case in the appendix lists every case.] The paper also predicts that the share
+We drew six claims from these experiments#see("held"). Appendix B says how each was judged. The paper also predicts that the share
 of accessible sequences decays exponentially, and that the linear regime ends. It gives no criterion for either, so
 we give no verdict.
 
 = What is new
 
 #if "grow" in facts.steps [
-  *A search that grows its target.* Like Tarasov et al. (2026), `grow` scores a window of the target, and widens it as it is
+  *A search that grows its target.* Our search is `grow`. Like that of Tarasov et al. (2026), it scores a window of the target, and widens it as it is
   learnt. We add steps that are preconditioned and far larger than the paper's, and weight on the first wrong token.
-  One run gives a target's reach, where the paper's search needs one for each length#see("figure8").
+  One run gives a target's reach, where the paper's search needs one for each length.
   #given("stronger", it => [
     On #it.models it reaches #it.span times as far, on the curves that both measured#if facts.is_cut_short [, though
     the paper's had fewer steps here than its recipe gives it].
   ])
-  #given("beside_published", it => [
-    With one vector, its $n_50$ of natural text on #it.models is #it.span, where #it.published is published#see("related").
-  ])
+  #if "headline" in products [@headline has the reaches of one vector#if "figure8" in in-the-paper and "figure8" in products [, and @figure8 those of more].]
 ]
-#show-product("figure8", tallest: 11.5cm)
+#show-product("headline", tallest: 7cm)
+#if "figure8" in in-the-paper { show-product("figure8") }
 
 #given("gap", it => [
   *The gap, like for like.* The paper divides its bound by the slope on natural text. But the bound counts uniformly
   random sequences, and natural text carries fewer bits a token. A bound also limits only the prompts in the set
   that it counts. So we take the tightest bound whose set holds every witness, and divide it by the most bits of
-  uniform tokens that a vector carried. On #it.models that gap is #it.span#see("gap").
+  uniform tokens that a vector carried. On #it.models the bound is #it.span times as large#see("gap").
 ])
-#if is-short("gap") { show-product("gap") }
 #show-product("overview", tallest: 6.5cm)
 
 #given("decoding", it => [
@@ -117,46 +106,47 @@ we give no verdict.
 #show-product("decoding", tallest: 6cm)
 
 #if ran("proofs") [
-  *Proofs that a token never leads.* Whatever the prompt and its length, the final norm keeps the last state on a
+  *Token ids that no prompt gives.* Whatever the prompt and its length, the final norm keeps the last state on a
   known ellipsoid. A mixture of rival tokens can then certify that a token never leads by more than some limit, in exact
-  arithmetic. A token is _blocked_ if it can never get the lead that a witness needs. If a share $f$ is blocked, at most
-  a share $(1 - f)^n$ of uniform sequences has a witness#see("blocked").
+  arithmetic#see("blocked"). These proofs are about token ids, and not about text: other ids may spell the same characters.
   #given("blocked", it => [
-    On #it.model, in exact arithmetic, #it.never_wins token ids never win, and #it.blocked_fp32 never lead by 0.001. Uniform targets draw on
-    #it.ordinary of those, so with that lead their $n_50$ is at most #it.ceiling, however large $m$ is. So exponential
-    decay and an end to the linear regime can be had on a real model, though for another reason than
-    the paper's theorem gives.
+    On #it.model, #it.never_wins ids never win, and #it.blocked_fp32 never get the lead of 0.001 that we ask of a witness. Uniform targets draw on
+    #it.ordinary of those, so their $n_50$ is at most #it.ceiling, however large $m$ is. That ceiling comes from our own
+    lead#if "ceiling_of_losers" in it [: the ids that never win give only #it.ceiling_of_losers].
+    #if it.model == "pythia-14m" [
+      The tokenizer never produces any of those ordinary ids from its own text. Land and Bartolo (2024) call such tokens unreachable.
+    ]
   ])
-  #given("stopped", it => [
-    At $m$ = #it.m, #it.ended of #it.targets searches end just before a blocked token, and $n_50$ is #it.n50#see("ceiling").
-    #if "r2" in it [A line through $n_50$ up to that $m$ has an $R^2$ of #it.r2.]
-  ])
+  #given("stopped", it => [At $m$ = #it.m, #it.ended of #it.targets searches end just before such an id#see("ceiling").])
 ]
-#show-product("ceiling", tallest: 6.5cm)
 
 #if "knobs" in facts.numbers or "predicted" in facts.numbers [
   *What limits a reach.* The bounds put the limit down to precision. The _dimension law_ puts it down to dimension: each target token
   confines the model's state to a cone, and uses up some of the prompt's $m d$ coordinates (Cover, 1965; Amelunxen et
   al., 2014).
   #given("knobs", it => [
-    On #it.models, half of the coordinates keep #it.span of the reach, and half of the bits keep #it.bits#see("knobs").
+    On #it.models, half of the coordinates keep #it.span of the reach. As the bits of each coordinate fall from 16, the reach keeps
+    #it.bits#see("knobs").
   ])
+  #given("norms", it => [On #it.models, vectors no longer than a token's embedding keep #it.span of the reach.])
   #given("predicted", it => [
     A text's surprisal predicts its reach with a median error of #it.span a model#see("predicted"), given a budget of
-    bits that we fitted on Pythia-14M, 70M and 160M and SmolLM2-135M.
+    bits that we fitted on Pythia-14M, 70M and 160M and SmolLM2-135M. The search uses that prediction to size its first window and to choose
+    which reaches it tries again, so the error may look smaller than it is.
   ])
 ]
 
 #given("census", it => [
   *An exact count.* Prompts of one real token can be listed. The #it.prompts of #it.model give #it.first different
-  first tokens, and #it.last different outputs of length #it.length#see("exact_count").
+  first tokens, and #it.last different outputs of length #it.length.
 ])
 
 = Related work
 
 Kuratov et al. (2025) search for a vector that emits a long text, with the optimiser that the paper uses. They also
 count a vector's bits as a bound, and see that a text's surprisal sets its reach. Tarasov et al. (2026) grow the target,
-sharpen the loss and ask for a margin, as `grow` does#see("related"). The copying task is that of Jelassi et al. (2024). seqreach also
+sharpen the loss and ask for a margin, as `grow` does#see("related"). The longest published reaches of one vector are theirs, on
+Llama-3.1-8B: 1,568 and 1,835 tokens. The copying task is that of Jelassi et al. (2024). seqreach also
 searches over real tokens, following Zou et al. (2023), and Schwarzschild et al. (2024) use such prompts to measure
 memorisation. Grivas et al. (2022) look for tokens that never win with a linear program. We add the norm's exact set, and a limit on the probability.
 
@@ -172,6 +162,34 @@ memorisation. Grivas et al. (2022) look for tokens that never win with a linear 
 - We had the paper's main text and its code, but not its appendices. Its $n_50$ are read off its figures, and we have
   its tables at second hand. Appendix A lists where we depart from them.
 
+= Conclusion
+
+#let outcomes(subject, found) = {
+  let verbs = (
+    "yes": [these claims held:], "in part": [these held in part:], "no": [these did not hold:],
+    "open": [the data leave open:], "not tried": [this run did not try:],
+  )
+  let parts = verbs.pairs().filter(((word, _)) => word in found).map(((word, verb)) => [#verb #found.at(word)])
+  if parts != () [#subject, #parts.join([; ]).]
+}
+
+#outcomes([*With the paper's own search*], facts.conclusion.paper)
+#given("repeated", it => [
+  #if "agreeing" in it [Our interval of $n_50$ holds the published value for #it.agreeing.]
+  #if "differing" in it [
+    It excludes the published value for #it.differing. We cannot say why. Our texts and precision may differ from the paper's, and we decode each success.
+  ]
+])
+
+#outcomes([*With our search*], facts.conclusion.grow)
+A stronger search makes the factor of 10 easier to meet, and the paper's own ratios are above it on four of its seven models.
+#if facts.conclusion.outside_the_ball != "" [
+  On #facts.conclusion.outside_the_ball, some witnesses lie outside the ball, so its bound does not cover them.
+]
+
+#outcomes([*Of the claims that need no search*], facts.conclusion.at("none"))
+A cone or a box lies inside the ball by construction, so a tighter bound can hardly fail to be lower.
+
 #heading(numbering: none)[References]
 #{
   set text(8.5pt)
@@ -186,6 +204,8 @@ memorisation. Grivas et al. (2022) look for tokens that never win with a linear 
     Jelassi, Brandfonbrener, Kakade and Malach (2024). Repeat after me: transformers are better than state space models at copying. _ICML_.
 
     Kuratov, Arkhipov, Bulatov and Burtsev (2025). Cramming 1568 tokens into a single vector and back again: exploring the limits of embedding space capacity. _ACL_.
+
+    Land and Bartolo (2024). Fishing for Magikarp: automatically detecting under-trained tokens in large language models. arXiv 2405.05417.
 
     Meyer, Michelessa, Chaux and Tan (2026). How many different outputs can a transformer generate? _ICML_. arXiv 2605.22223.
 

@@ -42,7 +42,7 @@
 // The targets named after a figure or table of the paper say which.
 #let origin-of(name) = {
   let numbered = name.match(regex("^(figure|table)(\d+)$"))
-  if numbered != none {
+  if numbered != none and facts.conclusion != none {
     let (kind, number) = numbered.captures
     [ It corresponds to the paper's #(figure: "Figure", table: "Table").at(kind) #number.]
   }

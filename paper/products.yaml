@@ -2,11 +2,14 @@
 # A figure has `notes`, the rest of its caption. It reads the stages in `needs`, and those in `uses`
 # where they ran. `given` names one of the CONDITIONS of report/products.py.
 
+headline:
+  summary: How many tokens of natural text one vector makes each model emit.
+  notes: Each bar is the length that half the texts reach, with its 95% interval.
+  module: analysis.headline
+  needs: [cramming]
 reproduced:
-  summary: The share of targets that the paper's own search reaches, and its n50.
-  notes: >-
-    Bars on n50 are 95% intervals. An arrowhead marks a value beyond the measured lengths, and a cross a
-    target that ran out of text or window. Dashed lines and rings are published values.
+  summary: The share of targets that the paper's own search reaches at each length.
+  notes: Solid lines are fitted sigmoids. With several m, the last panel has their midpoints, n50.
   module: analysis.curve_figures
   needs: [cramming]
   given: the paper's search
@@ -14,7 +17,7 @@ figure2:
   summary: The share of targets reached against their length, and n50 against m.
   notes: >-
     Bars on n50 are 95% intervals. An arrowhead marks a value beyond the measured lengths, and a cross a
-    target that ran out of text or window. Dashed lines and rings are published values.
+    target that ran out of text or window.
   module: analysis.curve_figures
   needs: [cramming]
 figure7:
@@ -23,10 +26,8 @@ figure7:
   module: analysis.curve_figures
   needs: [cramming]
 figure8:
-  summary: n50 against m for every model and search.
-  notes: >-
-    Bars are 95% intervals, and lines are least-squares fits. Published values are for PG19 beside any
-    natural text.
+  summary: n50 against m for every model and search that has more than one m.
+  notes: Bars are 95% intervals, and lines are least-squares fits.
   module: analysis.curve_figures
   needs: [cramming]
 sweep:
@@ -63,7 +64,7 @@ decoding:
   summary: What precision and sampling cost.
   notes: >-
     A thin line follows one target's reach from one way of running the model to the next, each a new search. The points
-    are mean reaches, each with its ratio to the first and a paired 95% interval.
+    are mean reaches, each with its share of the first. The table paired has the intervals.
   module: analysis.reach_figures
   needs: [cramming]
   given: several decodings of a growing search
@@ -184,10 +185,10 @@ prediction_errors:
   module: analysis.law
   needs: [law, cramming]
 knobs:
-  summary: The mean reach of uniform targets on a coarse grid, with few free coordinates, or with short vectors.
+  summary: The mean reach of uniform targets when the prompt is restricted.
   notes: >-
-    The count is an exact bound. The law is an estimate that knows nothing of bits. The paper's
-    ball is its bound for a prompt of that radius, and grows by d bits with each doubling.
+    The count is an exact bound. The law is an estimate that knows only the free coordinates. Where
+    the vectors' length is limited, the paper's ball is its bound for that radius.
   module: analysis.law
   needs: [law]
 limits:
@@ -215,8 +216,13 @@ exact_bounds:
   summary: The bounds on the exact support.
   module: analysis.proofs
   needs: [proofs, support]
+held:
+  summary: Whether each of the paper's claims held, in a word.
+  module: report.conclusions
+  needs: []
+  uses: [cramming, support, cells, copying]
 claims:
-  summary: The paper's claims, by its own criteria and by stricter tests.
+  summary: The paper's claims, by its own statistics and by stricter tests.
   module: report.verdicts
   needs: []
   uses: [cramming, support, cells, copying]

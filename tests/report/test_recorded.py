@@ -159,9 +159,14 @@ def test_a_records_settings_are_those_of_its_measurements(run):
 
 def test_the_design_of_the_record_fits_the_frozen_tables(here):
     design = yaml.safe_load((tiny.ROOT / "config/record.yaml").read_text())
-    design |= {"include": str(RECORDED / "frozen"), "sources": ["random"]}
-    del design["cramming"]["parts"]  # they name books that are not here
-    described = tiny.described(design)
+    (here / "config").symlink_to(tiny.ROOT / "config")
+    described = tiny.described(design | {"include": str(RECORDED / "frozen")})
+    hashes = {
+        source.name: source.content
+        for source in description.Description.of(resolve(design)).sources
+    }
+    frozen = description.read(RECORDED / "frozen").sources
+    assert len(frozen) == 2 and all(hashes[each.name] == each.content for each in frozen)
     assert described.cells.points == 200_000 and described.cramming.cued == ["paper"]
 
 
@@ -169,9 +174,7 @@ def test_the_record_holds_what_its_config_asks_for_and_no_more(here):
     design = yaml.safe_load((tiny.ROOT / "config/record.yaml").read_text())
     (here / "results").mkdir()
     (here / "results/recorded").symlink_to(RECORDED)
-    # Stand-ins for the books and the word list, which are not ours to ship.
-    shutil.copytree(tiny.ROOT / "config/prose", here / "resources/pg19-excerpts")
-    (here / "resources/words.txt").write_text("some\nwords\n")
+    (here / "config").symlink_to(tiny.ROOT / "config")
     config, run = resolve(design), seqreach.load(RECORDED / "main")
     curves = config.cramming.curves(
         *([e.name for e in es] for es in (config.models, config.sources))

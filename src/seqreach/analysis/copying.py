@@ -80,7 +80,6 @@ def figure4(results: Results) -> Figure:
         ax.set_xlim(0, _axis_end(tested, trained_to))
         if outcome.status != "fails":
             style.title(ax, model, outcome.status)
-    style.share(axes.values(), "x")
     style.legend_of(ax)
     return figure
 

@@ -32,7 +32,10 @@ def source_look(results: Results, source: str) -> Look:
 
 def figure2(results: Results, model: str | None = None) -> Figure:
     model = model or results.models("cramming")[0]
-    return _of_model(results, model, curves.searches(results, model))
+    searches = curves.searches(results, model)
+    return _of_model(
+        results, model, [s for s in searches if curves.is_first(results, s)] or searches
+    )
 
 
 def reproduced(results: Results) -> Figure:
@@ -42,34 +45,38 @@ def reproduced(results: Results) -> Figure:
 
 
 def _of_model(results: Results, model: str, searches: list[str]) -> Figure:
-    """For each search: the curves of each source, then their n50."""
+    """For each search: the curves of each source, and their n50 if there is more than one m."""
     every = curves.families(results).items()
     families = {key: family for key, family in every if key[0] == model and key[2] in searches}
     sources = list(dict.fromkeys(key[1] for key in families))
     all_m = sorted({m for family in families.values() for m in family.curves})
     measured = {s: [each for each in sources if (model, each, s) in families] for s in searches}
-    panels = [(search, shown) for search in searches for shown in (*measured[search], None)]
-    widths = {len(own) + 1 for own in measured.values()}
+    lined = {s: [x for x in measured[s] if len(families[model, x, s].curves) > 1] for s in searches}
+    by_search = {s: [*measured[s], *[None] * bool(lined[s])] for s in searches}
+    panels = [(search, shown) for search, own in by_search.items() for shown in own]
+    widths = {len(own) for own in by_search.values()}
     # A row holds one search if all have equally many sources.
     columns = widths.pop() if len(widths) == 1 else style.columns_for(len(panels))
     figure, axes = style.grid(len(panels), columns)
     has_published, lines = False, []
     for (search, shown), ax in zip(panels, axes, strict=True):
+        title = f"search: {curves.search_title(results, model, search)}"
         if shown is not None:
-            _draw_curves(ax, results, (model, shown, search), all_m)
-            style.title(ax, results.sources[shown].title, f"{search} search")
+            has_published |= _draw_curves(ax, results, (model, shown, search), all_m)
+            style.title(ax, results.sources[shown].title, title)
             continue
-        for source in measured[search]:
+        for source in lined[search]:
             key, look = (model, source, search), source_look(results, source)
             _draw_line(ax, families[key], look)
             style.name_lines(ax, results.sources[source].title)
             has_published |= _draw_published_line(ax, results, key, look)
-        _finish_lines(ax, "n50", f"{search} search", curves.is_typed(results, search))
+        _finish_lines(ax, "n50", title, curves.is_typed(results, search))
         if not curves.is_typed(results, search):
             lines.append(ax)
     style.share(lines)
     keys = [(f"m = {m}", style.shade(index, len(all_m))) for index, m in enumerate(all_m)]
-    keys += [(results.sources[s].title, source_look(results, s)) for s in sources]
+    in_lines = (s for s in sources if any(s in own for own in lined.values()))
+    keys += [(results.sources[s].title, source_look(results, s)) for s in in_lines]
     style.legend(figure, [*keys, PUBLISHED_KEY] if has_published else keys)
     room = 0.8 * figure.get_figwidth()  # bold letters are wider
     figure.suptitle(style.wrapped(model, room), fontweight="bold")
@@ -90,9 +97,13 @@ def _compare(results: Results, models: list[str]) -> Figure:
     """A panel a source, with all searches on its one axis. Typed prompts have another m."""
     searches = [search for search in curves.searches(results) if curves.is_first(results, search)]
     keys = [key for key in curves.families(results) if key[0] in models and key[2] in searches]
+    keys = [key for key in keys if len(curves.families(results)[key].curves) > 1] or keys
+    models, searches = (
+        [x for x in xs if any(x == k[i] for k in keys)] for xs, i in [(models, 0), (searches, 2)]
+    )
     places = {key: (curves.is_typed(results, key[2]), key[1]) for key in keys}
     panels = sorted(dict.fromkeys(places.values()), key=lambda place: place[0])
-    figure, axes = style.grid(len(panels), columns=min(max(len(curves.sources(results)), 2), 3))
+    figure, axes = style.grid(len(panels), columns=min(max(len(panels), 2), 3))
     every_model = results.models("cramming")
     has_published = False
     for key, place in places.items():
@@ -130,7 +141,8 @@ def sweep(results: Results) -> Figure:
                 )
         if 0 < LOG_AXIS_FROM * min(xs.values()) <= max(xs.values()):
             style.log_axis(ax, "x")
-        style.title(ax, results.sources[source].title, f"{search} search")
+        title = curves.search_title(results, own["model"].iloc[0], search)
+        style.title(ax, results.sources[source].title, f"search: {title}")
         x_label = labels.readable(results.description.figures.x_label)
         ax.set(xlabel=x_label, ylabel="n50 (tokens)", ylim=(0, None))
     style.share(axes)
@@ -158,7 +170,8 @@ def draw_sigmoid(ax: Axes, curve: Curve, colour: str) -> None:
         ax.plot(curve.lengths, curve.rates, ":", color=colour)
 
 
-def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None:
+def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> bool:
+    """Says whether any published curve is among them."""
     ax.axhline(0.5, color="0.85", linewidth=0.8, zorder=0, label="_one half")
     name = (
         published.counterpart(results, key[0]),
@@ -184,6 +197,7 @@ def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> None
     ax.set(xlabel="target length n (tokens)", ylabel="share reached", ylim=(-0.04, 1.04))
     ax.set_xlim(left=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    return bool(theirs.keys() & curves.families(results)[key].curves.keys())
 
 
 def _draw_line(ax: Axes, family: Family, look: Look) -> None:

@@ -11,7 +11,8 @@ from seqreach.render import labels
 from seqreach.render.markup import MISSING, OPEN_ENDS, ColumnSpec, Table, n50_text, number, shown
 from seqreach.stats.families import FAMILY, curve_rows, slope_rows
 
-PUBLISHED_TEXT = "Published values are for the paper's search, and for natural text on PG19."
+LEAST_UNBLOCKED = 4  # targets, for an interval that is worth showing
+PUBLISHED_TEXT = " Published values are for the paper's search, and for natural text on PG19."
 
 
 def n50(results: Results) -> Table:
@@ -33,7 +34,7 @@ def n50(results: Results) -> Table:
         caption += " A censored target ran out of text or window, so it reaches at least that far."
         columns["censored"] = "censored"
     if curves.reaches(results).reindex(columns=["token"])["token"].notna().any():
-        unblocked = curve_rows(curves.without_blocked(results))
+        unblocked = curve_rows(curves.without_blocked(results, LEAST_UNBLOCKED))
         keys, ends = (
             [*FAMILY, "m"],
             {f"n50{end}": f"unblocked{end}" for end in ("", "_low", "_high")},
@@ -48,7 +49,11 @@ def n50(results: Results) -> Table:
         rows = rows.merge(bits.median(), "left", [*FAMILY, "m"])
         caption += " Surprisal is what the median reach costs the unprompted model, in bits."
         columns["surprisal"] = "surprisal_bits"
-    return Table(f"{caption} {PUBLISHED_TEXT}", rows, heading(results) | columns)
+    return Table(caption + _about_published(rows), rows, heading(results) | columns)
+
+
+def _about_published(rows: pd.DataFrame) -> str:
+    return PUBLISHED_TEXT if rows["published"].notna().any() else ""
 
 
 def _least_squares(row: pd.Series) -> str:
@@ -75,7 +80,7 @@ def slopes(results: Results) -> Table:
         "Tokens gained for each prompt vector, where n50 was found at two or more values of m. "
         "Curvature is the rise of the slope from the lower half of m to the upper, as a share of "
         "the mean slope. The exponent is that of a power of m, and 1 for n50 in step with m. A "
-        f"curve beyond its range counts as a limit. {OPEN_ENDS} {PUBLISHED_TEXT}"
+        f"curve beyond its range counts as a limit. {OPEN_ENDS}{_about_published(rows)}"
     )
     columns = {"slope": "slope", "R²": "r2", "curvature": "curvature", "exponent": "exponent"}
     columns |= {"curves": "curves", "published slope": "published"}
@@ -128,6 +133,9 @@ def typed_prompts(results: Results) -> Table:
 
 
 def paired(results: Results) -> Table:
+    def side(model: str, search: str) -> str:
+        return f"{model}, {curves.search_title(results, model, search)}"
+
     rows = []
     for a, b, both, unit in pairs.of_run(results):
         for (source, m), some in both.groupby(["source", "m"], sort=False):
@@ -136,8 +144,8 @@ def paired(results: Results) -> Table:
             cost = {name: some[name].mean() for name in work}
             rows.append(row | {"source": source, "m": m} | pairs.summary(some, unit) | cost)
     columns: dict[str, ColumnSpec] = {
-        "A": lambda row: f"{row['model']}, {row['search']}",
-        "B": lambda row: f"{row['model_b']}, {row['search_b']}",
+        "A": lambda row: side(row["model"], row["search"]),
+        "B": lambda row: side(row["model_b"], row["search_b"]),
         "targets": heading(results)["targets"],
         "m": "m",
         "pairs": "pairs",

@@ -92,7 +92,21 @@ def heading(results: Results) -> dict[str, ColumnSpec]:
     def label(row: pd.Series) -> str:
         return results.sources[row["source"]].title
 
-    return {"model": "model", "targets": label, "search": "search"}
+    def search(row: pd.Series) -> str:
+        return search_title(results, row["model"], row["search"])
+
+    return {"model": "model", "targets": label, "search": search}
+
+
+@remembered
+def search_title(results: Results, model: str, search: str) -> str:
+    """For people. After the first decoding it says how the model ran, as in `grow, fp16, T = 1`."""
+    condition = results.description.cramming.conditions.get(search)
+    if condition is None or condition.is_first:
+        return search
+    key = next(key for key in families(results) if (key[0], key[2]) == (model, search))
+    dtype = rows(results, key)["dtype"].iloc[0].replace("bfloat", "bf").replace("float", "fp")
+    return f"{condition.variant.name}, {condition.decoding.changed(dtype=dtype).title}"
 
 
 def steps_of(results: Results, search: str) -> dict[int, int | str]:
@@ -122,11 +136,15 @@ def caveats(results: Results) -> list[str]:
     return [f"Here the paper's search had {steps} steps, where the paper gives it {Paper().steps}."]
 
 
-def published_source(results: Results, source: str) -> str | None:
+def is_as_published(results: Results) -> bool:
+    """Whether the run asks the paper's question: free vectors, no context, greedy decoding."""
     cramming = results.description.cramming
-    if cramming.context or cramming.space_options or cramming.decoding[0].temperature:
-        return None
-    return published.SOURCE_OF_KIND.get(results.sources[source].kind)
+    return not (cramming.context or cramming.space_options or cramming.decoding[0].temperature)
+
+
+def published_source(results: Results, source: str) -> str | None:
+    kind = results.sources[source].kind
+    return published.SOURCE_OF_KIND.get(kind) if is_as_published(results) else None
 
 
 def published_n50(results: Results, model: str, source: str) -> pd.Series:
@@ -154,8 +172,10 @@ def effort(results: Results, key: Key, unit: str) -> pd.Series:
     return best.sum(axis=1) / targets
 
 
-def without_blocked(results: Results) -> Families:
-    """The curves of reaches, without the targets that one token stopped at any m."""
+def without_blocked(results: Results, least: int) -> Families:
+    """The curves that keep `least` targets without those that one token stopped at any m."""
     table = reaches(results).reindex(columns=[*OF_NO_REACH, "document", "token"])
     blocked = table["token"].notna().groupby([table[c] for c in (*FAMILY, "target")])
-    return of_table(table[~blocked.transform("any")], results.description.cramming.cued)
+    table = table[~blocked.transform("any")]
+    is_enough = table.groupby([*FAMILY, "m"])["target"].transform("size") >= least
+    return of_table(table[is_enough], results.description.cramming.cued)

@@ -23,7 +23,6 @@ from seqreach.stats.estimates import Estimate
 from seqreach.stats.families import FAMILY
 from seqreach.store.spaces import MAX_BITS
 
-WHOSE: dict[str, ColumnSpec] = {"model": "model", "search": "search", "witnesses": "witnesses"}
 PAYING_BOUNDS = ("ball", "cone", "ellipsoid", "variable_epsilon", "bit_count")
 
 
@@ -37,7 +36,7 @@ def table1(results: Results) -> Table:
         for name, ratio in ours.items():
             row = whose | {"bound": name, "basis": family.basis} | ratio.columns("ratio")
             rows.append(row | {"published": theirs.get(name, math.nan)})
-        if ours:
+        if ours and curves.is_first(results, key[2]):
             shown_rows.append(whose | {"basis": family.basis} | _ratio_texts(ours))
         if ours and theirs:
             texts = {name: number(ratio) for name, ratio in theirs.items()}
@@ -45,7 +44,8 @@ def table1(results: Results) -> Table:
     caption = (
         "Each bound over the measured slope, or over n50 / m where there is a single m. The ratios "
         "of a row share that divisor, so only the first shows its 95% interval. The file "
-        "table1.csv has the others. The bounds limit only uniformly random tokens. Published "
+        "table1.csv has the others, and any further decoding. The bounds limit only uniformly "
+        "random tokens. Published "
         f"ratios are for PG19 and the paper's search, rescaled to our kind of divisor. {OPEN_ENDS}"
     )
     columns = heading(results) | {"over": "basis"}
@@ -93,8 +93,8 @@ def gap(results: Results) -> Table:
     caption = (
         "The bits that one prompt vector or token can hold, over the most bits of uniform tokens "
         "that search put in one, at any m. A vector's bound is the tightest of ball, cone, "
-        "ellipsoid and bit count whose set holds every witness. The last column is ours too, but "
-        "defined as in the paper: the ball bound over the slope on natural text."
+        "ellipsoid and bit count whose set holds every witness. The last column is the ball's "
+        "bound over the slope on natural text."
     )
     columns: dict[str, ColumnSpec] = {
         "bound, bits": lambda r: f"{number(r['bound_bits'])} ({bounds.NAMES[r['bound']].lower()})",
@@ -140,7 +140,11 @@ def precision(results: Results) -> Table:
         f"each bound pays for. {MAX_BITS + 1} means more than {MAX_BITS}."
     )
     paying = {bounds.NAMES[name]: f"paid_{name}" for name in PAYING_BOUNDS}
-    return Table(caption, rows, WHOSE | {"bits needed": _bits} | paying)
+    return Table(caption, rows, _whose(results) | {"bits needed": _bits} | paying)
+
+
+def _whose(results: Results) -> dict[str, ColumnSpec]:
+    return {"model": "model", "search": heading(results)["search"], "witnesses": "witnesses"}
 
 
 def _bits(row: pd.Series) -> str:
@@ -158,7 +162,7 @@ def containment(results: Results) -> Table:
     ]
     sets = {"ball": "ball", "cone": "cone", "enclosing_cone": "enclosing cone"}
     sets |= {"box": "box (ellipsoid, variable ε)", "bit_count": "fp16 (bit count)"}
-    columns = WHOSE | {title: count(name) for name, title in sets.items()}
+    columns = _whose(results) | {title: count(name) for name, title in sets.items()}
     columns["coordinates outside the box"] = percent("coordinates_outside")
     caption = (
         "How many witnesses lie inside the set that each bound counts. A bound says nothing of "

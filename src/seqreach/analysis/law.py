@@ -84,20 +84,22 @@ def predicted(results: Results) -> Figure:
     rows = predictions(results)
     if rows.empty:
         return style.panels(["No growing search of vectors to compare with."])[0]
-    sources, models = list(rows["source"].unique()), results.models("cramming")
-    figure, axes = style.grid(len(sources), height=2.6)
+    models = results.models("cramming")
+    is_text = rows["source"].map(lambda name: results.sources[name].kind == "text")
+    kinds = is_text.map({True: "natural text", False: "random words and tokens"})
+    figure, axes = style.grid(kinds.nunique(), columns=2, height=2.8)
     dot: Look = {"linestyle": "none", "markersize": 2.5, "alpha": 0.7}
     looks = {model: style.look(models.index(model)) | dot for model in rows["model"].unique()}
     # The axes are logarithmic, so that a small model's errors show beside a large one's.
     tokens = rows[["predicted", "reach"]].clip(lower=1)
     ends = tokens.min(axis=None) / 1.2, tokens.max(axis=None) * 1.2
-    for source, ax in zip(sources, axes, strict=True):
-        for model, some in tokens[rows["source"] == source].groupby(rows["model"], sort=False):
+    for (kind, own), ax in zip(tokens.groupby(kinds), axes, strict=True):
+        for model, some in own.groupby(rows["model"], sort=False):
             ax.plot(some["predicted"], some["reach"], label=model, **looks[model])
         ax.plot(ends, ends, color="0.7", linewidth=0.8, zorder=0, label="equal")
         style.log_axis(ax, "x")
         style.log_axis(ax, "y")
-        style.title(ax, results.sources[source].title)
+        style.title(ax, kind)
         ax.set(xlabel="predicted (tokens)", ylabel="measured (tokens)")
     style.share(axes)
     style.legend(figure, list(looks.items()))

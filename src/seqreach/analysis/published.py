@@ -8,6 +8,7 @@ import pandas as pd
 from seqreach.analysis.results import Results, remembered
 from seqreach.bundle import CONFIG
 from seqreach.runs.config import catalogue
+from seqreach.stats import fits
 from seqreach.stats.families import Families, of_table
 
 FOLDER = CONFIG / "published"
@@ -37,6 +38,15 @@ def n50() -> pd.DataFrame:
 @cache
 def related() -> pd.DataFrame:
     return pd.read_csv(FOLDER / "related.csv")
+
+
+def lines() -> pd.DataFrame:
+    """The lines through the published n50, fitted here."""
+    return pd.DataFrame(
+        {"model": model, "source": source}
+        | vars(fits.fit_line(rows["m"].to_numpy(), rows["n50"].to_numpy()))
+        for (model, source), rows in n50().groupby(["model", "source"], sort=False)
+    )
 
 
 @cache

@@ -13,7 +13,6 @@ from seqreach.analysis import curves
 from seqreach.analysis.curve_figures import source_look
 from seqreach.analysis.results import Results
 from seqreach.render import style
-from seqreach.render.markup import shown
 from seqreach.render.style import Look
 from seqreach.stats import paired
 
@@ -41,7 +40,7 @@ def decoding(results: Results) -> Figure:
             dtype = rows.loc[rows["search"] == name, "dtype"].iloc[0]
             ratio = paired.compare(by_decoding.iloc[:, 0].to_numpy(), own.to_numpy(), documents)
             title = decodings[name].changed(dtype=dtype).title.replace(", ", "\n")
-            cost = "\n" + shown(pd.Series(ratio), "ratio").replace(" ", "\n")
+            cost = f"\n{ratio['ratio']:.0%}" if math.isfinite(ratio["ratio"]) else ""
             names.append(title + cost if names else title)
         ax.set_xticks(range(len(names)), names, fontsize="small")
         ax.set(xlim=(-0.4, len(names) - 0.6), ylabel="reach (tokens)", ylim=(0, None))
@@ -62,7 +61,8 @@ def effort(results: Results) -> Figure:
             if (key := (model, source, search)) in curves.families(results):
                 means = curves.effort(results, key, unit)
                 if len(means := means[means.index > 0]):
-                    name, look = f"{search} search", style.look(index)
+                    name = f"{curves.search_title(results, model, search)} search"
+                    look = style.look(index)
                     ax.plot(means, label=name, drawstyle="steps-post", markevery=[-1], **look)
                     drawn[name] = look
         style.title(ax, model, results.sources[source].title)

@@ -17,6 +17,8 @@ from seqreach.stats.families import Family
 
 MIN_TARGETS = 4
 MIN_LENGTHS = 3
+# With fewer targets at a length, the scatter of their shares decides R². The paper has 20.
+TARGETS_FOR_R2 = 10
 # The largest bend that still counts as linear. Over m = 1 to 3, m² has 0.5 and √m has -0.26.
 MOST_CURVATURE = 0.25
 UNKNOWN = Estimate(math.nan)
@@ -31,6 +33,7 @@ class Case(NamedTuple):
     estimate: Estimate
     published: float = math.nan
     lack: str = ""  # why it cannot be judged
+    doubt: str = ""  # what weakens its verdict
 
 
 Cases = Callable[[Results], Iterator[Case]]
@@ -49,6 +52,9 @@ class Claim(NamedTuple):
     where: str  # in the paper
     paper: Test
     stricter: tuple[Test, ...]
+    measure: str  # the paper's statistic, in a few words
+    reported: Callable[[], Iterable[float]]  # its values in the paper
+    needs_a_search: bool = True
 
 
 def _families(results: Results, *kinds: str) -> Iterator[tuple[Key, Family]]:
@@ -65,7 +71,7 @@ def _case(results: Results, key: Key, estimate: Estimate, theirs: float, lack: s
     return Case(key[0], key[2], results.sources[key[1]].title, estimate, theirs, lack)
 
 
-def _of_falls(measure: Callable[[Family], Estimate]) -> Cases:
+def _of_falls(measure: Callable[[Family], Estimate], least_at_a_length: int = 0) -> Cases:
     def cases(results: Results) -> Iterator[Case]:
         for key, family in _families(results, "text", "words", "random"):
             name = published.counterpart(results, key[0])
@@ -74,6 +80,9 @@ def _of_falls(measure: Callable[[Family], Estimate]) -> Cases:
             known = measure(theirs).value if theirs else math.nan
             is_thin = all(len(curve.lengths) < MIN_LENGTHS for curve in family.curves.values())
             lack = f"fewer than {MIN_LENGTHS} lengths" if is_thin else ""
+            rows = curves.rows(results, key)
+            if rows.groupby(list(rows.filter(["m", "n"]))).size().median() < least_at_a_length:
+                lack = f"fewer than {least_at_a_length} targets at a length"
             yield _case(results, key, measure(family), known, lack)
 
     return cases
@@ -133,7 +142,11 @@ def _ball_ratio(by_the_paper: bool) -> Cases:
             ball = gap.slope_bounds(results, key[0], key).get("ball")
             if ball and (key[2] == "paper") == by_the_paper:
                 theirs = gap_tables.published_ratios(results, key).get("ball", math.nan)
-                yield _case(results, key, _ratio(ball, family.tokens_per_vector), theirs)
+                case = _case(results, key, _ratio(ball, family.tokens_per_vector), theirs)
+                held = gap.inside(results, key[0], key[2])
+                outside = held["witnesses"] - held["ball"]
+                doubt = f"{outside} of {held['witnesses']} witnesses lie outside the ball"
+                yield case._replace(doubt=doubt if outside else "")
 
     return cases
 
@@ -184,9 +197,11 @@ CLAIMS = [
         Test(
             "the median sigmoid's R²",
             (0.88, math.inf),
-            _of_falls(lambda f: _median_r2(f.curves.values())),
+            _of_falls(lambda f: _median_r2(f.curves.values()), TARGETS_FOR_R2),
         ),
         (Test(WIDTH, (-math.inf, 1), _of_falls(lambda family: family.width), True),),
+        "R² of a sigmoid",
+        lambda: [_median_r2(f.curves.values()).value for f in published.pythia_curves().values()],
     ),
     Claim(
         "n50 is linear in m",
@@ -210,37 +225,47 @@ CLAIMS = [
                 True,
             ),
         ),
+        "R² of a line",
+        lambda: published.lines()["r2"],
     ),
     Claim(
         "Natural text reaches further",
         "Section 5, Figure 2c",
         Test("its slope over that of random targets", (1, math.inf), _natural_over_random),
         (Test("the same ratio", (1, math.inf), _natural_over_random, True),),
+        "text over random",
+        lambda: published.models().eval("slope_pg19 / slope_words"),
     ),
     Claim(
         "The bound is within a factor of 10",
         "Section 5, Table 1",
         Test(
-            "the ball's bound over the paper's search's slope", (-math.inf, 10), _ball_ratio(True)
+            "the ball's bound over the paper's search's slope",
+            (-math.inf, 10),
+            _ball_ratio(True),
+            True,
         ),
         (Test("the same over our search's slope", (-math.inf, 10), _ball_ratio(False), True),),
+        "bound over slope",
+        lambda: published.models()["ball"],
     ),
     Claim(
         "Tighter supports shrink the gap",
         "Sections 5.2 and 5.3, Table 1",
         Test("the largest tighter bound over the ball's", (-math.inf, 1), _tighter_over_ball),
-        (
-            Test(
-                "the share of witnesses in the cone, and in the box,",
-                (0, math.inf),
-                _witnesses_inside,
-            ),
-        ),
+        # No search was kept inside these sets, so this tests no claim.
+        (Test("the share of witnesses in the cone, and in the box", None, _witnesses_inside),),
+        "tighter over ball",
+        lambda: published.models().eval("cone / ball"),
+        needs_a_search=False,
     ),
     Claim(
         "Copying fails abruptly",
         "Section 5, Figure 4",
         Test("the sigmoids' median R² over models", (0.9, math.inf), _copying_r2),
         (Test(WIDTH, (-math.inf, 1), _copying_width, True),),
+        "R² of a sigmoid",
+        lambda: [published.COPYING_R2],
+        needs_a_search=False,
     ),
 ]

@@ -4,14 +4,22 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from seqreach.analysis import curve_tables, curves, gap_tables, law, proofs, published
+from seqreach.analysis import curve_tables, curves, gap_tables, headline, law, proofs, published
 from seqreach.analysis.results import Results
-from seqreach.render.markup import MISSING, Table, listed, n50_text, number, span
+from seqreach.render.markup import (
+    MISSING,
+    MOST_NAMED,
+    Table,
+    joined,
+    listed,
+    n50_text,
+    number,
+    span,
+)
 from seqreach.report import verdicts
 from seqreach.report.claims import CLAIMS
-from seqreach.stats.curves import Curve
+from seqreach.stats import bounds
 from seqreach.stats.prediction import Error
-from seqreach.store.spaces import MAX_BITS
 
 Facts = dict[str, str]
 PERCENT = "{:.0%}".format
@@ -20,12 +28,15 @@ PERCENT = "{:.0%}".format
 def numbers(results: Results) -> dict[str, Facts]:
     needs: dict[Callable[[Results], Facts], set[str]] = {
         stronger: {"cramming"},
+        repeated: {"cramming"},
         beside_published: {"cramming"},
         effort: {"cramming"},
         decoding: {"cramming"},
         gap: {"cramming", "support"},
+        one_gap: {"cramming", "support"},
         predicted: {"law", "cramming"},
         knobs: {"law"},
+        norms: {"law"},
         blocked: {"proofs"},
         stopped: {"proofs", "cramming"},
         census: {"census"},
@@ -37,26 +48,49 @@ def numbers(results: Results) -> dict[str, Facts]:
 
 
 def stronger(results: Results) -> Facts:
-    """`grow` over the paper's search, on the curves that both measured, without a given token."""
+    """`grow` over the paper's search, on the curves that both measured."""
     rows = curve_tables.n50(results).numbers
     if not {"paper", "grow"} <= set(rows.get("search", [])):
         return {}
     rows = rows[rows["status"] == "crossed"]
-    rows = rows.assign(n50=rows["n50"] - curves.given_tokens(results, rows))
     n50 = rows.pivot(index=["model", "source", "m"], columns="search", values="n50")
     both = n50.reindex(columns=["paper", "grow"]).dropna()
     return _spanning(both["grow"] / both["paper"], both.reset_index())
 
 
+def repeated(results: Results) -> Facts:
+    """The n50 of the paper's search whose intervals hold the published ones, and the others."""
+    if "paper" not in curves.searches(results) or curves.is_cut_short(results, "paper"):
+        return {}
+    rows = curve_tables.n50(results).numbers.dropna(subset="published")
+    rows = rows[rows["status"] == "crossed"]
+    agrees = rows["published"].between(rows["n50_low"], rows["n50_high"])
+    facts = {}
+    for name, some in [("agreeing", rows[agrees]), ("differing", rows[~agrees])]:
+        cases = [
+            f"{n50_text(row)} against {number(row['published'])} on "
+            f"{results.sources[row['source']].title} ({row['model']}, m = {row['m']})"
+            for _, row in some.iterrows()
+        ]
+        if cases:
+            facts[name] = joined(cases) if len(cases) <= MOST_NAMED else f"{len(cases)} curves"
+    return facts
+
+
 def beside_published(results: Results) -> Facts:
     """`grow`'s n50 of natural text from one vector, on the models for which the paper has one."""
     ours, theirs = {}, {}
-    for model, curve in _one_vector_on_text(results).items():
+    for model, curve in headline.one_vector_on_text(results, "grow").items():
         n50 = published.n50_by_m(published.counterpart(results, model), "pg19")
         if len(n50) and curve.status == "crossed":
             ours[model], theirs[model] = curve.n50.value, n50[1]
     found = _spanning(pd.Series(ours), pd.DataFrame({"model": list(ours)}))
-    return found and found | {"published": span(pd.Series(theirs))}
+    if not found:
+        return {}
+    key = curves.first_key(results, next(iter(ours)), "grow", "text")
+    assert key
+    found["dtype"] = curves.rows(results, key)["dtype"].iloc[0]
+    return found | {"published": span(pd.Series(theirs))}
 
 
 def effort(results: Results) -> Facts:
@@ -97,6 +131,17 @@ def gap(results: Results) -> Facts:
     return _spanning(best["gap"], best)
 
 
+def one_gap(results: Results) -> Facts:
+    """The first model whose bound is the plain count of a vector's bits."""
+    rows = gap_tables.gap(results).numbers
+    rows = rows.reindex(columns=["model", "bound", "bound_bits", "reached_bits"]).dropna()
+    if (rows := rows[rows["bound"] == "bit_count"]).empty:
+        return {}
+    own = rows[rows["model"] == rows["model"].iloc[0]]
+    stored, reached = (f"{own[name].max():,.0f}" for name in ("bound_bits", "reached_bits"))
+    return {"model": own["model"].iloc[0], "stored": stored, "reached": reached}
+
+
 def predicted(results: Results) -> Facts:
     """By model: pooled, the error would be that of the model with the most targets."""
     rows = law.predictions(results)
@@ -105,14 +150,23 @@ def predicted(results: Results) -> Facts:
 
 
 def knobs(results: Results) -> Facts:
-    """What half the coordinates leave of the reach, beside what half the bits leave."""
+    """What half the coordinates leave of the reach, and what each grid leaves."""
     rows = law.knob_rows(results).reindex(columns=["model", "m", "knob", "bits", "free", "ratio"])
     whole = rows.groupby(["model", "m"])["free"].transform("max")
     fewer = rows[(rows["knob"] == "free") & (2 * rows["free"] == whole)]
-    coarser = rows[(rows["knob"] == "bits") & (2 * rows["bits"] == MAX_BITS)]
-    both = fewer.merge(coarser, on=["model", "m"]).dropna()
-    found = _spanning(both["ratio_x"], both, PERCENT)
-    return found and found | {"bits": span(both["ratio_y"], PERCENT)}
+    found = _spanning(fewer["ratio"].dropna(), fewer, PERCENT)
+    grids = rows[(rows["knob"] == "bits") & rows["model"].isin(fewer["model"])].dropna()
+    by_bits = grids.groupby("bits")["ratio"]
+    shared = [(bits, own) for bits, own in by_bits if len(own) == len(fewer)]
+    shares = [f"{span(own, PERCENT)} with {bits:g}" for bits, own in reversed(shared)]
+    return found | {"bits": joined(shares)} if found and shares else {}
+
+
+def norms(results: Results) -> Facts:
+    """What is left of the reach with vectors as long as a token's."""
+    rows = law.knob_rows(results).reindex(columns=["model", "max_norm", "ratio"])
+    rows = rows[rows["max_norm"] == 1].dropna()
+    return _spanning(rows["ratio"], rows, PERCENT)
 
 
 def blocked(results: Results) -> Facts:
@@ -122,6 +176,8 @@ def blocked(results: Results) -> Facts:
         return {}
     counts = {name: f"{row[name]:,}" for name in ("never_wins", "blocked_fp32")}
     counts["ordinary"] = f"{proofs.blocked_ordinary(results, row['model']):,}"
+    losers = proofs.blocked_share(results, row["model"], lead=0)
+    counts |= {"ceiling_of_losers": number(bounds.n50_ceiling(losers))} if losers else {}
     return counts | {"model": row["model"], "ceiling": number(row["n50_fp32"])}
 
 
@@ -155,14 +211,16 @@ def criteria(results: Results) -> Table:
         for claim in CLAIMS
     )
     columns = {"claim": "claim", "in the paper": "where"}
-    columns |= {f"{title}, it holds if": kind for kind, title in verdicts.TESTS.items()}
-    return Table("The claims that we drew from the paper, and their tests.", rows, columns)
+    columns |= {title: kind for kind, title in verdicts.TESTS.items()}
+    return Table(
+        "The claims that we drew from the paper, and when each counts as held.", rows, columns
+    )
 
 
 def related(results: Results) -> Table:
     """The published reaches of one vector on PG19, for the models of this run that have any."""
     rows = []
-    for model, curve in _one_vector_on_text(results).items():
+    for model, curve in headline.one_vector_on_text(results, "grow").items():
         theirs = published.related()
         theirs = theirs[theirs["model"] == published.listed_as(results, model)]
         row = {"model": model} | dict(
@@ -176,20 +234,11 @@ def related(results: Results) -> Table:
     caption = (
         "Tokens of natural text from one vector. The first three columns are published, for PG19. "
         "Kuratov et al. ask for 99% of the tokens under teacher forcing, and Tarasov et al. "
-        "search in bf16. Texts and criteria differ, so these are not paired comparisons."
+        "search in bf16; their variant with a low-rank projection goes well beyond the baseline "
+        "shown here. Texts and criteria differ, so these are not paired comparisons."
     )
     frame = pd.DataFrame(rows, columns=names).fillna(MISSING)
     return Table(caption, frame, {name: name for name in names})
-
-
-def _one_vector_on_text(results: Results) -> dict[str, Curve]:
-    """`grow`'s curve for each model that has one, on its first source of natural text."""
-    found = {}
-    for model in results.models("cramming"):
-        key = curves.first_key(results, model, "grow", "text")
-        if key and (curve := curves.families(results)[key].curves.get(1)):
-            found[model] = curve
-    return found
 
 
 def _spanning(

@@ -21,7 +21,7 @@ from seqreach.render import style
 from seqreach.render.markup import ColumnSpec, Table, shown
 from seqreach.render.settings import Figures
 from seqreach.runs.config import DEFAULT_EPSILON
-from seqreach.stats import bounds, fits
+from seqreach.stats import bounds
 
 Pair = tuple[str, str, str, float]  # the model, the quantity, ours as text, and the published value
 
@@ -78,15 +78,6 @@ def make(folder: Path) -> None:
         style.save(curve_figures.published_lines(), folder / "n50.pdf", Figures())
 
 
-def lines() -> pd.DataFrame:
-    """The lines through the published n50, fitted here."""
-    return pd.DataFrame(
-        {"model": model, "source": source}
-        | vars(fits.fit_line(rows["m"].to_numpy(), rows["n50"].to_numpy()))
-        for (model, source), rows in published.n50().groupby(["model", "source"], sort=False)
-    )
-
-
 def recomputed_ratios(epsilon: float = DEFAULT_EPSILON) -> pd.DataFrame:
     """Table 1's Ball and Cone rows, from Table 2's constants and the published slopes."""
     return pd.DataFrame(
@@ -107,7 +98,7 @@ def recomputed_ratios(epsilon: float = DEFAULT_EPSILON) -> pd.DataFrame:
 def slopes_table() -> Table:
     columns = {"model": "model", "targets": "source", "slope of the published n50": "slope"}
     caption = "Published, not measured here: lines fitted to the paper's n50."
-    return Table(caption, lines(), columns | {"R²": "r2"})
+    return Table(caption, published.lines(), columns | {"R²": "r2"})
 
 
 def ratios_table() -> Table:

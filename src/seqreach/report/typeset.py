@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 import typst
 
-from seqreach.analysis import curves, law, published
+from seqreach.analysis import curves, headline, law, published
 from seqreach.analysis.results import Results
 from seqreach.bundle import ROOT
 from seqreach.render import labels
 from seqreach.render.markup import span
-from seqreach.report import facts, products, verdicts
+from seqreach.report import conclusions, facts, products
 from seqreach.runs.description import Description
 from seqreach.settings import Json
 from seqreach.store import formats
@@ -55,7 +55,7 @@ def _products(results: Results, run: Path) -> Json:
         else:
             found[product.name] = formats.read_json(run / f"tables/{product.name}.json")
     if is_reproduction(results):
-        makers = (facts.criteria, facts.related, verdicts.every_case)
+        makers = (facts.criteria, facts.related)
         tables = {make.__name__: make(results) for make in makers}
         found |= {name: {"caption": t.caption, "grid": t.grid()} for name, t in tables.items()}
     for table in (each for each in found.values() if "grid" in each):
@@ -63,9 +63,21 @@ def _products(results: Results, run: Path) -> Json:
     empty = {name for name, each in found.items() if len(each.get("grid", "figure")) == 1}
     empty |= {"predicted"} if "prediction_errors" in empty else set()
     empty |= {"knobs"} if "law" in results.stages and law.knob_rows(results).empty else set()
+    if "cramming" in results.stages:
+        bars = headline.bars(results).values()
+        empty |= set() if sum(map(len, bars)) > 1 else {"headline"}
+        empty |= set() if _with_lines(results) else {"figure8"}
     numbers = facts.numbers(results)
     empty |= set() if "blocked" in numbers else {"ceiling"}
-    return {"products": {n: p for n, p in found.items() if n not in empty}, "numbers": numbers}
+    shown = {name: each for name, each in found.items() if name not in empty}
+    ending = conclusions.conclusion(results) if is_reproduction(results) else None
+    return {"products": shown, "numbers": numbers, "conclusion": ending}
+
+
+def _with_lines(results: Results) -> list[str]:
+    """The models that have curves at more than one m."""
+    families = curves.families(results).items() if "cramming" in results.stages else ()
+    return list(dict.fromkeys(key[0] for key, family in families if len(family.curves) > 1))
 
 
 def _about(results: Results) -> Json:
@@ -79,6 +91,7 @@ def _about(results: Results) -> Json:
         "settings": described.plain(),
         "names": results.models(),
         "searched": results.models("cramming"),
+        "with_lines": _with_lines(results),
         "repeated": list(dict.fromkeys(model for model, _, search in keys if search == "paper")),
         "sources": [labels.readable(source.title) for source in results.sources.values()],
         "plane": [labels.readable(prompt) for prompt in described.cells.plane],

@@ -6,7 +6,7 @@ import pandas as pd
 
 from seqreach.analysis import curves
 from seqreach.analysis.results import Results, remembered
-from seqreach.render.markup import MISSING, ColumnSpec, Table, estimate_text, span
+from seqreach.render.markup import MISSING, Table, span
 from seqreach.report.claims import CLAIMS, Case, Test
 
 SUPPORTED, NOT_SUPPORTED, TOO_LITTLE = "supported", "not supported", "too little data"
@@ -19,11 +19,12 @@ COUNTED_AS = {
 }
 COLUMNS = ["claim", "test", "search", "model", "value", "low", "high", "published", "verdict"]
 COLUMNS += ["on", "quantity", "reason"]
-TESTS = {"paper": "by the paper's criterion", "stricter": "by our stricter test"}
+TESTS = {"paper": "the paper's statistic, our pass mark", "stricter": "our stricter test"}
 
 
 def rule(test: Test) -> str:
-    assert test.holds_within
+    if not test.holds_within:
+        return f"no verdict: {test.quantity} is only shown"
     low, high = test.holds_within
     if math.isinf(low) or math.isinf(high):
         return f"{test.quantity} is " + (f"below {high:g}" if math.isinf(low) else f"above {low:g}")
@@ -50,7 +51,8 @@ def judged(results: Results) -> pd.DataFrame:
             *(("stricter", each) for each in claim.stricter),
         ]:
             for case in test.cases(results):
-                found, reason = verdict(test, case) if test.holds_within else "", case.lack
+                found = verdict(test, case) if test.holds_within else ""
+                reason = case.lack or case.doubt
                 if found and case.search and curves.is_cut_short(results, case.search):
                     found, reason = NOT_JUDGED, "the search had fewer steps than its recipe"
                 ends = case.estimate.interval if test.has_interval else (math.nan, math.nan)
@@ -79,20 +81,6 @@ def claims(results: Results) -> Table:
     columns = {name: name for name in ("claim", "search", *TESTS.values())}
     caption = " ".join([caption, *curves.caveats(results)])
     return Table(caption, every, columns, pd.DataFrame(shown_rows))
-
-
-def every_case(results: Results) -> Table:
-    def ours(row: pd.Series) -> str:
-        return estimate_text(row["value"], row["low"], row["high"])
-
-    def outcome(row: pd.Series) -> str:
-        is_plain = row["verdict"] == NOT_JUDGED or not row["reason"]
-        return (row["verdict"] if is_plain else row["reason"]) or "the exponent, only shown"
-
-    columns = {name: name for name in ("claim", "test", "search", "model", "on")}
-    caption = "Every case. Published values are for the paper's search, over the same values of m."
-    numbers: dict[str, ColumnSpec] = {"ours": ours, "published": "published", "verdict": outcome}
-    return Table(caption, judged(results), columns | numbers)
 
 
 def tally(rows: pd.DataFrame) -> str:

@@ -243,9 +243,8 @@ def _look_up(key: str, name: str) -> Json:
             f"config {key}: {name!r} is not in config/{key}.yaml{suggestion(name, known)}; "
             "give your own as {name: ..., path: ...}"
         )
-    if key == "sources" and "path" in known[name]:
-        return known[name] | {"path": str(CONFIG / known[name]["path"])}
-    return known[name]
+    places = known[name].keys() & {"path", "manifest"} if key == "sources" else ()
+    return known[name] | {place: str(CONFIG / known[name][place]) for place in places}
 
 
 def _validated(values: Json) -> Config:

@@ -6,14 +6,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from seqreach.errors import SeqreachError, first_line, warn
 from seqreach.libraries import DataFrame, Tokenizer
 from seqreach.settings import Count, Distinct, Name, Settings, Text
 from seqreach.store import formats
 from seqreach.store.fingerprints import fingerprint
-from seqreach.texts import files, records, rows, tables, targets
+from seqreach.texts import downloads, files, records, rows, tables, targets
+from seqreach.texts.downloads import Address, Encoding, Hash
 from seqreach.texts.targets import Tokens
 
 WORKBOOK_READING = 2  # raise it when the same workbook gives other texts
@@ -21,11 +22,10 @@ MAX_DATASET_ROWS = 10_000
 DATASET_KEYS = {"dataset", "revision", "config", "data_files", "split"}
 STARTS = {"from_start", "from_middle"}
 KEYS_OF_KIND = {
-    "text": {"path", "column", "encoding", "whitespace", *STARTS, *DATASET_KEYS},
-    "words": {"path", "url", "sha256", "encoding"},
+    "text": {"path", "manifest", "column", "encoding", "whitespace", *STARTS, *DATASET_KEYS},
+    "words": {"path", "manifest", "url", "sha256", "encoding"},
     "random": {"subset"},
 }
-Encoding = Annotated[str, AfterValidator(files.check_encoding)]
 
 
 class Origin(NamedTuple):
@@ -69,15 +69,16 @@ class Source(SourceName):
     config: Text | None = Field(None, description="The name of the data set's configuration")
     data_files: Text | None = None
     split: Text | None = None
-    url: Annotated[str, Field(pattern="^https?://")] | None = None
-    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+    url: Address | None = None
+    sha256: Hash | None = None
+    manifest: Text | None = Field(None, description="A table of files to download")
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         given, allowed = set(self.model_dump(exclude_defaults=True)), KEYS_OF_KIND[self.kind]
         if stray := sorted(given - allowed - {"name", "label", "kind"}):
             raise ValueError(f"({self.name}) is of kind {self.kind}, which takes no {stray[0]}")
-        origins = sorted(allowed & {"path", "dataset", "url"})
+        origins = sorted(allowed & {"path", "dataset", "url", "manifest"})
         if origins and len(given & set(origins)) != 1:
             raise ValueError(f"({self.name}) needs exactly one of {' and '.join(origins)}")
         if given >= STARTS:
@@ -99,10 +100,16 @@ class Source(SourceName):
 
     def identity(self) -> dict[str, object]:
         """What decides the targets: the source's content, not its name or its place."""
-        settings = self.model_dump(exclude_defaults=True, exclude={"name", "label", "path", "url"})
+        places = {"name", "label", "path", "url", "manifest"}
+        settings = self.model_dump(exclude_defaults=True, exclude=places)
         if any(files.kind_of(file) == ".xlsx" for file in self.local_files()):
             settings["reading"] = WORKBOOK_READING
-        return settings | {"kind": self.kind, "files": list(map(fingerprint, self.local_files()))}
+        hashes = [*map(fingerprint, self.local_files()), *(each.content for each in self._listed)]
+        return settings | {"kind": self.kind, "files": hashes}
+
+    @property
+    def _listed(self) -> list[downloads.Download]:
+        return downloads.manifest(Path(self.manifest).expanduser()) if self.manifest else []
 
     @cached_property
     def content(self) -> dict[str, object]:
@@ -142,6 +149,9 @@ class Source(SourceName):
         if self.dataset is not None:
             texts = self._dataset_texts(column, cache)
             return [(f"row {number}", text) for number, text in enumerate(texts, 1)]
+        if listed := self._listed:
+            read = (rows.read_plain(each.fetch(cache), self.encoding) for each in listed)
+            return [(f"./{each.name}", text) for each, text in zip(listed, read, strict=True)]
         documents: list[tuple[str, str]] = []
         room, paths = files.MAX_BYTES, list[Path]()
         for place in self._places():
@@ -162,7 +172,7 @@ class Source(SourceName):
         if self.local_files():
             return _texts_in(self._first_rows(cache), column)
         asked = self.model_dump(include={*DATASET_KEYS, "column"})
-        kept = _cache_folder(cache) / f"{formats.short_hash(asked)}.json"
+        kept = downloads.cache_folder(cache) / f"{formats.short_hash(asked)}.json"
         if not kept.is_file():
             formats.write_json(kept, {"texts": _texts_in(self._first_rows(cache), column)})
         return formats.read_json(kept)["texts"]
@@ -188,7 +198,8 @@ class Source(SourceName):
             raise SeqreachError(message) from error
 
     def _word_list(self, cache: str | None) -> list[str]:
-        found = self.local_files() or [_download(str(self.url), str(self.sha256), cache)]
+        found = self.local_files() or [each.fetch(cache) for each in self._listed]
+        found = found or [downloads.download(str(self.url), str(self.sha256), cache)]
         if self.sha256 and [formats.file_hash(file) for file in found] != [self.sha256]:
             raise SeqreachError(f"{found[0]} does not match its sha256")
         texts = (files.read_text(file, encoding=self.encoding) for file in found)
@@ -215,29 +226,3 @@ def _files_behind(path: Path) -> list[Path]:
         return records.text_files(path)
     files.check_size(path)
     return [path]
-
-
-def _cache_folder(cache: str | None) -> Path:
-    from huggingface_hub.constants import HF_HOME
-
-    return Path(cache or HF_HOME, "seqreach")
-
-
-def _download(url: str, sha256: str, cache: str | None) -> Path:
-    import pooch
-
-    path = _cache_folder(cache) / f"{sha256}.txt"
-    if path.is_file() and formats.file_hash(path) == sha256:
-        return path
-    pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(timeout=60)
-    try:
-        with formats.atomic(
-            path
-        ) as scratch:  # pooch's own files are private, even in a shared cache
-            pooch.retrieve(url, sha256, scratch.name, scratch.parent, downloader=downloader)
-    except OSError as error:
-        raise SeqreachError(f"cannot download {url}: {first_line(error)}") from error
-    except ValueError as error:
-        raise SeqreachError(f"{url} does not match its sha256") from error
-    return path

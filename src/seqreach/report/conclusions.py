@@ -1,0 +1,85 @@
+"""Whether each of the paper's claims held, in a word, with its own search and with ours."""
+
+import pandas as pd
+
+from seqreach.analysis import curves
+from seqreach.analysis.results import Results, remembered
+from seqreach.render.markup import MISSING, Table, estimate_text, joined, listed, span
+from seqreach.report import verdicts
+from seqreach.report.claims import CLAIMS, Claim
+from seqreach.settings import Json
+
+YES, NO, IN_PART, OPEN, NOT_TRIED = "yes", "no", "in part", "open", "not tried"
+SEARCHES = {"": "", "paper": "their search", "grow": "our search"}
+
+
+@remembered
+def outcomes(results: Results) -> pd.DataFrame:
+    """One row a claim and search. A claim about no search has one row."""
+    rows = []
+    for claim in CLAIMS:
+        cases = _cases(results, claim)
+        for search in ("paper", "grow") if claim.needs_a_search else ("",):
+            own = cases[cases["search"] == search]
+            row = {"claim": claim.statement, "search": search, "held": _held(own["verdict"])}
+            rows.append(row | {"ours": _value(own), "cases": len(own)})
+    return pd.DataFrame(rows)
+
+
+def held(results: Results) -> Table:
+    every, shown_rows = outcomes(results), []
+    for claim in CLAIMS:
+        own = every[every["claim"] == claim.statement].set_index("search")
+        row = {"claim": claim.statement, "measure": claim.measure}
+        row["published"] = span(pd.Series(claim.reported()))
+        row["held"] = own["held"].iloc[0]
+        if own["held"].nunique() > 1:
+            row["held"] = "; ".join(f"{SEARCHES[s]}: {word}" for s, word in own["held"].items())
+        own = own[own["ours"] != MISSING]
+        values = (f"{SEARCHES[s]}: {v}" if s else v for s, v in own["ours"].items())
+        shown_rows.append(row | {"ours": "; ".join(values) or MISSING})
+    caption = (
+        "Which of the paper's claims held. A range runs over models and kinds of text, and "
+        "brackets are a 95% interval. The paper sets no pass marks, so they are ours. "
+        "Open means that the data cannot decide."
+    )
+    columns = {"the paper's claim": "claim", "measured by": "measure", "published": "published"}
+    columns |= {"ours": "ours", "did it hold?": "held"}
+    return Table(
+        " ".join([caption, *curves.caveats(results)]), every, columns, pd.DataFrame(shown_rows)
+    )
+
+
+def conclusion(results: Results) -> Json:
+    """For each search, the claims under each outcome; and what weakens the verdicts."""
+    every, cases = outcomes(results), verdicts.judged(results)
+    groups = every.groupby(["search", "held"], sort=False)["claim"]
+    found: Json = {search or "none": {} for search in SEARCHES}
+    for (search, word), claims in groups:
+        found[search or "none"][word] = joined([f"“{claim}”" for claim in claims])
+    outside = cases[cases["reason"].str.endswith("outside the ball")]
+    return found | {"outside_the_ball": listed(list(outside["model"].unique()))}
+
+
+def _cases(results: Results, claim: Claim) -> pd.DataFrame:
+    """By the paper's statistic. Where that is for its own search alone, by our like test."""
+    cases = verdicts.judged(results).query("claim == @claim.statement and verdict != ''")
+    theirs = cases[cases["test"] == "paper"]
+    return pd.concat([theirs, cases[~cases["search"].isin(theirs["search"])]])
+
+
+def _held(found: pd.Series) -> str:
+    has_for, has_against = (found.eq(v).any() for v in (verdicts.SUPPORTED, verdicts.NOT_SUPPORTED))
+    if has_for or has_against:
+        return IN_PART if has_for and has_against else YES if has_for else NO
+    return OPEN if found.eq(verdicts.TOO_LITTLE).any() else NOT_TRIED
+
+
+def _value(cases: pd.DataFrame) -> str:
+    """Of the cases that decide, if any do."""
+    cases = cases[cases["verdict"] != verdicts.NOT_JUDGED].dropna(subset="value")
+    decided = cases[cases["verdict"] != verdicts.TOO_LITTLE]
+    cases = decided if len(decided) else cases
+    if len(cases) == 1:
+        return estimate_text(*cases[["value", "low", "high"]].iloc[0])
+    return span(cases["value"]) if len(cases) else MISSING
