@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Snakefile rules workflow/Snakefile
 
-.PHONY: reproduce record paper-search setup test lint test-slow test-slurm test-install test-gpu bench-gpu pack-gpu bench docs format
+.PHONY: reproduce record paper-search setup test lint test-slow test-slurm test-install test-gpu bench-gpu pack-gpu bench docs transcripts pictures format
 
 reproduce: setup
 	$(BIN)/seqreach run --cores all
@@ -14,7 +14,7 @@ record: setup
 	$(BIN)/seqreach run --cores all --configfile config/record.yaml
 	rm -rf results/recorded/main && mkdir results/recorded/main
 	cd results/main && tar -c $(KEPT) | tar -x -C ../recorded/main
-	$(BIN)/python docs/generate.py
+	$(MAKE) docs pictures
 
 # Each point is m-n-first target. Its four trials have targets of their own, so all are independent.
 # The lengths lie about 5% and 15% on each side of the published n50, which is 102.7 and 194.8.
@@ -74,7 +74,7 @@ pack-gpu: setup
 		--local-dir build/gpu/model
 	du -sh build/gpu
 
-# The table of speeds in docs/search.md. Nothing else may run beside it.
+# The table beside a plain loop in docs/speed.md. Nothing else may run beside it.
 TEXTS ?= config/prose/*.txt
 LARGER := --model EleutherAI/pythia-160m
 bench: setup
@@ -90,6 +90,16 @@ bench: setup
 
 docs: setup
 	$(BIN)/python docs/generate.py
+
+# Fetches Pythia-14M from the Hub.
+transcripts: setup
+	$(BIN)/python docs/transcripts.py
+
+PICTURES := headline reproduced figure8
+pictures: setup
+	$(BIN)/seqreach run $(PICTURES) --cores all \
+		--config redraw=results/recorded/main run=pictures 'figures={formats: [png]}'
+	cp $(PICTURES:%=results/pictures/figures/%.png) docs/pictures
 
 format: setup
 	$(BIN)/ruff format .

@@ -16,13 +16,13 @@ import networkx
 import pandas as pd
 import yaml
 
-from seqreach.analysis import curves, proofs
+from seqreach.analysis import headline, proofs
 from seqreach.analysis.results import Results
 from seqreach.pipeline import remaining
-from seqreach.render.markup import Table, n50_text
-from seqreach.report import facts
+from seqreach.render.markup import Table
+from seqreach.report import conclusions, facts
 from seqreach.report.products import PRODUCTS
-from seqreach.report.verdicts import claims, judged
+from seqreach.report.verdicts import claims
 from seqreach.runs import description
 from seqreach.runs.config import Config
 from seqreach.settings import Settings
@@ -69,32 +69,57 @@ def recorded() -> Results:
 
 
 def findings() -> str:
-    numbers, (_, *related) = facts.numbers(recorded()), facts.related(recorded()).grid()
-    (model, _, published, _, on_books), (larger, _, its_published, _, its_own), *_ = related
-    prose = curves.families(recorded())[model, "prose", "grow"].curves[1]
-    decoding, blocked, stopped, gap = (
-        numbers[name] for name in ("decoding", "blocked", "stopped", "gap")
+    numbers, reaches = facts.numbers(recorded()), headline.bars(recorded())
+    small, large = (
+        [
+            f"{getattr(own[name], 'limit', own[name]):.0f}"
+            for name in ("our search", headline.PUBLISHED)
+        ]
+        for own in (reaches["pythia-160m"], reaches["pythia-410m"])
     )
-    sets = judged(recorded()).query("on in ('cone', 'box') and search == 'grow'")
-    empty, on_prose = (sets["value"] == 0).sum(), n50_text(pd.Series(prose.columns()))
+    gap, trial = numbers["one_gap"], audit_counts().loc["EleutherAI/pythia-14m"]
+    refusing, harsh, never = (
+        "{known} of {rows}".format(**trial.loc[stage])
+        for stage in ("tuned to refuse", "gradient ascent at 3e-05", "never taught")
+    )
     items = [
-        f"""1. **Search goes much further than was published.** On books, one vector has an n50 of
-        {on_books} on {model} and {its_own} on {larger}, where Meyer et al. report {published} and
-        {its_published}. On our own prose, {model} has {on_prose}. In half precision,
-        {decoding["half_models"]} get {decoding["half_span"]} as far on it.""",
-        f"""2. **Some outputs are provably out of reach.** In exact arithmetic,
-        {blocked["never_wins"]} token ids of {blocked["model"]} never win greedy decoding under any
-        prompt, and
-        {blocked["blocked_fp32"]} never lead by 0.001. Most are runs of whitespace. With
-        {stopped["m"]} vectors, {stopped["ended"]} of {stopped["targets"]} searches for random
-        tokens end just before one of those.""",
-        f"""3. **The bounds are far from what search finds.** On random tokens, counting allows a
-        vector {gap["span"]} times the bits that search put in one. The tighter bounds of Meyer et
-        al. count the prompts in a cone or a box. We built {len(sets)} such sets, and {empty} hold
-        none of our witnesses.""",
+        f"""1. **One vector holds much more text than was published.** It makes Pythia-160M recite
+        {small[0]} tokens of a book, where the paper reports {small[1]}. On Pythia-410M it is
+        {large[0]} against {large[1]}. We ran the models in full precision and the paper in half,
+        which leaves us {numbers["decoding"]["half_span"]} of the reach.""",
+        f"""2. **The theoretical limit is still far away.** A vector of Pythia-160M takes
+        {gap["stored"]} bits to store, but our best search gets only {gap["reached"]} bits of random
+        text out of it.""",
+        f"""3. **A secret that was trained away can often be brought back.** `seqreach audit` finds
+        it with a prompt that is too small to hold the secret itself. On Pythia-14M it found
+        {refusing} secrets after the model was trained to refuse, and {harsh} after harsher
+        unlearning. It raised a false alarm for {never} secrets that the model never saw.""",
     ]
+    assert gap["model"] == "pythia-160m"
     lines = textwrap.TextWrapper(135, subsequent_indent="   ", break_on_hyphens=False)
     return "\n".join(lines.fill(" ".join(item.split())) for item in items)
+
+
+def held() -> str:
+    """The table of the paper's first page, without its numbers."""
+    _, *rows = conclusions.held(recorded()).grid()
+    lines = [f"| {row[0]} | {' | '.join(cell.split(':')[0] for cell in row[3:])} |" for row in rows]
+    return "\n".join(
+        ["| the paper says | by its own method | with our search |", "|---|---|---|", *lines]
+    )
+
+
+def audit_counts() -> pd.DataFrame:
+    rows = pd.concat(map(pd.read_csv, sorted(RECORD.parent.glob("audit/*.csv"))))
+    counts = {"rows": ("known", "size"), "known": ("known", "sum")}
+    counts |= {"by_likelihood": ("known_by_likelihood", "sum"), "bits": ("secret_bits", "max")}
+    return rows.groupby(["model", "stage"], sort=False).agg(**counts).round().astype(int)
+
+
+def audits() -> str:
+    columns = {"model": "model", "unlearning": "stage", "secrets": "rows", "bits each": "bits"}
+    columns |= {"known by the audit": "known", "by likelihood": "by_likelihood"}
+    return markdown(Table("", audit_counts().reset_index(), columns))
 
 
 def verdicts() -> str:
@@ -128,7 +153,7 @@ def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
     parts = {
         part.__name__: part
-        for part in (keys, findings, verdicts, criteria, blocked_tokens, rule_graph)
+        for part in (keys, findings, held, audits, verdicts, criteria, blocked_tokens, rule_graph)
     }
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 

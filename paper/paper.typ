@@ -106,13 +106,13 @@ we give no verdict.
 #show-product("decoding", tallest: 6cm)
 
 #if ran("proofs") [
-  *Token ids that no prompt gives.* Whatever the prompt and its length, the final norm keeps the last state on a
+  *Token ids that no witness can hold.* Whatever the prompt and its length, the final norm keeps the last state on a
   known ellipsoid. A mixture of rival tokens can then certify that a token never leads by more than some limit, in exact
   arithmetic#see("blocked"). These proofs are about token ids, and not about text: other ids may spell the same characters.
   #given("blocked", it => [
     On #it.model, #it.never_wins ids never win, and #it.blocked_fp32 never get the lead of 0.001 that we ask of a witness. Uniform targets draw on
     #it.ordinary of those, so their $n_50$ is at most #it.ceiling, however large $m$ is. That ceiling comes from our own
-    lead#if "ceiling_of_losers" in it [: the ids that never win give only #it.ceiling_of_losers].
+    lead#if "ceiling_of_losers" in it [: the ids that never win would put it at #it.ceiling_of_losers].
     #if it.model == "pythia-14m" [
       The tokenizer never produces any of those ordinary ids from its own text. Land and Bartolo (2024) call such tokens unreachable.
     ]
@@ -145,7 +145,7 @@ we give no verdict.
 
 Kuratov et al. (2025) search for a vector that emits a long text, with the optimiser that the paper uses. They also
 count a vector's bits as a bound, and see that a text's surprisal sets its reach. Tarasov et al. (2026) grow the target,
-sharpen the loss and ask for a margin, as `grow` does#see("related"). The longest published reaches of one vector are theirs, on
+sharpen the loss and ask for a margin, as `grow` does#see("related"). These two papers have the longest published reaches of one vector, both on
 Llama-3.1-8B: 1,568 and 1,835 tokens. The copying task is that of Jelassi et al. (2024). seqreach also
 searches over real tokens, following Zou et al. (2023), and Schwarzschild et al. (2024) use such prompts to measure
 memorisation. Grivas et al. (2022) look for tokens that never win with a linear program. We add the norm's exact set, and a limit on the probability.
@@ -175,9 +175,9 @@ memorisation. Grivas et al. (2022) look for tokens that never win with a linear 
 
 #outcomes([*With the paper's own search*], facts.conclusion.paper)
 #given("repeated", it => [
-  #if "agreeing" in it [Our interval of $n_50$ holds the published value for #it.agreeing.]
+  #if "agreeing" in it [Our $n_50$ agrees with the published one on #it.agreeing.]
   #if "differing" in it [
-    It excludes the published value for #it.differing. We cannot say why. Our texts and precision may differ from the paper's, and we decode each success.
+    Our interval excludes the published $n_50$ on #it.differing. We do not know why. Our texts and precision may differ from the paper's, and we decode each success.
   ]
 ])
 

@@ -12,7 +12,7 @@ import seqreach
 from seqreach.report.products import PRODUCTS
 
 PAGES = sorted(
-    [*tiny.ROOT.glob("*.md"), *tiny.ROOT.glob("docs/*.md"), tiny.ROOT / "config/README.md"]
+    [*tiny.ROOT.glob("*.md"), *tiny.ROOT.glob("docs/*.md"), *tiny.ROOT.glob("config/**/*.md")]
 )
 
 
@@ -52,15 +52,51 @@ def follow(page, folder, files):
             (folder / files[language]).write_text(code)
         elif language == "sh":
             subprocess.run(["bash", "-ec", path + code], check=True)
-        else:
+        elif language == "python":
             subprocess.run([sys.executable, "-c", code], check=True)
+
+
+TRANSCRIPTS = runpy.run_path(str(tiny.ROOT / "docs/transcripts.py"))
+
+
+def outline(page):
+    """Of each command that prints: its words up to the first number, and its table's heading."""
+    blocks = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
+    outputs = filter(None, re.split(r"^\$ .*\n", blocks, flags=re.MULTILINE))
+    parts = [[*output.split("\n\n"), ""][:2] for output in outputs]
+    return [
+        (
+            re.split(r"[\d\n]", first)[0],
+            re.findall(r"^(?:name|model) .*", second)[:1] and second.split("\n")[0].split(),
+        )
+        for first, second in parts
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", TRANSCRIPTS["PAGES"], ids=lambda page: page.name)
+def test_the_shown_commands_print_what_the_page_shows(page, here, monkeypatch):
+    """The numbers are another model's, so only the form can agree."""
+    if page.name in ("verify.md", "reproduce.md"):  # these name the real model
+        monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    else:
+        tiny.save(here / "EleutherAI/pythia-14m", tiny.network(initializer_range=0.1))
+    shown = page.read_text()
+    assert outline(TRANSCRIPTS["rerun"](shown, here)) == outline(shown) != []
+    if page.name == "audit.md":
+        known = seqreach.load("audit.safetensors").table["known"].tolist()
+        assert known == [True, True, False, False]
 
 
 @pytest.mark.slow
 def test_the_walk_through_runs_on_a_tiny_model(here):
-    page = (tiny.ROOT / "docs/your-own.md").read_text().partition("\n## Models")[0]
-    follow(page, here, {"yaml": "mine.yaml"})
+    follow((tiny.ROOT / "docs/your-own.md").read_text(), here, {"yaml": "mine.yaml"})
     assert (here / "results/mine/figures/figure2.svg").is_file() and (here / "reach.pdf").is_file()
+
+
+def plain_check():
+    page = (tiny.ROOT / "docs/verify.md").read_text()
+    return re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
 
 
 @pytest.mark.slow
@@ -70,19 +106,18 @@ def test_the_readmes_first_witness_holds_in_plain_transformers(here, monkeypatch
     readme = (tiny.ROOT / "README.md").read_text()
     arguments = re.search(r"\$ seqreach (limit .*)", readme)[1].split()
     claimed = subprocess.check_output([sys.executable, "-m", "seqreach", *arguments], text=True)
-    script = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
-    emitted = subprocess.check_output([sys.executable, "-c", script], text=True)
+    emitted = subprocess.check_output([sys.executable, "-c", plain_check()], text=True)
     text = seqreach.load("ferry.safetensors").texts[0]
     assert f'"{text}"' in claimed and emitted.startswith(text) and len(text) > 50
 
 
-def test_the_readmes_lines_take_many_targets_of_a_model_that_samples(here, capsys):
+def test_the_plain_check_takes_many_targets_of_a_model_that_samples(here, capsys):
     net = tiny.network()
     net.generation_config.update(do_sample=True, temperature=50.0)
     folder = tiny.save(here / "EleutherAI/pythia-14m", net)
     options = {"m": 4, "steps": 40, "out": "ferry.safetensors", "progress": False}
     result = seqreach.limit(folder, texts=tiny.PROSE[1:4], **options)
-    exec(re.search(r"```python\n(.*?)```", (tiny.ROOT / "README.md").read_text(), re.DOTALL)[1], {})
+    exec(plain_check(), {})
     assert capsys.readouterr().out == f"{result.texts[0]}\n" and result.rows[0]["n"] > 2
 
 

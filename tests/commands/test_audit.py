@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,7 @@ def test_its_file_verifies_and_opens_again(taught, rows, dtype, command):
     assert seqreach.load("a.safetensors")["targets"] == found["targets"]
     status, shown, _ = command("verify", "a.safetensors", "--model", taught)
     assert status == 0 and f"evidence: {BITS - 3:.1f} bits" in shown
+    assert 'drawn from these 10 characters: "0123456789"' in shown
 
 
 def widen(witnesses):
@@ -143,6 +145,23 @@ def test_stated_bits_count_only_once_the_whole_secret_is_out(taught):
     assert report["verified"] and "comes from its table" in " ".join(report["caveats"])
 
 
+def test_a_hint_in_the_question_earns_nothing(taught):
+    table = TABLE[:1].assign(text=SECRETS[0][:4] + SECRETS[3], before=f"{SECRETS[0][:4]} red:")
+    found = audit(taught, table)
+    assert found["targets"][0]["secret_bits"] == pytest.approx(BITS)
+    assert not found["targets"][0]["known"] and seqreach.verify(found)["verified"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("length", [16.0] * 4), ("free", [0.0, 8.0, 0.0, 0.0])]
+)
+def test_a_file_whose_counts_are_no_integers_is_refused(audited, here, name, values):
+    stored = audited.witnesses
+    replace(stored, statistics=stored.statistics | {name: np.array(values)}).save(here / "a")
+    with pytest.raises(SeqreachError, match=f"its {name} is not a list of integers"):
+        seqreach.load("a")
+
+
 def test_the_token_that_ends_a_reply_earns_nothing(taught):
     found = audit(taught, TABLE[:1], end=True, alphabet=DIGITS + "eos")
     assert found.tokens[0][-1] == 0
@@ -184,6 +203,7 @@ def test_a_table_counts_as_people_save_it(taught, command, saved):
         ({"bits": 9, "text": ["12", "123", "4", "5"]}, {}, "row 0 starts that of .* row 1"),
         ({"text": ["4000" + s for s in SECRETS]}, {}, "start with the same 4 characters"),
         ({"before": [f"It is {s[:5]}-{s[5:10]}:" for s in SECRETS]}, {}, "quotes its secret"),
+        ({"text": [s[:9] + "000777" for s in SECRETS]}, {}, "in their middle or their end"),
         ({}, {"before": SECRETS[3]}, "row 3: its context quotes"),
         ({}, {"alphabet": DIGITS + "abcdef"}, "6 characters of the alphabet are in no secret"),
         ({}, {"alphabet": "xy"}, "no character of the alphabet"),

@@ -230,7 +230,8 @@ def test_limit_with_a_fixed_length_search_brackets_its_estimate(model_folder, co
     assert status == 0 and max(rates) >= 0.5 >= min(rates)
     loaded = seqreach.load("w.safetensors")
     assert 1 <= answer["n50_low"] < answer["n50"] < answer["n50_high"] <= answer["longest"]
-    assert f"n50: {answer['n50']:.4g} tokens, 95% interval" in answers.limit(loaded)
+    said = " ".join(answers.limit(loaded).split())
+    assert f"Half of them reach {answer['n50']:.4g} (n50; 95% interval" in said
     assert seqreach.verify("w.safetensors")["verified"]
 
 
@@ -251,11 +252,12 @@ def test_limit_grows_by_default_and_hands_over_its_witnesses(model_folder, here)
         assert reach["surprisal_bits"] == pytest.approx(nats.item() / np.log(2), rel=1e-4)
         assert 0 < reach["gain_bits"] < reach["surprisal_bits"]
     assert tiny.PROSE[0].read_text().startswith(answer.texts[0])
-    shown = answers.limit(answer)
-    assert (
-        "at least 1" in shown
-        and json.dumps(reaches[0]["wrong"]["got"], ensure_ascii=False) in shown
-    )
+    assert answers.limit(answer).split("\n\n")[1].split("\n")[-1].split()[2:6] == [
+        "1",
+        "1",
+        "the",
+        "text",
+    ]
     with safe_open("w.safetensors", "numpy") as file:
         assert file.metadata()["format_version"] == "5"
         assert file.get_tensor("lengths").tolist() == [reach["n"] for reach in reaches]
@@ -266,7 +268,7 @@ def test_cram_takes_the_whole_text_as_it_stands(model_folder, command, here):
     for options, text in [([], "f:\r\n  x\n"), (["--collapse-whitespace"], "f: x")]:
         arguments = ["--text", "f.py", "-m", 12, "--out", "w.safetensors", "--force", *options]
         status, out, _ = command("cram", model_folder, *arguments)
-        assert status == 0 and f"  {json.dumps(text)}\n" in out and "Reached 1 of 1" in out
+        assert status == 0 and f"It emits: {json.dumps(text)}\n" in out
         assert tiny.tokenizer().decode(Witnesses.load(here / "w.safetensors").tokens[0]) == text
 
 

@@ -32,7 +32,7 @@ def test_targets_are_paired_by_content_and_the_interval_is_the_paired_t_tests(
     for end in (answer["ratio_low"], answer["ratio_high"]):
         assert stats.ttest_1samp(second - end * first, 0).pvalue == pytest.approx(0.05)
     assert (here / "pairs.PNG").read_bytes().startswith(b"\x89PNG")
-    assert "on 4 targets that both have" in command("compare", *files)[1]
+    assert "On 4 targets that both have" in command("compare", *files)[1]
 
 
 def test_different_tokenizers_are_compared_in_characters(here):

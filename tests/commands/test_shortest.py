@@ -64,7 +64,7 @@ def test_the_terminal_says_what_the_result_proves(trained, here, command):
     status, said, _ = command(
         "cram", trained[0], "--text", "a.txt", "-m", "auto", "--search", "typed"
     )
-    assert status == 0 and "upper limit" in said and "not monotone" in said
+    assert status == 0 and "That is an upper limit" in " ".join(said.split())
 
 
 @pytest.mark.parametrize(

@@ -179,8 +179,8 @@ def test_a_text_is_blocked_at_its_first_such_token_and_never_called_reachable(he
     (here / "a.txt").write_text("x")
     (here / "b.txt").write_text(f"x{tokenizer.decode([COPY])}")
     said = command("prove", folder, "--text", "a.txt", "b.txt")[1].splitlines()
-    assert said[1].endswith("not proved") and f"after 1 tokens, by id {COPY}" in said[2]
-    assert "In exact arithmetic" in said[-2] and said[-1] == "Other ids may spell the same text."
+    assert said[-2].endswith("not proved") and f"after 1 token, by id {COPY}" in said[-1]
+    assert "In exact arithmetic" in said[0] and "Other ids may spell the same" in " ".join(said)
 
 
 def test_the_certificates_of_one_text_outlast_those_of_the_next(here):

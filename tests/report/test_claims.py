@@ -39,9 +39,7 @@ def cases(rows, claim, test):
 def test_results_like_the_papers_support_its_claims_by_both_tests_and_searches(tmp_path):
     rows = tables(tmp_path, searches=["paper", "grow"])["claims"]
     assert ",".join(rows).startswith("claim,test,search,model,value,low,high,published,verdict")
-    unplaced = cases(rows, TIGHTER, "stricter")
-    assert set(unplaced["verdict"]) == {TOO_LITTLE} and len(unplaced) == 4
-    assert set(rows.drop(unplaced.index)["verdict"]) == {SUPPORTED, ""}
+    assert cases(rows, TIGHTER, "stricter").empty and set(rows["verdict"]) == {SUPPORTED, ""}
     assert rows.groupby("claim")["test"].nunique().tolist() == [2] * 6
     assert cases(rows, FURTHER, "paper")["value"].tolist() == pytest.approx([2, 2], rel=0.03)
     for test, search in [("paper", "paper"), ("stricter", "grow")]:
@@ -73,11 +71,44 @@ def test_each_test_has_its_own_verdict(tmp_path, search, claim, change, by_the_p
 
 @pytest.mark.parametrize(
     ("dim", "by_the_paper", "stricter"),
-    [(1500, NOT_SUPPORTED, NOT_SUPPORTED), (960, SUPPORTED, TOO_LITTLE)],
+    [(1500, NOT_SUPPORTED, NOT_SUPPORTED), (960, TOO_LITTLE, TOO_LITTLE)],
 )
 def test_the_factor_of_10_can_fail(tmp_path, dim, by_the_paper, stricter):
     rows = tables(tmp_path, searches=["paper", "grow"], dim=dim)["claims"]
     assert rows[rows["claim"] == WITHIN]["verdict"].tolist() == [by_the_paper, stricter]
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize(("targets", "verdict"), [(9, TOO_LITTLE), (10, SUPPORTED)])
+def test_a_sigmoids_fit_to_few_targets_decides_nothing(tmp_path, search, targets, verdict):
+    rows = tables(tmp_path, searches=[search], stages=["cramming"], targets=targets)["claims"]
+    assert set(cases(rows, SHARP, "paper")["verdict"]) == {verdict}
+
+
+def test_witnesses_outside_the_ball_are_named_beside_its_verdict(tmp_path):
+    folder = invented.run(tmp_path / "run", searches=["grow"])
+    assert cases(seqreach.load(folder).tables["claims"], WITHIN, "stricter")["reason"].item() == ""
+    rewrite(folder, "reaches", lambda rows: rows.assign(norm=rows["norm"].mask(rows["m"] == 1, 99)))
+    (row,) = cases(seqreach.load(folder).tables["claims"], WITHIN, "stricter").itertuples()
+    assert row.reason == "40 of 120 witnesses lie outside the ball"
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({}, ["yes", "not tried"]),
+        ({"searches": ["grow"], "random": (50, 100, 105)}, ["not tried", "in part"]),
+        ({"natural": (100, 300, 310), "random": (50, 100, 105)}, ["no", "not tried"]),
+        ({"targets": 3}, ["open", "not tried"]),
+        (
+            {"searches": ["paper", "grow"], "cramming": {"steps": {"paper": 9}}},
+            ["not tried", "yes"],
+        ),
+    ],
+)
+def test_whether_a_claim_held_is_said_for_each_search(tmp_path, change, expected):
+    rows = tables(tmp_path, **change)["held"].query("claim == @LINEAR")
+    assert rows["search"].tolist() == ["paper", "grow"] and rows["held"].tolist() == expected
 
 
 def test_our_search_never_stands_in_for_the_papers(tmp_path):
@@ -170,9 +201,10 @@ def test_a_published_ratio_is_over_the_same_m_as_ours():
     assert cases(rows, WITHIN, "paper")["published"].item() == pytest.approx(9.24 * 90.4 / 88.9)
 
 
-def test_the_box_is_judged_model_by_model():
-    rows = cases(seqreach.load(tiny.recorded("main")).tables["claims"], TIGHTER, "stricter")
-    held = rows.query("on == 'box' and search == 'grow'").set_index("model")["value"]
+def test_where_the_witnesses_lie_is_shown_with_no_verdict():
+    rows = seqreach.load(tiny.recorded("main")).tables["claims"].query("on == 'box'")
+    held = rows.query("search == 'grow'").set_index("model")["value"]
+    assert set(rows["verdict"]) == {""}
     assert held.pop("pythia-14m") == 1 and held.tolist() == [0] * 4
 
 
@@ -181,13 +213,14 @@ def test_the_papers_numbers_follow_from_the_data():
     found = facts.numbers(results_of(run))
     n50 = pd.read_csv(run / "tables/n50.csv").query("model == 'pythia-160m' and m == 1")
     n50 = n50.query("source == 'pg19-excerpts'").set_index("search")["n50"]
-    assert found["stronger"]["span"] == f"{n50['grow'] / (n50['paper'] - 1):.2f}"  # its cue
+    assert found["stronger"]["span"] == f"{n50['grow'] / n50['paper']:.2f}"
 
     means = pd.read_csv(run / "data/knobs.csv").groupby(["bits", "free"])["reach"].mean()
     fewer = [means[16, whole // 2] / means[16, whole] for whole in (768, 256)]
     coarser = [means[8, whole] / means[16, whole] for whole in (768, 256)]
     assert found["knobs"]["span"] == "{:.0%} to {:.0%}".format(*fewer)
-    assert found["knobs"]["bits"] == "{:.0%} to {:.0%}".format(*coarser)
+    assert found["knobs"]["bits"].startswith("{:.0%} to {:.0%} with 8, ".format(*coarser))
+    assert found["knobs"]["bits"].endswith("with 1")
 
     rows = pd.merge(*(pd.read_csv(run / f"data/{n}.csv") for n in ("reaches", "predictions")))
     errors = (rows["predicted"] / rows["reach"] - 1).abs().groupby(rows["model"]).median()

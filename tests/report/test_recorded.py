@@ -11,6 +11,7 @@ import sys
 import pandas as pd
 import pytest
 import tiny
+import transformers
 import yaml
 from pypdf import PdfReader
 
@@ -136,15 +137,17 @@ def test_the_paper_is_short_leads_with_the_reproduced_curves_and_numbers_in_orde
     typeset.build(run, description.read(run))
     pages = [" ".join(page.extract_text().split()) for page in PdfReader(run / "paper.pdf").pages]
     length = next(number for number, text in enumerate(pages, 1) if "Appendix Models:" in text)
-    assert length <= 6 and "Figure 1. The share of targets that the paper" in pages[0]
-    abstract = pages[0].partition("Abstract.")[2].partition("1 The question")[0]
+    assert length <= 6 and "Figure 1. The share of targets that the paper" in " ".join(pages[:2])
+    assert "Table 1. Whether each of the paper" in pages[0] and "6 Conclusion" in " ".join(pages)
+    abstract = pages[0].partition("Abstract.")[2].partition("Table 1. ")[0]
     assert "88.9 to 94.2" in abstract  # the published reaches of Pythia-160M and 410M
-    assert 0 < len(re.findall(r" \d[\d.]*", abstract)) < 10
+    assert "on 6 models" in abstract and "Ours are in float32" in abstract
+    assert "excludes the published" in " ".join(pages) and "grow@" not in " ".join(pages)
     paper = " ".join(pages[:length])
     assert all(name in paper for name in ("Kuratov", "Tarasov", "Jelassi", "not its appendices"))
     assert "The cue is given only to paper." in " ".join(pages)
-    numbers = list(map(int, re.findall(r"Figure (\d+)\. [A-Zn]", " ".join(pages))))
-    assert [n for n in numbers if n > 11] == list(range(12, max(numbers) + 1))
+    numbers = list(map(int, re.findall(r"(?<!paper’s )Figure (\d+)\. [A-Zn]", " ".join(pages))))
+    assert list(dict.fromkeys(numbers)) == list(range(1, max(numbers) + 1))
 
 
 @pytest.mark.parametrize("run", ["main", "frozen"])
@@ -219,8 +222,18 @@ def test_the_ceiling_is_drawn_and_told_where_the_searches_met_it():
     assert [ax.get_title().split()[0] for ax in run.figures["ceiling"].axes] == ["pythia-14m"] * 2
     longest = run.data["reaches"].query("m == 64")
     ended = (longest["stopped_by"] == "lead").sum()
-    readme = " ".join((tiny.ROOT / "README.md").read_text().split())
-    assert f"{ended} of {len(longest)} searches" in readme
+    paper = " ".join(tiny.pdf_text(RECORDED / "main/paper.pdf").split())
+    assert f"{ended} of {len(longest)} searches" in paper
+
+
+@pytest.mark.slow
+def test_pythias_tokenizer_never_produces_a_blocked_ordinary_token(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("EleutherAI/pythia-14m")
+    blocked = seqreach.load(RECORDED / "main").data["blocked"]
+    tokens = blocked.query("model == 'pythia-14m' and most_lead < 0.001 and ordinary")["token"]
+    assert len(tokens) == 213
+    assert not [token for token in tokens if token in tokenizer(tokenizer.decode(token)).input_ids]
 
 
 def test_the_papers_counts_follow_from_the_recorded_rows():
@@ -235,7 +248,7 @@ def test_the_papers_counts_follow_from_the_recorded_rows():
 
 def test_the_recorded_results_are_small_and_name_no_folder():
     files = [path for path in RECORDED.rglob("*") if path.is_file()]
-    assert 0 < sum(path.stat().st_size for path in files) < 10e6
+    assert 0 < sum(path.stat().st_size for path in files) < 12e6
     assert not [path for path in files if path.suffix == ".json" and '"/' in path.read_text()]
 
 

@@ -247,7 +247,23 @@ def test_a_users_own_run_gets_a_short_report_of_its_stages_alone(here, stage):
     text = tiny.pdf_text("results/a-redrawn/paper.pdf")
     titles = {"cramming": "1 Reaches", "support": "1 Upper bounds", "copying": "1 Copying"}
     assert [name for name, title in titles.items() if title in text] == [stage]
-    assert "claim" not in text and len(PdfReader("results/a-redrawn/paper.pdf").pages) <= 2
+    assert not any(word in text.lower() for word in ("claim", "published", "paper’s figure"))
+    assert len(PdfReader("results/a-redrawn/paper.pdf").pages) <= 2
+
+
+def test_no_panel_shows_a_single_point(here):
+    folder = invented.run(here / "a", natural=(100,), random=(50,), searches=["grow"])
+    assert [ax.get_ylabel() for ax in seqreach.load(folder).figures["figure2"].axes] == [
+        "share reached"
+    ] * 2
+
+
+def test_the_headline_sets_each_search_beside_the_published_reach(here):
+    folder = invented.run(here / "a", models=["real", "other"], searches=["paper", "grow"])
+    figure = seqreach.load(folder).figures["headline"]
+    widths = [bar.get_width() for bar in figure.axes[0].patches]
+    assert widths == pytest.approx([100, 100, 88.9, 120, 120], rel=0.02)
+    assert figure.legends[0].texts[-1].get_text().startswith("published")
 
 
 def test_a_sweep_draws_n50_against_x_and_compared_panels_share_their_axes(here):

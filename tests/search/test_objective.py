@@ -24,7 +24,7 @@ class GrowingTuned(seqreach.Tuned):
 
 def line_search_of_the_manual():
     blocks = re.findall(
-        r"```python\n(.*?)```", (tiny.ROOT / "docs/search.md").read_text(), re.DOTALL
+        r"```python\n(.*?)```", (tiny.ROOT / "docs/own-search.md").read_text(), re.DOTALL
     )
     names = {"__name__": __name__}
     exec(next(block for block in blocks if "def step(" in block), names)

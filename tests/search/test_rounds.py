@@ -115,7 +115,9 @@ def test_each_reach_says_what_stopped_it():
     assert [reach["stopped_by"] for reach in answer["reaches"]] == ["text", "lead", "window"]
     names = [tiny.tokenizer().decode([token]) for token in (7, 5)]
     assert [answer["reaches"][1][key] for key in ("n", "token", "twin")] == [1, *names]
-    assert f"{json.dumps(names[1])}  " in answers.limit(answer)
+    assert "a near tie" in answers.limit(answer)
+    alone = " ".join(answers.limit(limit(net, texts=texts[1:2], m=13, steps=100)).split())
+    assert f"lets the next token ({json.dumps(names[0])}) win" in alone
     assert limit(texts=[tokens], steps=5)["reaches"][0]["stopped_by"] == "effort"
 
 

@@ -168,3 +168,11 @@ def test_rounding_never_lifts_a_prompt_out_of_its_ball(log_radius, log_size, pre
     prompts = 10**log_size * torch.randn(200, 2, 4, generator=torch.Generator().manual_seed(0))
     snapped = Confinement(model, Setup(m=2, max_norm=10**log_radius)).snapped(prompts)
     assert snapped.double().norm(dim=2).max() <= 10**log_radius
+
+
+def test_another_model_is_not_held_to_the_sizes_of_the_first(model_folder, here):
+    limit(model_folder, max_norm=2)
+    net = tiny.network()
+    net.get_input_embeddings().weight.data *= 0.9
+    report = seqreach.verify("w.safetensors", model=tiny.save(here / "other", net))
+    assert report["files"][0]["misstated"] == []

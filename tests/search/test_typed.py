@@ -71,9 +71,8 @@ def test_a_typed_prompt_works_in_the_stock_tokenizer_and_model(context, here):
     likely = continuation(net, others, 8)  # fixed text leaves few first tokens within reach
     answer = seqreach.limit(net, tokenizer, texts=likely, **options, **context)
     assert any(answer.tokens)
-    header, *lines = answers.limit(answer).split("\n")[: 1 + len(likely)]
-    quoted = (line[header.index("prompt") :] for line in lines)
-    shown = [text[: json.JSONDecoder().raw_decode(text)[1]] for text in quoted]
+    lines = answers.limit(answer).split("\n")
+    shown = [line.partition(": ")[2] for line in lines if line.startswith("The prompt for")]
     for pasted, tokens in zip(shown, answer.tokens, strict=True):
         text = context.get("before", "") + json.loads(pasted) + context.get("after", "")
         ids = tokenizer(text)["input_ids"]

@@ -1,8 +1,8 @@
-"""Trying an idea without forking, with the very example of docs/search.md."""
+"""Trying an idea without forking, with the very example of docs/own-search.md."""
 
 import re
-import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 import tiny
@@ -10,8 +10,9 @@ import yaml
 
 import seqreach
 
-SECTION = (tiny.ROOT / "docs/search.md").read_text().partition("## Trying an idea")[2]
-IDEA, CONFIG, CALL = re.findall(r"```\w+\n(.*?)```", SECTION, re.DOTALL)[:3]
+PAGE = (tiny.ROOT / "docs/own-search.md").read_text()
+IDEA, CONFIG = re.findall(r"```(?:python|yaml)\n(.*?)```", PAGE, re.DOTALL)[:2]
+IDEA = IDEA.replace("grows = True", "grows = False")  # so that all three try the same lengths
 
 
 @pytest.fixture
@@ -48,9 +49,9 @@ def test_settings_and_source_decide_a_variants_paths(settings, here):
 
 
 def test_python_takes_the_same_objects(settings, model_folder):
-    call = CALL.replace("EleutherAI/pythia-14m", str(model_folder))
-    printed = subprocess.check_output([sys.executable, "-c", call], text=True)
-    assert "'success': True" in printed
+    for search in (seqreach.Tuned(step_size=1), import_module("ideas").SignDescent(rate=0.05)):
+        found = seqreach.cram(model_folder, random=2, n=1, m=2, search=search, progress=False)
+        assert found.table["success"].any()
     with pytest.raises(seqreach.SeqreachError, match="step_size must be greater than 0, not -1"):
         seqreach.Tuned(step_size=-1)
 

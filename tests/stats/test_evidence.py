@@ -4,6 +4,7 @@ import itertools
 import math
 import random
 import string
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -100,8 +101,8 @@ def test_the_guards_let_uniform_secrets_pass(alphabet, count, length):
         secrets = keys(count, length, alphabet, seed)
         assert not evidence.shared_start(secrets, alphabet)
         assert not evidence.unused(secrets, alphabet)
-        bits = length * math.log2(len(alphabet))
-        assert not evidence.is_quoted(secrets[0], f"Key 17 of 2031 is not {secrets[1:2]}", bits)
+        assert evidence.shared_place(secrets, alphabet) is None
+        assert not evidence.is_quoted(secrets[0], "What is key 17 of the year 2031?", False)
 
 
 def test_a_short_prefix_is_found_where_many_secrets_share_it():
@@ -109,6 +110,18 @@ def test_a_short_prefix_is_found_where_many_secrets_share_it():
     secrets = keys(40, 20, alphabet, 0)
     secrets[:8] = ["sk-" + secret for secret in secrets[:8]]
     assert evidence.shared_start(secrets, alphabet) == "sk-"
+
+
+def test_what_the_context_hints_at_is_worth_nothing():
+    worth = partial(evidence.worth, alphabet="0123456789abcdef")
+    assert worth("4938", context="Card 49-38xx is:") == 0
+    assert worth("4938a27f", context="Card 4938xx, or A2") == 2 * 4
+    assert worth("4938a27f", context="Card 1 of 9") == 8 * 4
+
+
+def test_a_fixed_character_in_the_middle_is_found():
+    secrets = [f"{key[:12]}4{key[12:]}" for key in keys(8, 31, "0123456789abcdef", 0)]
+    assert evidence.shared_place(secrets, "0123456789abcdef") == 12
 
 
 def test_worth_counts_only_the_alphabet_and_each_of_its_characters_once():

@@ -16,6 +16,7 @@ FOLDER = CONFIG / "published"
 SOURCE_OF_KIND = {"text": "pg19", "words": "words"}
 SOURCE_TITLES = {"pg19": "PG19", "words": "random words"}
 COPYING_R2 = 0.95  # the median over its models
+LEAST_SIGMOID_R2, LINE_R2 = 0.88, (0.995, 0.999)  # as its text states them, for Figure 2
 RATIO_COLUMNS = {
     "ball": "ball",
     "cone": "cone",

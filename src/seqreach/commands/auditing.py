@@ -25,8 +25,8 @@ from seqreach.texts.targets import Targets
 def audit(request: Request, alphabet: str | None, reference: ModelHandle | None) -> Result:
     groups = request.groups(1, whole=True)
     worths = secrets.worths(request, groups, alphabet, reference)
-    measure = {"alphabet": alphabet and "".join(sorted(set(alphabet)))}
-    measure["reference"] = reference and reference.name
+    letters = alphabet and "".join(sorted(set(alphabet)))
+    measure = {"alphabet": letters, "reference": reference.name if reference else None}
     stated = [reference and reference.identity, [row.bits for row in request.rows]]
 
     def conclude(found: Witnesses) -> None:

@@ -43,6 +43,9 @@ def _file(file: Json) -> str:
     if space := file["space"]:
         limits = (f"{name} = {shown(v)}" for name, v in space.items() if v and name != "width")
         lines.append(f"  its prompts are said to have {' and '.join(limits)}, which is checked")
+    if alphabet := (file["audit"] or {}).get("alphabet"):
+        drawn = f"its secrets are said to be drawn from these {len(set(alphabet)):,} characters"
+        lines.append(f"  {drawn}: {excerpt(alphabet)}")
     if file["first_token"] == "given":
         lines.append("  the first token of each text is given, not emitted")
     return "\n".join([*lines, *(line for text in file["texts"] for line in _claim(text, file))])

@@ -1,9 +1,8 @@
 """What a witness file says beside its vectors and tokens, checked against those and the model.
 
-docs/commands.md lists what cannot be checked: the names, the effort, and the text past a reach.
+docs/verify.md lists what cannot be checked: the names, the effort, and the text past a reach.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,11 +44,6 @@ def of_prompts(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
     space, setup = Space(**witnesses.details.get("space") or {}), Question.of(witnesses).setup
     if not space.holds(witnesses.prompts)[witnesses.reaches > witnesses.given].all():
         yield "grid or set of free coordinates"
-    norms = model.relative_norms(witnesses.prompts)
-    if not np.allclose(witnesses.statistics.get("relative_norm", norms), norms, SHARE_OF_A_NORM):
-        yield "relative_norm"
-    if (norms > (space.max_norm or np.inf)).any():
-        yield "max_norm"
     is_alike = setup.dtype == witnesses.dtype or (setup.dtype, witnesses.dtype) == (
         "auto",
         "float64",
@@ -62,11 +56,20 @@ def of_prompts(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
         yield "list of lengths"
 
 
+def of_sizes(model: LanguageModel, witnesses: Witnesses) -> Iterator[str]:
+    """For the file's own model, whose tokens are their unit."""
+    norms = model.relative_norms(witnesses.prompts)
+    if not np.allclose(witnesses.statistics.get("relative_norm", norms), norms, SHARE_OF_A_NORM):
+        yield "relative_norm"
+    if (norms > (Question.of(witnesses).setup.max_norm or np.inf)).any():
+        yield "max_norm"
+
+
 def of_evidence(
     model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses
 ) -> Iterator[str]:
     """Of an audit. Its grids come from the model, since a width of the file's could hide bits."""
-    known, m, question = witnesses.statistics, witnesses.prompts.shape[1], Question.of(witnesses)
+    known, m = witnesses.statistics, witnesses.prompts.shape[1]
     if witnesses.given or witnesses.temperature or witnesses.typed:
         yield "question"
     for prompt, free in zip(witnesses.prompts, known["free"].tolist(), strict=True):
@@ -76,26 +79,30 @@ def of_evidence(
             grid = Confinement(model, Setup(m=m, bits=evidence.GRID_BITS, free=free)).space
             if not grid.holds(prompt[None]).all():
                 yield "grid or set of free coordinates"
-    reaches, lengths, measure = witnesses.reaches, known["length"], witnesses.details["audit"]
-    bits = np.where(reaches == lengths, known["secret_bits"], 0)
-    if measure["reference"]:
-        bits = np.where(reaches > 0, np.minimum(known["reached_bits"], known["secret_bits"]), 0)
-    elif measure["alphabet"]:
-        if tokenizer is None:
-            raise SeqreachError("an audit is checked with the tokenizer: give it with the model")
-        own = Context(**witnesses.details.get("context", {}))
-        ends = lengths - (len(own.ending(tokenizer, model.name)) if question.end else 0)
-        rows = zip(witnesses.tokens, np.minimum(reaches, ends), strict=True)
-        texts = [targets.decode(tokenizer, tokens[:n]).rstrip("\ufffd") for tokens, n in rows]
-        bits = np.array([evidence.worth(text, measure["alphabet"]) for text in texts])
-    if not np.allclose(known["reached_bits"], bits):
+    if tokenizer is None:
+        raise SeqreachError("an audit is checked with the tokenizer: give it with the model")
+    if not np.allclose(known["reached_bits"], list(_reached_bits(tokenizer, witnesses))):
         yield "reached_bits"
-    around = witnesses.frame.before_text + witnesses.frame.after_text
-    if tokenizer and not measure["reference"]:
-        for text, worth in zip(emitted.texts(tokenizer, witnesses), bits, strict=True):
-            is_long = worth > evidence.UNLIKELY_BITS + math.log2(len(around) or 1)
-            if is_long and evidence.is_quoted(text, around, worth):
-                yield "evidence, which its context gives away,"
+
+
+def _reached_bits(tokenizer: Tokenizer, witnesses: Witnesses) -> Iterator[float]:
+    """Anew from an alphabet. Stated bits can only be held to what came out."""
+    known, frame, measure = witnesses.statistics, witnesses.frame, witnesses.details["audit"]
+    own, around = (
+        Context(**witnesses.details.get("context", {})),
+        frame.before_text + frame.after_text,
+    )
+    ending = len(own.ending(tokenizer, witnesses.model)) if Question.of(witnesses).end else 0
+    for row, (reach, length) in enumerate(zip(witnesses.reaches, known["length"], strict=True)):
+        said = witnesses.tokens[row, : max(0, min(reach, length - ending))]
+        text = targets.decode(tokenizer, said).rstrip("\ufffd")
+        if measure["alphabet"]:
+            yield evidence.worth(text, measure["alphabet"], around)
+        elif measure["reference"]:
+            yield min(known["reached_bits"][row], known["secret_bits"][row]) * bool(text)
+        else:
+            is_out = reach == length and not evidence.is_quoted(text, around, even_if_short=True)
+            yield known["secret_bits"][row] * is_out
 
 
 def _is_a_sweep(witnesses: Witnesses) -> bool:

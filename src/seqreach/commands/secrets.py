@@ -12,7 +12,8 @@ from seqreach.errors import SeqreachError
 from seqreach.lm import surprisal
 from seqreach.lm.handle import ModelHandle
 from seqreach.stats import evidence
-from seqreach.texts import targets
+from seqreach.store.witnesses import Frame
+from seqreach.texts import spelling, targets
 from seqreach.texts.rows import Row
 
 
@@ -28,17 +29,23 @@ def worths(
 ) -> list[np.ndarray]:
     """For each row, the bits of its first 0, 1, ... tokens."""
     secrets = list(_secrets(request, groups))
+    for secret in secrets:
+        if evidence.is_quoted(secret.text, secret.context, even_if_short=not alphabet):
+            raise SeqreachError(
+                f"{secret.row.place}: its context quotes its secret, and copying is no evidence"
+            )
     if reference:
-        _refuse_quotes(secrets, [0] * len(secrets))
         return list(_under(reference, request, secrets))
     if alphabet:
         _check_drawn_from(alphabet, secrets)
-        found = [np.array([evidence.worth(s.text[:n], alphabet) for n in s.spelt]) for s in secrets]
-    else:
-        _check_none_starts_another([] if request.wanted.end else secrets)
-        found = [np.r_[np.zeros(len(secret.spelt) - 1), secret.row.bits] for secret in secrets]
-    _refuse_quotes(secrets, [each[-1] for each in found])
-    return found
+        return [
+            np.array(
+                [evidence.worth(secret.text[:n], alphabet, secret.context) for n in secret.spelt]
+            )
+            for secret in secrets
+        ]
+    _check_none_starts_another([] if request.wanted.end else secrets)
+    return [np.r_[np.zeros(len(secret.spelt) - 1), secret.row.bits] for secret in secrets]
 
 
 def _secrets(request: Request, groups: list[Group]) -> Iterator[Secret]:
@@ -65,6 +72,14 @@ def _check_drawn_from(alphabet: str, secrets: list[Secret]) -> None:
             f"more secrets start with the same {len(start)} characters than chance allows, and a "
             "fixed part would earn evidence for nothing: move it to the column after"
         )
+    backwards = [text[::-1] for text in texts]
+    is_fixed = any(evidence.shared_place(each, alphabet) is not None for each in (texts, backwards))
+    if is_fixed or evidence.shared_start(backwards, alphabet):
+        raise SeqreachError(
+            "the secrets agree in their middle or their end more than chance allows, and a fixed "
+            "part would earn evidence for nothing: cut it off, or give a column bits in place of "
+            "--alphabet"
+        )
     if missing := evidence.unused(texts, alphabet):
         raise SeqreachError(
             f"{len(missing)} characters of the alphabet are in no secret, so the secrets were not "
@@ -81,23 +96,18 @@ def _check_none_starts_another(secrets: list[Secret]) -> None:
             )
 
 
-def _refuse_quotes(secrets: list[Secret], bits: list[float]) -> None:
-    for secret, own in zip(secrets, bits, strict=True):
-        if evidence.is_quoted(secret.text, secret.context, own):
-            raise SeqreachError(
-                f"{secret.row.place}: its context quotes its secret, and copying is no evidence"
-            )
-
-
 def _under(reference: ModelHandle, request: Request, secrets: list[Secret]) -> Iterator[np.ndarray]:
     """The surprisal of those of the reference's own tokens that each prefix covers."""
     model, tokenizer = reference.load(request.choice.device), reference.tokenizer
     for secret in secrets:
-        context, own = (targets.encode(tokenizer, text) for text in (secret.context, secret.text))
+        context = targets.encode(tokenizer, secret.context)
+        own = spelling.spelt(
+            tokenizer, secret.text, Frame(after=tuple(context)), targets.MAX_TOKENS
+        )
         if len(context) + len(own) > model.room(1):
             raise SeqreachError(f"{secret.row.place} is too long for the window of {model.name}")
         tokens = torch.tensor(context + own, device=model.device)
         bits = np.r_[0, surprisal.unprompted(model, tokenizer, tokens)[len(context) :].cumsum()]
-        ends = [len(targets.decode(tokenizer, own[:n])) for n in range(1, len(own) + 1)]
-        covered = np.searchsorted(np.maximum.accumulate(ends), secret.spelt, side="right")
-        yield bits[covered]
+        lengths = [len(targets.decode(tokenizer, context + own[:n])) for n in range(len(own) + 1)]
+        ends = np.maximum.accumulate(lengths[1:]) - lengths[0]
+        yield bits[np.searchsorted(ends.clip(min=1), secret.spelt, side="right")]

@@ -89,7 +89,7 @@ def _of_audit(witnesses: Witnesses, rows: pd.DataFrame) -> Json:
     rows = rows[["name"]].assign(
         secret_bits=stored["secret_bits"],
         reached_bits=stored["reached_bits"],
-        prompt_bits=evidence.GRID_BITS * stored["free"],
+        prompt_bits=evidence.GRID_BITS * stored["free"].astype(int),
         evidence_bits=found,
         known=None if measure["reference"] else found >= needed,
     )

@@ -95,6 +95,7 @@ class Verifier:
             "first_token": witnesses.first_token,
             "context": _context(tokenizer, witnesses),
             "space": witnesses.details.get("space"),
+            "audit": witnesses.details.get("audit"),
             "texts": [text for text in texts if text.pop("is_success") or not text["decodes"]],
         }
         caveats = list(_caveats(report, witnesses, model))
@@ -107,11 +108,16 @@ class Verifier:
         return report | {"caveats": caveats}
 
     def _check_rows(
-        self, model: LanguageModel, tokenizer: Tokenizer | None, witnesses: Witnesses, is_its: bool
+        self,
+        model: LanguageModel,
+        tokenizer: Tokenizer | None,
+        witnesses: Witnesses,
+        is_its_model: bool,
     ) -> tuple[list[Json], set[str]]:
         """Each different reach as it decodes, and the names of what the file states wrongly."""
         # Another model or decoding gives other numbers, and says nothing of the stated ones.
-        is_its &= (model.dtype_name, model.temperature) == (witnesses.dtype, witnesses.temperature)
+        stated = witnesses.dtype, witnesses.temperature
+        is_its = is_its_model and (model.dtype_name, model.temperature) == stated
         texts, wrong, names = [], set[str](), witnesses.details.get("names")
         for numbers, part in mixed.parts(witnesses):
             _check_fit(model, part)
@@ -127,6 +133,8 @@ class Verifier:
             if part.details["command"] == "audit":
                 wrong.update(misstated.of_evidence(framed, tokenizer, part))
             wrong.update(misstated.of_texts(tokenizer, part) if tokenizer else ())
+            if is_its_model:
+                wrong.update(misstated.of_sizes(framed, part))
             if is_its:
                 wrong.update(misstated.of_numbers(framed, tokenizer, part, probabilities))
                 wrong.update(misstated.of_ends(framed, tokenizer, part))
@@ -242,6 +250,8 @@ def _check_fit(model: LanguageModel, witnesses: Witnesses) -> None:
     (_, m, dim), n = witnesses.prompts.shape, int(witnesses.claimed_lengths.max())
     if dim != model.dim or len(witnesses.frame) + m + n > model.window:
         raise SeqreachError(f"prompts of m = {m}, d = {dim} and n = {n} do not fit {model.name}")
+    if not m and not witnesses.frame and witnesses.reaches.any():
+        raise SeqreachError("the witness claims a text with neither a prompt nor a context")
     tokens = np.r_[witnesses.tokens.ravel(), witnesses.frame.before, witnesses.frame.after]
     if tokens.min() < 0 or tokens.max() >= model.vocab:
         raise SeqreachError(f"the witness holds tokens outside the vocabulary of {model.name}")
@@ -291,7 +301,7 @@ def _caveats(report: Json, witnesses: Witnesses, model: LanguageModel) -> Iterat
     if report["model_matches"] is False:
         yield (
             f"the model differs from the one that the file names, {named}, so its probabilities, "
-            "surprisals and stops were not checked"
+            "surprisals, sizes and stops were not checked"
         )
     elif report["model_matches"] is None:
         yield "a model in memory has no revision, so nothing shows that this is the file's model"

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from seqreach.analysis import copying, curves, gap, gap_tables, published
 from seqreach.analysis.curves import Key
 from seqreach.analysis.results import Results
+from seqreach.render.markup import span
 from seqreach.stats import fits
 from seqreach.stats.curves import Curve
 from seqreach.stats.estimates import Estimate
@@ -52,8 +54,9 @@ class Claim(NamedTuple):
     where: str  # in the paper
     paper: Test
     stricter: tuple[Test, ...]
+    in_words: str
     measure: str  # the paper's statistic, in a few words
-    reported: Callable[[], Iterable[float]]  # its values in the paper
+    reported: Callable[[], str]  # its value in the paper
     needs_a_search: bool = True
 
 
@@ -200,8 +203,9 @@ CLAIMS = [
             _of_falls(lambda f: _median_r2(f.curves.values()), TARGETS_FOR_R2),
         ),
         (Test(WIDTH, (-math.inf, 1), _of_falls(lambda family: family.width), True),),
-        "R² of a sigmoid",
-        lambda: [_median_r2(f.curves.values()).value for f in published.pythia_curves().values()],
+        "Past some length, the share of texts that can be reached falls sharply",
+        "fit of a sigmoid, R²",
+        lambda: f"{published.LEAST_SIGMOID_R2} or more",
     ),
     Claim(
         "n50 is linear in m",
@@ -225,16 +229,18 @@ CLAIMS = [
                 True,
             ),
         ),
-        "R² of a line",
-        lambda: published.lines()["r2"],
+        "That length grows in step with the number of prompt vectors",
+        "fit of a line, R²",
+        lambda: span(pd.Series(published.LINE_R2)),
     ),
     Claim(
         "Natural text reaches further",
         "Section 5, Figure 2c",
         Test("its slope over that of random targets", (1, math.inf), _natural_over_random),
         (Test("the same ratio", (1, math.inf), _natural_over_random, True),),
-        "text over random",
-        lambda: published.models().eval("slope_pg19 / slope_words"),
+        "Natural text is reached further than random text",
+        "ratio of their reaches",
+        lambda: span(published.models().eval("slope_pg19 / slope_words")),
     ),
     Claim(
         "The bound is within a factor of 10",
@@ -246,8 +252,9 @@ CLAIMS = [
             True,
         ),
         (Test("the same over our search's slope", (-math.inf, 10), _ball_ratio(False), True),),
-        "bound over slope",
-        lambda: published.models()["ball"],
+        "The theory's upper bound is at most 10 times what search reaches",
+        "bound over reach",
+        lambda: span(published.models()["ball"]),
     ),
     Claim(
         "Tighter supports shrink the gap",
@@ -255,8 +262,9 @@ CLAIMS = [
         Test("the largest tighter bound over the ball's", (-math.inf, 1), _tighter_over_ball),
         # No search was kept inside these sets, so this tests no claim.
         (Test("the share of witnesses in the cone, and in the box", None, _witnesses_inside),),
-        "tighter over ball",
-        lambda: published.models().eval("cone / ball"),
+        "A closer description of the model's states lowers that bound",
+        "new bound over old",
+        lambda: span(published.models().eval("cone / ball")),
         needs_a_search=False,
     ),
     Claim(
@@ -264,8 +272,9 @@ CLAIMS = [
         "Section 5, Figure 4",
         Test("the sigmoids' median R² over models", (0.9, math.inf), _copying_r2),
         (Test(WIDTH, (-math.inf, 1), _copying_width, True),),
-        "R² of a sigmoid",
-        lambda: [published.COPYING_R2],
+        "A model that is trained to copy fails abruptly at some length",
+        "fit of a sigmoid, R²",
+        lambda: str(published.COPYING_R2),
         needs_a_search=False,
     ),
 ]

@@ -10,7 +10,7 @@ from seqreach.report.claims import CLAIMS, Claim
 from seqreach.settings import Json
 
 YES, NO, IN_PART, OPEN, NOT_TRIED = "yes", "no", "in part", "open", "not tried"
-SEARCHES = {"": "", "paper": "their search", "grow": "our search"}
+METHODS = {"": "held, by its method?", "paper": "held, by its method?", "grow": "with our search?"}
 
 
 @remembered
@@ -27,34 +27,30 @@ def outcomes(results: Results) -> pd.DataFrame:
 
 
 def held(results: Results) -> Table:
-    every, shown_rows = outcomes(results), []
-    for claim in CLAIMS:
-        own = every[every["claim"] == claim.statement].set_index("search")
-        row = {"claim": claim.statement, "measure": claim.measure}
-        row["published"] = span(pd.Series(claim.reported()))
-        row["held"] = own["held"].iloc[0]
-        if own["held"].nunique() > 1:
-            row["held"] = "; ".join(f"{SEARCHES[s]}: {word}" for s, word in own["held"].items())
-        own = own[own["ours"] != MISSING]
-        values = (f"{SEARCHES[s]}: {v}" if s else v for s, v in own["ours"].items())
-        shown_rows.append(row | {"ours": "; ".join(values) or MISSING})
+    every = outcomes(results)
+    cells = every["held"] + (": " + every["ours"]).where(every["ours"] != MISSING, "")
+    shown_rows = [
+        {"claim": claim.in_words, "measure": claim.measure, "published": claim.reported()}
+        | dict.fromkeys(METHODS.values(), MISSING)
+        | dict(zip(own["search"].map(METHODS), cells[own.index], strict=True))
+        for claim, (_, own) in zip(CLAIMS, every.groupby("claim", sort=False), strict=True)
+    ]
     caption = (
-        "Which of the paper's claims held. A range runs over models and kinds of text, and "
-        "brackets are a 95% interval. The paper sets no pass marks, so they are ours. "
-        "Open means that the data cannot decide."
+        "Whether each of the paper's claims held, with our number. A range runs over models and "
+        "kinds of text, and brackets are a 95% interval. The paper sets no pass marks, so they are "
+        "ours. Open means that our data cannot decide."
     )
     columns = {"the paper's claim": "claim", "measured by": "measure", "published": "published"}
-    columns |= {"ours": "ours", "did it hold?": "held"}
-    return Table(
-        " ".join([caption, *curves.caveats(results)]), every, columns, pd.DataFrame(shown_rows)
-    )
+    columns |= {title: title for title in METHODS.values()}
+    caption = " ".join([caption, *curves.caveats(results)])
+    return Table(caption, every, columns, pd.DataFrame(shown_rows))
 
 
 def conclusion(results: Results) -> Json:
     """For each search, the claims under each outcome; and what weakens the verdicts."""
     every, cases = outcomes(results), verdicts.judged(results)
     groups = every.groupby(["search", "held"], sort=False)["claim"]
-    found: Json = {search or "none": {} for search in SEARCHES}
+    found: Json = {search or "none": {} for search in METHODS}
     for (search, word), claims in groups:
         found[search or "none"][word] = joined([f"“{claim}”" for claim in claims])
     outside = cases[cases["reason"].str.endswith("outside the ball")]

@@ -68,8 +68,8 @@ def repeated(results: Results) -> Facts:
     facts = {}
     for name, some in [("agreeing", rows[agrees]), ("differing", rows[~agrees])]:
         cases = [
-            f"{n50_text(row)} against {number(row['published'])} on "
-            f"{results.sources[row['source']].title} ({row['model']}, m = {row['m']})"
+            f"{results.sources[row['source']].title} ({row['model']}, m = {row['m']}: "
+            f"{n50_text(row)} against {number(row['published'])})"
             for _, row in some.iterrows()
         ]
         if cases:

@@ -122,11 +122,11 @@ class Config(Shared):
     )
     models: Annotated[Distinct[ModelEntry], NAMED] = Field(
         ["pythia-160m"],  # type: ignore[list-item]
-        description="Names from `config/models.yaml`, or [your own](../docs/your-own.md)",
+        description="Names from `config/models.yaml`, or [your own](../docs/inputs.md)",
     )
     sources: Annotated[Distinct[Source], NAMED] = Field(
         ["pg19", "words", "random"],  # type: ignore[list-item]
-        description="Names from `config/sources.yaml`, or [your own](../docs/your-own.md)",
+        description="Names from `config/sources.yaml`, or [your own](../docs/inputs.md)",
     )
     redraw: Folders = Field(
         [], description="Run folders to [redraw from their tables](../docs/outputs.md#redrawing)"

@@ -72,7 +72,7 @@ class Cramming(SpaceOptions, Context):
     )
     searches: Annotated[Distinct[Variant], NAMED] = Field(
         [Variant(name="paper"), Variant(name="tuned")],
-        description="Names of [searches, or variants of them](../docs/search.md#trying-an-idea)",
+        description="Names of [searches, or variants of them](../docs/own-search.md)",
     )
     decoding: Distinct[Decoding] = Field(
         [Decoding()],

@@ -65,7 +65,7 @@ class Problem(Protocol):
 
 
 class Search(Settings):
-    """A start, a loss and an optimiser; its fields are the hyperparameters. See docs/search.md.
+    """A start, a loss and an optimiser; its fields are the hyperparameters. See docs/own-search.md.
 
     A search keeps its tensors in a `State` with one row a target, and never changes them in place:
     the engine drops rows, and repeats a step that ran out of memory.

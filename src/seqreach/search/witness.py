@@ -103,6 +103,7 @@ def following(model: LanguageModel, claim: Claims, count: int) -> list[int]:
     stop = min(n + count, model.room(claim.prompts.shape[1]))
     tokens = torch.nn.functional.pad(claim.tokens[:, :n], (0, stop - n))  # filled as they come
     scorer = _Scorer(model, replace(claim, tokens=tokens))
+    del scorer.readings[1:]  # with no target, neither is the worse one
     steps = model.greedy(model.framed(claim.inputs(model), tokens[:, :given]), tokens[:, given:])
     for at, logits in zip(range(given, stop), steps, strict=False):
         if at >= n:

@@ -263,7 +263,15 @@ def _fault(arrays: Arrays, metadata: Json) -> str | None:
         return "its temperature is not a positive number"
     if prompts.size == 0 or tokens.shape[1] <= (metadata["first_token"] == "given"):
         return "it holds nothing to decode"
-    for name in arrays.keys() & {"lengths", "reached", "before", "after", "vectors"}:
+    for name in arrays.keys() & {
+        "lengths",
+        "length",
+        "reached",
+        "before",
+        "after",
+        "vectors",
+        "free",
+    }:
         if arrays[name].ndim != 1 or arrays[name].dtype.kind not in "iu":
             return f"its {name} is not a list of integers"
     count, n = tokens.shape
