@@ -176,3 +176,10 @@ def test_another_model_is_not_held_to_the_sizes_of_the_first(model_folder, here)
     net.get_input_embeddings().weight.data *= 0.9
     report = seqreach.verify("w.safetensors", model=tiny.save(here / "other", net))
     assert report["files"][0]["misstated"] == []
+
+
+def test_a_window_that_a_short_vector_cannot_learn_shrinks(model_folder):
+    search = seqreach.Grow(steps=60, first_bits=8, restart=100)
+    options = {"random": 2, "m": 2, "search": search, "progress": False}
+    free, held = (seqreach.limit(model_folder, max_norm=r, **options) for r in (None, 1))
+    assert (held.table["tokens_passed"] < 0.6 * free.table["tokens_passed"]).all()

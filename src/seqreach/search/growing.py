@@ -23,6 +23,7 @@ from seqreach.texts.targets import Targets
 NOT_STUCK = -1
 KEPT_BESTS = 4
 ROUGH_SHARE = 0.75  # of an attempt's steps, where forward products can be rough
+NEAR_THE_LIMIT = 0.5  # of the longest vector that is allowed
 FAR_SHORT = 0.5  # of the predicted reach
 
 
@@ -131,6 +132,10 @@ class GrowingEngine(Rounds[Growth]):
         prefix = (seen.correct & inside).cumprod(1).sum(1) * (step > 0)
         own, wrong = own.with_prefix(prefix, seen.prompts), (~seen.correct & inside).sum(1) / window
         size = policy.resized(own.size, own.first_size, own.best, wrong, step, search.steps)
+        if radius := self.confinement.radius:
+            is_held = seen.prompts.norm(dim=2).amax(1) > NEAR_THE_LIMIT * radius
+            size = policy.eased(size, wrong * is_held, step, search.steps)
+            own = replace(own, first_size=own.first_size.minimum(size))
         size = size.maximum(own.best + 1).minimum(own.room)
         has_time = search.steps - step > windows.WORTH_A_START * self.search.steps
         # An attempt that ended before its first step would use up no steps, and so never end.

@@ -23,6 +23,9 @@ WARM_LEAD = 1.05  # over its reach, of the window of a prompt that goes on
 # Until this progress the window never falls below its first size. Many tokens together draw the
 # model's attention to the prompt, and a short window loses that.
 HOLDING = 0.75
+# How much a short vector can hold differs tenfold between models. After this share of the steps, a
+# window with more than LOST of it wrong shrinks, at a rate of EASING for the whole attempt.
+GRACE, LOST, EASING = 0.15, 0.45, 6
 
 # Stubborn tokens
 FEW_WRONG = 0.4  # with more of the window wrong, no single token is to blame
@@ -71,6 +74,11 @@ class Window(Settings):
             shrunk = shrunk.maximum(first_size)
         held = torch.where(wrong > allowed + SLACK * left, shrunk, size)
         return torch.where(wrong <= allowed, grown, held)
+
+    def eased(self, size: Tensor, wrong: Tensor, step: int, steps: int) -> Tensor:
+        """For a first window that may be far too long: it shrinks until it is being learnt."""
+        is_lost = (wrong > LOST) & (step > GRACE * steps)
+        return torch.where(is_lost, size * (1 - min(0.5, EASING / steps)), size)
 
     def reweighed(self, before: Tensor, wrong: Tensor, size: Tensor, progress: float) -> Tensor:
         """Log weights. A reach ends at the first wrong token, so that one gains until it wins."""
