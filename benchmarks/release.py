@@ -111,6 +111,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--release", default="932334b")
 parser.add_argument("--text", nargs="+", type=Path, required=True, help="six long texts")
 parser.add_argument("--steps", type=int, default=100, help="on the small models")
+parser.add_argument("--only", choices=["steps", "memory", "reaches"], help="one part of the table")
 parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
 args = parser.parse_args()
 
@@ -126,4 +127,5 @@ with tempfile.TemporaryDirectory() as folder:
     print(f"| model | measure | {args.release} | today | ratio |\n|---|---|---|---|---|")
     cases = [("steps", "float32"), ("steps", "auto"), ("memory", "float32")]
     for case in [*cases, *(("reaches", model) for model in SMALL)]:
-        compare([Path(folder, "src"), ROOT / "src"], *case)
+        if args.only in (None, case[0]):
+            compare([Path(folder, "src"), ROOT / "src"], *case)

@@ -348,6 +348,15 @@ $defs:
         default: null
         description: Move only this many of a prompt's `m·d` coordinates
         title: Free
+      max_norm:
+        anyOf:
+        - exclusiveMinimum: 0
+          le: 1000000000.0
+          type: number
+        - type: 'null'
+        default: null
+        description: No vector of a prompt is longer than this many median token embeddings
+        title: Max Norm
       targets:
         default: 20
         description: Targets a curve
@@ -399,7 +408,7 @@ $defs:
         - name: tuned
           base: null
           class: null
-        description: Names of [searches, or variants of them](../docs/search.md#trying-an-idea)
+        description: Names of [searches, or variants of them](../docs/own-search.md)
         items:
           $ref: '#/$defs/Variant'
         maxItems: 1000
@@ -603,16 +612,26 @@ $defs:
         - 32
         - 64
         - 128
-        description: Free coordinates, at most `m·d`. Empty both to only predict.
+        description: Free coordinates, at most `m·d`
         items:
           maximum: 1000000
           minimum: 1
           type: integer
         title: Free
         type: array
+      max_norm:
+        default: []
+        description: Longest vectors, in token embeddings. Empty all three to only
+          predict.
+        items:
+          exclusiveMinimum: 0
+          le: 1000000000.0
+          type: number
+        title: Max Norm
+        type: array
       m:
         default: 2
-        description: The prompt length for both knobs
+        description: The prompt length for all knobs
         le: 256
         maximum: 1000000
         minimum: 1
@@ -889,6 +908,14 @@ $defs:
         - type: 'null'
         default: null
         title: Sha256
+      manifest:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: A table of files to download
+        title: Manifest
     required:
     - name
     title: Source
@@ -1103,6 +1130,7 @@ properties:
       - 32
       - 64
       - 128
+      max_norm: []
       m: 2
       targets: 12
       steps: 300
@@ -1116,7 +1144,7 @@ properties:
   models:
     default:
     - pythia-160m
-    description: Names from `config/models.yaml`, or [your own](../docs/your-own.md)
+    description: Names from `config/models.yaml`, or [your own](../docs/inputs.md)
     items:
       $ref: '#/$defs/ModelEntry'
     maxItems: 1000
@@ -1128,7 +1156,7 @@ properties:
     - pg19
     - words
     - random
-    description: Names from `config/sources.yaml`, or [your own](../docs/your-own.md)
+    description: Names from `config/sources.yaml`, or [your own](../docs/inputs.md)
     items:
       $ref: '#/$defs/Source'
     maxItems: 1000

@@ -171,6 +171,15 @@ def test_with_little_memory_nothing_is_packed_and_the_result_says_so(monkeypatch
     torch.testing.assert_close(plain.prompts, packed.prompts, rtol=0.01, atol=0.01)
 
 
+@pytest.mark.parametrize(("stored", "borrows"), [(torch.float16, True), (torch.float32, False)])
+def test_half_precision_borrows_fp32_weights_only_if_they_are_its_own(monkeypatch, stored, borrows):
+    monkeypatch.setattr(torch.cpu, "_is_amx_fp16_supported", lambda: False)
+    weight, x = torch.randn(300, 64).to(stored).float(), torch.randn(5, 64).half()
+    plain, borrowing = (kernels.FrozenLinear(weight.half(), None, pack=False) for _ in range(2))
+    borrowing.borrow(kernels.FrozenLinear(weight, None, pack=False))
+    assert (borrowing._source is weight) == borrows and torch.equal(borrowing(x), plain(x))
+
+
 def only_bfloat16(pack, weight, rows):
     assert weight.dtype == torch.bfloat16
     return pack(weight, rows)

@@ -3,7 +3,16 @@
 from collections import Counter
 
 from seqreach.commands.results import Result
-from seqreach.commands.terminal import blocks, counted, excerpt, paragraph, quoted, shown, table
+from seqreach.commands.terminal import (
+    blocks,
+    counted,
+    excerpt,
+    paragraph,
+    quoted,
+    rounded,
+    shown,
+    table,
+)
 from seqreach.settings import Json
 
 MORE_STEPS, MORE_VECTORS = "--steps auto may go further", "a larger -m may go further"
@@ -176,15 +185,15 @@ def predict(result: Result) -> str:
 
 def n50(curve: Json) -> str:
     if curve["status"] == "crossed":
-        return shown(curve["n50"])
+        return rounded(curve["n50"])
     return (
         f"above {curve['longest']}" if curve["status"] == "above" else f"below {curve['shortest']}"
     )
 
 
 def interval(curve: Json) -> str:
-    low = shown(curve["n50_low"] or f"below {curve['shortest'] or 1}")
-    return f"{low} to {shown(curve['n50_high'] or 'above ' + str(curve['longest']))}"
+    low = rounded(curve["n50_low"] or f"below {curve['shortest'] or 1}")
+    return f"{low} to {rounded(curve['n50_high'] or 'above ' + str(curve['longest']))}"
 
 
 def _span(values: list[int]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from seqreach.commands import answers, checks
-from seqreach.commands.terminal import blocks, counted, duration, paragraph, shown, table
+from seqreach.commands.terminal import blocks, counted, duration, paragraph, rounded, shown, table
 from seqreach.settings import Json
 
 
@@ -27,7 +27,7 @@ def bound(answer: Json) -> str:
             f"{cells['censored']:.1%} censored."
         )
     verdict = paragraph(
-        f"By the paper's ball, each vector adds at most {shown(answer['slopes']['ball'])} random "
+        f"By the paper's ball, each vector adds at most {rounded(answer['slopes']['ball'])} random "
         "tokens to the reach. Compressible text can reach further."
     )
     constants = table([answer], ["dim", "vocab", "radius", "angle", "epsilon"])
@@ -57,13 +57,13 @@ def fit(answer: Json) -> str:
 
 def compare(answer: Json) -> str:
     def interval(name: str) -> str:
-        low, high = (shown(answer[f"{name}_{end}"]) for end in ("low", "high"))
+        low, high = (rounded(answer[f"{name}_{end}"]) for end in ("low", "high"))
         return "no interval" if "-" in (low, high) else f"95% interval {low} to {high}"
 
     sentences = [
         f"On {counted(answer['pairs'], 'target')} that both have, B reaches "
-        f"{shown(answer['ratio'])} times as far as A ({interval('ratio')}).",
-        f"The difference is {shown(answer['difference'])} {answer['unit']} "
+        f"{rounded(answer['ratio'])} times as far as A ({interval('ratio')}).",
+        f"The difference is {rounded(answer['difference'])} {answer['unit']} "
         f"({interval('difference')}).",
     ]
     if answer["censored"]:

@@ -54,6 +54,13 @@ def shown(value: object) -> str:
     return text if text.isprintable() else repr(text)
 
 
+def rounded(value: object) -> str:
+    """For a sentence: three digits, and all that stand before the point."""
+    if not isinstance(value, float):
+        return shown(value)
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
 def quoted(text: str) -> str:
     """A JSON string, which Python reads too."""
     inner = json.dumps(text, ensure_ascii=False)

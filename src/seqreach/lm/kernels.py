@@ -117,6 +117,7 @@ class FrozenLinear:
         self.weight, self.bias, self._is_packed = weight, bias, pack
         is_fast = has_fast_products(weight.dtype, weight.device)
         self._dtype = weight.dtype if is_fast else torch.float32  # of the products
+        self._source = weight  # of the weights in that dtype
         self._packer = None
         if weight.device.type == "cpu" and weight.dtype != torch.float64 and packer():
             self._packer = packer() if self._dtype == torch.float32 else pack_for_onednn
@@ -147,16 +148,24 @@ class FrozenLinear:
         is_stock = not self._uses_library() and self._dtype == self.weight.dtype
         return self.forward(x) if is_stock else _WithGradient.apply(x, self)
 
+    def borrow(self, exact: "FrozenLinear") -> None:
+        """Its fp32 weights, if they are the same numbers. That saves converting at each call."""
+        if self._packer and self._dtype == exact.weight.dtype and not self._is_packed:
+            is_same = self.weight.shape == exact.weight.shape
+            rows = zip(self.weight.split(256), exact.weight.split(256), strict=False)
+            if is_same and all(torch.equal(ours.to(theirs), theirs) for ours, theirs in rows):
+                self._source = exact.weight
+
     def _uses_library(self) -> bool:
         return self._packer is not None and not torch.is_autocast_enabled("cpu")
 
     @cached_property
     def _forward(self) -> Product:
-        return self._product(self.weight, self.bias)
+        return self._product(self._source, self.bias)
 
     @cached_property
     def _backward(self) -> Product:
-        return self._product(self.weight.T, None)
+        return self._product(self._source.T, None)
 
     # The rough copies are made whatever the memory, since results would otherwise depend on it.
     @cached_property
@@ -226,6 +235,15 @@ def use_own_kernels(module: nn.Module, pack: bool) -> None:
             layer.forward = FrozenLinear(layer.weight.T, layer.bias, pack)  # type: ignore
         elif type(layer) is NewGELUActivation:  # GPT-2's, which passes over memory eight times
             layer.forward = partial(nn.functional.gelu, approximate="tanh")  # type: ignore
+
+
+def borrow_weights(half: nn.Module, exact: nn.Module) -> None:
+    theirs = {name: layer.forward for name, layer in exact.named_modules()}
+    for name, layer in half.named_modules():
+        if isinstance(layer.forward, FrozenLinear) and isinstance(
+            twin := theirs.get(name), FrozenLinear
+        ):
+            layer.forward.borrow(twin)
 
 
 class _WithGradient(torch.autograd.Function):

@@ -75,6 +75,7 @@ class LanguageModel:
             half._body.get_output_embeddings().forward = _stop_at_head
             half.head = self.head.rounded_to(precision)
         kernels.use_own_kernels(half._body, self.is_packed and self._has_own_products)
+        kernels.borrow_weights(half._body, self._body)
         _ = half.usual_peak, half.stream_scales  # now, so that each context shares them
         return half
 

@@ -12,7 +12,9 @@ from seqreach.lm.model import LanguageModel
 from seqreach.search import leads
 from seqreach.stats.prediction import bits_a_coordinate
 
-USUAL_COST = 3  # of a token of prose, in coordinates; it sizes the first pass over a long text
+USUAL_COST = (
+    2  # of an easy token of prose, in coordinates; it sizes the first pass over a long text
+)
 SPARE = 1.25  # so that the next pass is seldom short again
 # Fitted on small Pythias: what a logit of lead costs a token, and the lead that sampling needs at a
 # temperature of 1.
