@@ -1,4 +1,4 @@
-# Predicted against measured reach, and reach on coarse grids, few coordinates and small norms.
+# Predicted against measured reach, and reach under coarse grids and few free coordinates.
 stages: [cramming, law]
 models: [pythia-14m]
 sources: [prose, random]
@@ -8,6 +8,3 @@ cramming:
   targets: 10
   searches: [grow]
   m: [1, 2]
-
-law:
-  max_norm: [0.25, 1, 4, 16]

@@ -19,7 +19,7 @@ support:
 
 cells:
   points: 200000
-  shards: 1
+  shards: 2
   sampled_tokens: 300
   points_per_token: 128
 

@@ -231,7 +231,7 @@ def test_limit_with_a_fixed_length_search_brackets_its_estimate(model_folder, co
     loaded = seqreach.load("w.safetensors")
     assert 1 <= answer["n50_low"] < answer["n50"] < answer["n50_high"] <= answer["longest"]
     said = " ".join(answers.limit(loaded).split())
-    assert f"Half of them reach {answer['n50']:.3g} (n50; 95% interval" in said
+    assert f"About half of such texts reach {answer['n50']:.3g} (n50; 95% interval" in said
     assert seqreach.verify("w.safetensors")["verified"]
 
 

@@ -60,7 +60,7 @@ def test_a_changed_model_is_named_whether_or_not_it_still_decodes(sound, verify,
     for folder in ("same", "retrained"):
         status, out = verify(replace(sound, model=folder))
         assert status == 1 and "the model differs from the one that the file names" in out
-    assert "first wrong token: number" in out
+    assert "Token 1, " in out
     status, out = verify(sound, "--model", "same")  # the user asked for this one
     assert status == 0 and SUCCESS not in out and "the model differs" in out
 

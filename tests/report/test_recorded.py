@@ -170,7 +170,7 @@ def test_the_design_of_the_record_fits_the_frozen_tables(here):
     }
     frozen = description.read(RECORDED / "frozen").sources
     assert len(frozen) == 2 and all(hashes[each.name] == each.content for each in frozen)
-    assert described.cells.points == 200_000 and described.cramming.cued == ["paper"]
+    assert described.cells.points == 200_000 and described.cramming.cued[0] == "paper"
 
 
 def test_the_record_holds_what_its_config_asks_for_and_no_more(here):

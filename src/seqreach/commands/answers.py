@@ -53,7 +53,8 @@ def _how_far(result: Result) -> str:
     every = f"The {len(rows)} targets reached {reaches} of their {lengths} tokens."
     if result["distinct"] == 1 or result["status"] != "crossed":
         return every
-    return f"{every} Half of them reach {n50(result)} (n50; 95% interval {interval(result)})."
+    half = f"About half of such texts reach {n50(result)} (n50; 95% interval {interval(result)})."
+    return f"{every} {half}"
 
 
 def _why(result: Result) -> str:
@@ -140,8 +141,8 @@ def audit(result: Result) -> str:
     else:
         verdict = (
             f"The model knows {sum(row['known'] for row in rows)} of "
-            f"{counted(len(rows), 'secret')}. That takes {needed:.1f} bits of evidence, which "
-            "chance gives to at most one table in 100."
+            f"{counted(len(rows), 'secret')}. A secret counts as known from {needed:.1f} bits of "
+            "evidence, so at most one audit in 100 raises a false alarm."
         )
     titles = {"secret": "secret_bits", "came out": "reached_bits", "prompt": "prompt_bits"}
     cells = [

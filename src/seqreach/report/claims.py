@@ -262,7 +262,7 @@ CLAIMS = [
         Test("the largest tighter bound over the ball's", (-math.inf, 1), _tighter_over_ball),
         # No search was kept inside these sets, so this tests no claim.
         (Test("the share of witnesses in the cone, and in the box", None, _witnesses_inside),),
-        "A closer description of the model's states lowers that bound",
+        "Counting only the region that hidden states really fill lowers that bound",
         "new bound over old",
         lambda: span(published.models().eval("cone / ball")),
         needs_a_search=False,

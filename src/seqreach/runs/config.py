@@ -204,7 +204,8 @@ def _preset(user: Json) -> Json:
         raise SeqreachError(f"config preset: {name!r} is not one of {', '.join(presets)}")
     preset = yaml.safe_load((CONFIG / f"presets/{name}.yaml").read_bytes())
     if "preset" not in user and isinstance(models := user.get("models"), list):
-        del preset["cramming"]["steps"]  # they are cut for a first look at one small model
+        for key in ("steps", "targets"):  # they are cut for a first look at one small model
+            del preset["cramming"][key]
         if any(isinstance(model, dict) for model in models):
             del preset["cramming"]["decoding"]  # it is measured as its user loads it
     return preset
