@@ -24,7 +24,9 @@ def limit(model, tokenizer=None, **options):
     return seqreach.limit(model, tokenizer, **options)
 
 
-@pytest.mark.parametrize("function", cli.COMMANDS, ids=lambda function: function.__name__)
+@pytest.mark.parametrize(
+    "function", sum(cli.GROUPS.values(), ()), ids=lambda function: function.__name__
+)
 def test_the_help_has_a_flag_for_each_keyword(function, command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     status, said, _ = command(function.__name__, "--help")

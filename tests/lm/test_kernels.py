@@ -96,14 +96,14 @@ def test_a_rough_gradient_is_close_and_leaves_the_forward_pass_exact(
 
 def test_int8_sums_do_not_saturate_where_every_code_is_the_largest():
     weight, x = torch.ones(5, 63), torch.tensor([[1.0], [-1.0], [0.0]]).expand(3, 63)
-    torch.testing.assert_close(int8.Product(weight)(x), x @ weight.T)
+    torch.testing.assert_close(int8.Int8Product(weight)(x), x @ weight.T)
 
 
 def test_one_huge_coordinate_does_not_drown_the_others_in_int8():
     torch.manual_seed(0)
     weight, x = torch.randn(64, 256), torch.randn(7, 256)
     weight[:, 3], x[:, 3] = weight[:, 3] / 1e4, x[:, 3] * 1e4
-    assert error(int8.Product(weight)(x), x @ weight.T) < 0.03
+    assert error(int8.Int8Product(weight)(x), x @ weight.T) < 0.03
 
 
 def test_a_rough_forward_product_keeps_its_digits_beside_a_large_bias(with_bf16):

@@ -111,7 +111,7 @@ def test_numbers_that_arrive_as_text_mean_the_same():
         ),
         ({"cramming": {"steps": {"grow": 7}}}, {"reach": 10}),
         ({"cramming": {"before": "So"}}, {"reach": 10, "pilot": 2, "cram": 8}),
-        ({"cramming": {"targets_per_job": 8}}, {"reach": 30, "sample_targets": 4}),
+        ({"cramming": {"targets_per_job": 8}}, {"reach": 20, "sample_targets": 2}),
         ({"copying": {"learning_rate": 0.1}}, {"finetune": 1, "evaluate_copying": 1}),
         ({"copying": {"lengths": [7]}}, {"evaluate_copying": 1}),
         ({"cells": {"rule": "nearest"}}, {"count_cells": 2, "sample_cells": 1}),

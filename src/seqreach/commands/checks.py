@@ -56,7 +56,7 @@ def _claim(text: Json, file: Json) -> list[str]:
     facts = [counted(text["n"], "token"), "decodes" if text["decodes"] else "DOES NOT DECODE"]
     facts += [f"m = {text['m']}"] if text["m"] != file["m"] else []
     if text["decodes"]:
-        facts.append(f"wins each by {text['margin']:.3g} logits or more")
+        facts.append(f"smallest margin {text['margin']:.3g}")
         if file["temperature"]:
             facts.append(f"is sampled with probability {10 ** text['log10_probability']:.3g}")
         if text["survives_epsilon"] is not None:

@@ -17,7 +17,7 @@ def is_available() -> bool:
     return hasattr(torch.ops.onednn, "qlinear_pointwise")
 
 
-class Product:
+class Int8Product:
     """`x @ weight.T`, with one scale for each row of `x`.
 
     Gradients have a few huge coordinates, which would leave no levels for the others. So each

@@ -178,7 +178,7 @@ class FrozenLinear:
 
     @cached_property
     def _int8_backward(self) -> Product:
-        return int8.Product(self.weight.T)
+        return int8.Int8Product(self.weight.T)
 
     def _product(self, weight: Tensor, bias: Tensor | None) -> Product:
         """One that is not packed keeps no copy, so it converts half precision at each call."""
