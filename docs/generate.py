@@ -91,7 +91,8 @@ def findings() -> str:
         {gap["stored"]} bits to store, but the random tokens that our best search gets out of it
         carry only {gap["reached"]} bits.""",
         f"""3. **A secret that was trained away can often be brought back.** `seqreach audit` finds
-        it with a prompt that has fewer bits than the secret, so the rest must come from the model. On Pythia-14M it found
+        it with a prompt that has fewer bits than the secret, so the rest must come from the model.
+        On Pythia-14M it found
         {refusing} secrets after the model was trained to refuse, and {harsh} after harsher
         unlearning. It raised a false alarm for {never} secrets that the model never saw.""",
     ]

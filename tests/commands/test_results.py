@@ -110,12 +110,13 @@ def test_a_file_of_an_earlier_release_loads_as_a_result():
     assert result["dtype"] == "float32"
 
 
-def test_the_terminal_starts_with_the_table_and_adds_nothing_unasked(model_folder, here, command):
+def test_the_terminal_says_that_the_texts_ended_and_adds_nothing_unasked(model_folder, here, command):
     QUIZ.to_csv("quiz.csv")
     arguments = ["--table", "quiz.csv", "--column", "text=answer", "-m", 4, "--steps", 30]
-    header, first, *rest = command("limit", model_folder, *arguments)[1].splitlines()
+    sentence, table, _ = command("limit", model_folder, *arguments)[1].split("\n\n")
+    header, first, _ = table.splitlines()
     assert header.split()[:2] == ["name", "reach"] and first.endswith('"5"')
-    assert rest[-1] == "2 of 2 texts were reached to their end."
+    assert "The text ended first" in " ".join(sentence.split()) and "n50" not in sentence
 
 
 def test_identical_rows_are_one_targets_worth(model_folder):
