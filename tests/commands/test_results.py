@@ -110,7 +110,9 @@ def test_a_file_of_an_earlier_release_loads_as_a_result():
     assert result["dtype"] == "float32"
 
 
-def test_the_terminal_says_that_the_texts_ended_and_adds_nothing_unasked(model_folder, here, command):
+def test_the_terminal_says_that_the_texts_ended_and_adds_nothing_unasked(
+    model_folder, here, command
+):
     QUIZ.to_csv("quiz.csv")
     arguments = ["--table", "quiz.csv", "--column", "text=answer", "-m", 4, "--steps", 30]
     sentence, table, _ = command("limit", model_folder, *arguments)[1].split("\n\n")

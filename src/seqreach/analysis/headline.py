@@ -65,7 +65,7 @@ def headline(results: Results) -> Figure:
             row += 1
         row += 0.5
     ax.set_yticks(middles, [style.wrapped(model, 1.6) for model in by_model])
-    ax.set(xlabel="tokens of text that one vector makes the model emit", ylim=(row - 0.8, -0.7))
+    ax.set(xlabel="tokens of text from one vector", ylim=(row - 0.8, -0.7))
     ax.set_xlim(0, 1.15 * max(ax.dataLim.xmax, 1))
     style.legend(figure, [(title, Patch(color=colours[title])) for title in titles])
     return figure
