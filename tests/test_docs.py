@@ -83,9 +83,16 @@ def test_the_shown_commands_print_what_the_page_shows(page, here, monkeypatch):
         tiny.save(here / "EleutherAI/pythia-14m", tiny.network(initializer_range=0.1))
     shown = page.read_text()
     assert outline(TRANSCRIPTS["rerun"](shown, here)) == outline(shown) != []
-    if page.name == "audit.md":
-        known = seqreach.load("audit.safetensors").table["known"].tolist()
-        assert known == [True, True, False, False]
+    if page.name == "audit.md":  # this model gives neither taught secret back
+        assert not seqreach.load("audit.safetensors").table["known"][2:].any()
+
+
+@pytest.mark.slow
+def test_the_audits_recipe_finds_a_secret_of_the_real_model(here, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    TRANSCRIPTS["rerun"]((tiny.ROOT / "docs/audit.md").read_text(), here)
+    known = seqreach.load("audit.safetensors").table["known"]
+    assert known[:2].any() and not known[2:].any()
 
 
 @pytest.mark.slow

@@ -8,7 +8,6 @@ import pytest
 import tiny
 import torch
 import transformers
-from rich.cells import cell_len
 from tokenizers.processors import TemplateProcessing
 
 import seqreach
@@ -92,16 +91,12 @@ def test_a_typed_prompt_works_in_the_stock_tokenizer_and_model(context, here):
 def test_pythias_printed_prompts_can_be_pasted_into_plain_transformers():
     name, online = "EleutherAI/pythia-14m", os.environ | {"HF_HUB_OFFLINE": "0"}
     command = [sys.executable, "-m", "seqreach", "limit", name, "--search", "typed", "-m", "16"]
-    lines = subprocess.check_output(command, env=online, text=True).split("\n")
+    said = subprocess.check_output([*command, "--out", "w.safetensors"], env=online, text=True)
+    lines = (line for line in said.split("\n") if line.startswith("The prompt for"))
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     net, lengths = transformers.AutoModelForCausalLM.from_pretrained(name), []
-    for line in lines[1:11]:
-        # Columns line up on the screen, where a character can be two cells wide.
-        starts = {cell_len(line[:at]): at for at in range(len(line))}
-        prompt, text = (
-            json.JSONDecoder().raw_decode(line, starts[lines[0].index(column)])[0]
-            for column in ("prompt", "emitted")
-        )
+    for line, text in zip(lines, seqreach.load("w.safetensors").texts, strict=True):
+        prompt = json.loads(line.partition(": ")[2])
         lengths.append(n := len(tokenizer(text)["input_ids"]))
         ids = tokenizer(prompt, return_tensors="pt")
         emitted = net.generate(**ids, max_new_tokens=n or 1, do_sample=False)[0, 16 : 16 + n]
