@@ -133,7 +133,7 @@ def law(files: list[MeasurementFile]) -> Tables:
         elif isinstance(asked, Confined):
             (_, m, dim), bits, free = arrays["prompts"].shape, asked.setup.bits, asked.setup.free
             # A prompt under no knob has the bits of fp16, and all its coordinates.
-            knob: Columns = {"knob": next(iter(asked.setup.space_options), "none")}
+            knob: dict[str, object] = {"knob": next(iter(asked.setup.space_options), "none")}
             knob |= {"max_norm": asked.setup.max_norm or np.inf}
             knob |= {"radius": details.get("radius", np.inf)}
             shape = {"m": m, "dim": dim, "choices": details["choices"]}
