@@ -49,8 +49,11 @@ def plane(model: LanguageModel, prompts: list[list[int]]) -> Arrays:
     middle = (anchors.amin(0) + anchors.amax(0)) / 2
     reach = (anchors.amax(0) - anchors.amin(0)).max() * (0.5 + MARGIN)
     x, y = middle[:, None] + reach * torch.linspace(-1, 1, PLANE_GRID, device=model.device)
-    rows = [states[0] + x[:, None] * basis[:, 0] + height * basis[:, 1] for height in y]
-    winners = torch.stack([model.head.winners(row) for row in rows])
+    # On the plane each logit depends on two numbers, and not on all d.
+    weight, bias = model.head.weight, model.head.bias
+    flat = Head(weight @ basis, weight @ states[0] + (0 if bias is None else bias))
+    rows = (torch.stack([x, height.expand_as(x)], dim=1) for height in y)
+    winners = torch.stack([flat.winners(row) for row in rows])
     arrays = {"x": x, "y": y, "anchors": anchors, "winners": winners}
     return {name: values.cpu().numpy() for name, values in arrays.items()}
 
