@@ -52,7 +52,9 @@ def headline(results: Results) -> Figure:
             end, text = _length(value), number(_length(value))
             ax.barh(row, end, 0.9, color=colours[title])
             if isinstance(value, Curve):
-                low, end = np.clip(value.n50.interval, 0, max(end, value.lengths[-1]))
+                # Only an open end stops at the longest length that was measured.
+                ends = np.nan_to_num(value.n50.interval, nan=np.nan, posinf=value.lengths[-1])
+                low, end = ends.clip(min=0)
                 ax.hlines(row, low, end, color="black", linewidth=0.8)
                 text = text if value.status == "crossed" else f"{value.status} {text}"
             ax.annotate(
