@@ -21,7 +21,7 @@ record: setup
 POINTS := 2-88-24 2-98-28 2-108-32 2-118-36 4-165-40 4-185-44 4-205-48 4-225-52
 paper-search: $(POINTS:%=results/recorded/paper-search/%)
 results/recorded/paper-search/%: | setup
-	set -- $(subst -, ,$*); $(BIN)/snakemake tidy_cramming --cores 1 --configfile config/paper-search.yaml \
+	set -- $(subst -, ,$*); $(BIN)/snakemake tidy_cramming --cores 1 --configfile config/record/paper-search.yaml \
 		--config run=paper-search-$* "cramming={m: [$$1], lengths: [$$2], first_target: $$3}"
 	mkdir -p $@ && cp -r results/paper-search-$*/data $@
 

@@ -37,7 +37,10 @@ def asked(*rules, **settings):
         ({"cramming": {"m": [0]}}, "cramming.m.0"),
         ({"cramming": {"lengths": ["autto"]}}, "cramming.lengths"),
         ({"cramming": 3}, "config cramming"),
-        ({"preset": "fast"}, "not one of cpu, decoding, law, paper, proofs, quick, survey, typed"),
+        (
+            {"preset": "fast"},
+            "not one of cpu, decoding, law, norms, paper, proofs, quick, survey, typed",
+        ),
         ({"epsilon": float("nan")}, "epsilon must be a finite number"),
         ({"models": ["pythia-160"]}, "did you mean 'pythia-160m'"),
         ({"models": [{"name": "a b", "path": "x"}]}, "only letters"),
