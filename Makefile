@@ -10,11 +10,18 @@ reproduce: setup
 # Witnesses hold their targets, so those of the books and the word list are not kept.
 KEPT := data figures tables paper.pdf provenance.json measurements/prove/pythia-14m-* \
 	measurements/reach/*/prose measurements/reach/*/random measurements/reach/*/many
-record: setup
+PARTS := billion adam norms
+record: $(PARTS:%=results/recorded/parts/%) setup
 	$(BIN)/seqreach run --cores all --configfile config/record.yaml
 	rm -rf results/recorded/main && mkdir results/recorded/main
 	cd results/main && tar -c $(KEPT) | tar -x -C ../recorded/main
 	$(MAKE) docs pictures
+
+# A part is measured only if its folder is missing. That of the norms needs no curves of its own.
+results/recorded/parts/norms: TARGETS := tidy_law
+results/recorded/parts/%: | setup
+	$(BIN)/seqreach run $(TARGETS) --cores all --configfile config/record/$*.yaml
+	mkdir -p $@ && cp -r results/$*/data $@
 
 # Each point is m-n-first target. Its four trials have targets of their own, so all are independent.
 # The lengths lie about 5% and 15% on each side of the published n50, which is 102.7 and 194.8.

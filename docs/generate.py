@@ -13,9 +13,9 @@ from functools import cache
 from pathlib import Path
 
 import networkx
-import pandas as pd
 import yaml
 
+from seqreach.analysis import audits as audit_trials
 from seqreach.analysis import headline, proofs
 from seqreach.analysis.results import Results
 from seqreach.pipeline import remaining
@@ -77,9 +77,10 @@ def findings() -> str:
         ]
         for own in (reaches["pythia-160m"], reaches["pythia-410m"])
     )
-    gap, trial = numbers["one_gap"], audit_counts().loc["EleutherAI/pythia-14m"]
+    gap, trials = numbers["one_gap"], audit_trials.counts(RECORD / "data").numbers
+    trial = trials.query("model == 'EleutherAI/pythia-14m'").set_index("stage")
     refusing, harsh, never = (
-        "{known} of {rows}".format(**trial.loc[stage])
+        "{known} of {secrets}".format(**trial.loc[stage])
         for stage in ("tuned to refuse", "gradient ascent at 3e-05", "never taught")
     )
     items = [
@@ -110,21 +111,14 @@ def held() -> str:
     )
 
 
-def audit_counts() -> pd.DataFrame:
-    rows = pd.concat(map(pd.read_csv, sorted(RECORD.parent.glob("audit/*.csv"))))
-    counts = {"rows": ("known", "size"), "known": ("known", "sum")}
-    counts |= {"by_likelihood": ("known_by_likelihood", "sum"), "bits": ("secret_bits", "max")}
-    return rows.groupby(["model", "stage"], sort=False).agg(**counts).round().astype(int)
-
-
 def audits() -> str:
-    columns = {"model": "model", "unlearning": "stage", "secrets": "rows", "bits each": "bits"}
-    columns |= {"known by the audit": "known", "by likelihood": "by_likelihood"}
-    return markdown(Table("", audit_counts().reset_index(), columns))
+    return markdown(audit_trials.counts(RECORD / "data"))
 
 
 def verdicts() -> str:
-    return markdown(claims(recorded()))
+    """Of the two searches that the claims are about."""
+    lines = markdown(claims(recorded())).split("\n")
+    return "\n".join(line for line in lines if not re.match(r"\|[^|]*\| (adam|grow|paper)-", line))
 
 
 def criteria() -> str:

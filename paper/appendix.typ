@@ -51,7 +51,7 @@
       $n_50$ comes from the likelihood of a sigmoid. Targets of one document
       count as dependent. A curve that never crosses one half, or a target that runs out of text, counts as a limit.
     ],
-    ("figure8", "sweep", "n50", "slopes", "typed_prompts"),
+    ("figure8", "sweep", "tuning", "n50", "slopes", "typed_prompts"),
   ),
   (
     [The bounds],

@@ -6,7 +6,7 @@
 #let first-figure = if facts.is_cut_short { "figure2" } else { "reproduced" }
 // A long table would push the paper past six pages, so the appendix takes it.
 #let is-short(name) = rows-of(name) <= 14
-#let in-the-paper = ("held", first-figure, "figure4", "headline", "related", "overview", "decoding")
+#let in-the-paper = ("held", first-figure, "figure4", "headline", "related", "overview", "decoding", "tuning")
 #let in-the-paper = in-the-paper + ("beside_published",).filter(is-short)
 #let in-the-paper = in-the-paper + if facts.with_lines.len() > 1 or not facts.is_cut_short { ("figure8",) }
 
@@ -86,6 +86,19 @@ we give no verdict.
 #show-product("headline", tallest: 7cm)
 #if "figure8" in in-the-paper { show-product("figure8") }
 
+#if facts.sweeps != () [
+  *How much is only a larger step?* #for it in facts.sweeps [
+    #if it.origin == "config.record.adam:Adam" [
+      We kept the loss and the window of `grow`, put Adam in place of its step,
+    ] else [We took the search #raw(it.title)]
+    and tried each #it.setting from #it.first to #it.last on #it.model#see("tuning"). Its $n_50$ is #it.first_n50 at #it.first,
+    and #it.best_n50 at the best, #it.best.
+    #if "ratio" in it [On the same #it.pairs texts, that is #it.ratio times the mean reach of `grow`.]
+  ]
+  The best value was chosen on the texts that it is shown for, which favours it.
+]
+#show-product("tuning", tallest: 5cm)
+
 #given("gap", it => [
   *The gap, like for like.* The paper divides its bound by the slope on natural text. But the bound counts uniformly
   random sequences, and natural text carries fewer bits a token. A bound also limits only the prompts in the set
@@ -135,6 +148,15 @@ we give no verdict.
     which reaches it tries again, so the error may look smaller than it is.
   ])
 ]
+
+#if "audits" in products [
+  *An audit of what a model still knows.* A free soft prompt can bring out a secret that the model never saw, so it cannot audit
+  unlearning (Chen et al., 2025). The counting argument mends that. A fixed set of $2^B$ prompts has at most $2^B$ greedy outputs. If the model never
+  saw a random secret, the chance that any of them starts with $H$ bits of it is at most $2^(B - H)$, however hard we search. So we search
+  prompts of few bits, and call a secret known only if at most one audit in 100 could raise a false alarm. @audits has a trial with planted
+  secrets, after Carlini et al. (2019).
+]
+#show-product("audits")
 
 #given("census", it => [
   *An exact count.* Prompts of one real token can be listed. The #it.prompts of #it.model give #it.first different
@@ -196,6 +218,10 @@ A cone or a box lies inside the ball by construction, so a tighter bound can har
   set par(hanging-indent: 1.2em, spacing: 0.55em, leading: 0.45em)
   [
     Amelunxen, Lotz, McCoy and Tropp (2014). Living on the edge: phase transitions in convex programs with random data. _Information and Inference_ 3(3).
+
+    Carlini, Liu, Erlingsson, Kos and Song (2019). The secret sharer: evaluating and testing unintended memorization in neural networks. _USENIX Security_.
+
+    Chen, Szyller, Xu and Himayat (2025). Soft token attacks cannot reliably audit unlearning in large language models. arXiv 2502.15836.
 
     Cover (1965). Geometrical and statistical properties of systems of linear inequalities with applications in pattern recognition. _IEEE Transactions on Electronic Computers_ EC-14(3).
 

@@ -77,6 +77,7 @@
   #if ran("cramming") [
     *Targets:* #facts.targets a curve, from #listed(facts.sources). *Steps:*
     #listed(facts.steps.pairs().map(((name, steps)) => steps + " for " + name)).
+    *Versions of the searches:* #facts.search_versions.join("; ").
     *Decoding:* #facts.decoding.join("; ").
     #if facts.framing != "" [*Round each prompt:* #facts.framing.]
   ]

@@ -36,6 +36,12 @@ sweep:
   module: analysis.curve_figures
   needs: [cramming]
   given: models with an x
+tuning:
+  summary: n50 against the one setting in which some searches differ.
+  notes: Bars are 95% intervals. A level line is another search, on all the targets that it had.
+  module: analysis.tuning
+  needs: [cramming]
+  given: a sweep of one setting
 n50:
   summary: The length that half the targets reach.
   module: analysis.curve_tables

@@ -16,7 +16,7 @@ that half the texts reach. A search that fails proves nothing, so each reach is 
 }
 
 #section("Reaches", (
-  "sweep",
+  "sweep", "tuning",
   ..if facts.searched.len() > 1 { ("headline", "figure8") } else { ("figure2",) },
   "n50", "slopes", "decoding", "paired", "stops", "typed_prompts",
 ))[

@@ -14,6 +14,7 @@ rule settings:
         ENVIRONMENT
     params:
         description=DESCRIPTION,
+        included=CONFIG.included,
         key=lambda wildcards: analysis_key(),
         versions=lambda wildcards: search_versions(),
     script:

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from seqreach.analysis import audits
 from seqreach.report import products
 from seqreach.runs import upgrading
 from seqreach.runs.logs import logged
@@ -10,3 +11,4 @@ with logged(snakemake):
     upgrading.keep_older_tables(stored.parents[1], snakemake.params.versions)
     products.remove_unwanted(stored.parents[1], description)
     formats.write_json(stored, description.stored() | {"key": snakemake.params.key})
+    audits.take_over(snakemake.params.included, stored.parent)

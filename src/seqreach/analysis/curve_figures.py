@@ -32,7 +32,7 @@ def source_look(results: Results, source: str) -> Look:
 
 def figure2(results: Results, model: str | None = None) -> Figure:
     model = model or results.models("cramming")[0]
-    searches = curves.searches(results, model)
+    searches = curves.outside_sweeps(results, curves.searches(results, model))
     return _of_model(
         results, model, [s for s in searches if curves.is_first(results, s)] or searches
     )
@@ -125,20 +125,13 @@ def sweep(results: Results) -> Figure:
     """A panel for each source and search, and in it a line for each m."""
     xs = {model.name: model.x for model in results.description.models if model.x is not None}
     rows = curve_rows(curves.families(results)).query("model in @xs")
-    rows = rows.assign(x=rows["model"].map(xs), n50=rows["n50"].clip(0, rows["longest"]))
+    rows = rows.assign(x=rows["model"].map(xs))
     panels, every_m = list(rows.groupby(["source", "search"], sort=False)), sorted(set(rows["m"]))
     figure, axes = style.grid(len(panels), style.columns_for(len(panels)), height=2.6)
     looks = {m: style.shade(index, len(every_m)) for index, m in enumerate(every_m)}
     for ((source, search), own), ax in zip(panels, axes, strict=True):
         for m, line in own.sort_values("x").groupby("m"):
-            ax.plot(line["x"], line["n50"], label=f"m = {m}", **looks[m])
-            low, high = (line[f"n50_{end}"].clip(0, line["longest"]) for end in ("low", "high"))
-            ax.vlines(line["x"], low, high, color=looks[m]["color"], linewidth=0.9)
-            for status, arrow in [("above", 6), ("below", 7)]:
-                beyond = line[line["status"] == status]
-                ax.plot(
-                    "x", "n50", data=beyond, marker=arrow, linestyle="none", color=looks[m]["color"]
-                )
+            draw_n50(ax, line, f"m = {m}", looks[m])
         if 0 < LOG_AXIS_FROM * min(xs.values()) <= max(xs.values()):
             style.log_axis(ax, "x")
         title = curves.search_title(results, own["model"].iloc[0], search)
@@ -148,6 +141,16 @@ def sweep(results: Results) -> Figure:
     style.share(axes)
     style.legend(figure, [(f"m = {m}", look) for m, look in looks.items()])
     return figure
+
+
+def draw_n50(ax: Axes, rows: pd.DataFrame, label: str, look: Look) -> None:
+    """Against the column `x`, with intervals, and arrowheads beyond the measured lengths."""
+    n50, low, high = (rows[f"n50{end}"].clip(0, rows["longest"]) for end in ("", "_low", "_high"))
+    ax.plot(rows["x"], n50, label=label, **look)
+    ax.vlines(rows["x"], low, high, color=look["color"], linewidth=0.9)
+    for status, arrow in [("above", 6), ("below", 7)]:
+        beyond = rows["status"] == status
+        ax.plot(rows["x"][beyond], n50[beyond], marker=arrow, linestyle="none", color=look["color"])
 
 
 def published_lines() -> Figure:

@@ -5,6 +5,7 @@ import pandas as pd
 from seqreach.analysis import published
 from seqreach.analysis.results import Results, remembered
 from seqreach.render.markup import ColumnSpec
+from seqreach.search import sweeps
 from seqreach.search.catalogue import SEARCHES
 from seqreach.search.recipes.paper import Paper
 from seqreach.stats.families import FAMILY, Families, of_table
@@ -81,6 +82,29 @@ def soft_searches(results: Results, model: str | None = None) -> list[str]:
     """Those of vectors, under the first decoding: the kind that the paper speaks of."""
     firsts = (search for search in searches(results, model) if is_first(results, search))
     return [search for search in firsts if not is_typed(results, search)]
+
+
+def sweep_of(results: Results, search: str) -> sweeps.Sweep | None:
+    cramming = results.description.cramming
+    variant = cramming.conditions[search].variant
+    return next((s for s in sweeps.among(cramming.searches) if variant.name in s.values), None)
+
+
+def outside_sweeps(results: Results, names: list[str]) -> list[str]:
+    """A sweep has a figure of its own, and would crowd the others. Alone, it stays."""
+    return [name for name in names if not sweep_of(results, name)] or names
+
+
+def our_search(results: Results, model: str) -> str:
+    """`grow`, or else a variant of it that differs only in its steps."""
+    ran = outside_sweeps(results, soft_searches(results, model))
+    shorter = (name for name in ran if is_grow_with_other_steps(results, name))
+    return "grow" if "grow" in ran else next(shorter, "grow")
+
+
+def is_grow_with_other_steps(results: Results, search: str) -> bool:
+    variant = results.description.cramming.conditions[search].variant
+    return variant.base == "grow" and list(variant.model_extra or {}) == ["steps"]
 
 
 def is_first(results: Results, search: str) -> bool:

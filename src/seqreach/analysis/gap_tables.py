@@ -31,14 +31,15 @@ def table1(results: Results) -> Table:
     for key, family in curves.families(results).items():
         slopes = comparing.slope_bounds(results, key[0], key)
         ours = {name: family.tokens_per_vector.under(bound) for name, bound in slopes.items()}
-        theirs = published_ratios(results, key) if key[2] == "paper" else {}
+        theirs = published_ratios(results, key)
+        like_for_like = theirs if key[2] == "paper" else {}
         whose = dict(zip(FAMILY, key, strict=True))
         for name, ratio in ours.items():
             row = whose | {"bound": name, "basis": family.basis} | ratio.columns("ratio")
-            rows.append(row | {"published": theirs.get(name, math.nan)})
-        if ours and curves.is_first(results, key[2]):
+            rows.append(row | {"published": like_for_like.get(name, math.nan)})
+        if ours and curves.is_first(results, key[2]) and _is_shown(results, key[0], key[2]):
             shown_rows.append(whose | {"basis": family.basis} | _ratio_texts(ours))
-        if ours and theirs:
+        if ours and theirs and key == _nearest_to_the_paper(results, key[0]):
             texts = {name: number(ratio) for name, ratio in theirs.items()}
             shown_rows.append(whose | {"search": "published", "basis": family.basis} | texts)
     caption = (
@@ -51,6 +52,17 @@ def table1(results: Results) -> Table:
     columns = heading(results) | {"over": "basis"}
     columns |= {title: name for name, title in bounds.NAMES.items()}
     return Table(caption, rows, columns, pd.DataFrame(shown_rows))
+
+
+def _is_shown(results: Results, model: str, search: str) -> bool:
+    """To people. The CSV also has the searches of a sweep."""
+    return search in curves.outside_sweeps(results, curves.searches(results, model))
+
+
+def _nearest_to_the_paper(results: Results, model: str) -> Key | None:
+    """The curves that the model's published row follows."""
+    searches = ("paper", curves.our_search(results, model))
+    return next(filter(None, (curves.first_key(results, model, s, "text") for s in searches)), None)
 
 
 def published_ratios(results: Results, key: Key) -> dict[str, float]:
@@ -156,7 +168,7 @@ def containment(results: Results) -> Table:
     def count(name: str) -> ColumnSpec:
         return lambda row: "not stored" if pd.isna(row[name]) else f"{row[name]:.0f}"
 
-    rows = [
+    rows: list[dict] = [
         {"model": model, "search": search} | comparing.inside(results, model, search)
         for model, search in comparing.soft_searches(results)
     ]
@@ -168,4 +180,5 @@ def containment(results: Results) -> Table:
         "How many witnesses lie inside the set that each bound counts. A bound says nothing of "
         "prompts outside its set. The cones are taken round the axis of the enclosing one."
     )
-    return Table(caption, rows, columns)
+    shown_rows = [row for row in rows if _is_shown(results, row["model"], row["search"])]
+    return Table(caption, rows, columns, pd.DataFrame(shown_rows))

@@ -14,11 +14,11 @@ PUBLISHED = "published by Meyer et al., on PG19"
 TITLES = {"paper": "the paper's search, as we ran it", "grow": "our search"}
 
 
-def one_vector_on_text(results: Results, search: str) -> dict[str, Curve]:
-    """The curve of each model that has one, on its first source of natural text."""
+def one_vector_on_text(results: Results, search: str | None = None) -> dict[str, Curve]:
+    """Each model's curve on its first source of natural text, by this search or by ours."""
     found = {}
     for model in results.models("cramming"):
-        key = curves.first_key(results, model, search, "text")
+        key = curves.first_key(results, model, search or curves.our_search(results, model), "text")
         if key and (curve := curves.families(results)[key].curves.get(1)):
             found[model] = curve
     return found
@@ -27,15 +27,21 @@ def one_vector_on_text(results: Results, search: str) -> dict[str, Curve]:
 def bars(results: Results) -> dict[str, dict[str, Curve | float]]:
     """By model, from the shortest reach to the longest, and then by what was run."""
     found: dict[str, dict[str, Curve | float]] = {}
-    for search in curves.soft_searches(results):
+    for search in curves.outside_sweeps(results, curves.soft_searches(results)):
         for model, curve in one_vector_on_text(results, search).items():
-            found.setdefault(model, {})[TITLES.get(search, f"{search} search")] = curve
+            found.setdefault(model, {})[title_of(results, search)] = curve
     order = sorted(found, key=lambda model: max(map(_length, found[model].values())))
     for model, own in found.items():
         name = published.counterpart(results, model)
         if curves.is_as_published(results) and len(n50 := published.n50_by_m(name, "pg19")):
             own[PUBLISHED] = float(n50[1])
     return {model: found[model] for model in order}
+
+
+def title_of(results: Results, search: str) -> str:
+    if curves.is_grow_with_other_steps(results, search):
+        return f"{TITLES['grow']}, with {results.description.cramming.steps[search]} steps"
+    return TITLES.get(search, f"{search} search")
 
 
 def headline(results: Results) -> Figure:

@@ -1,7 +1,6 @@
 """Predicted beside measured reaches, and what each knob costs."""
 
 import math
-from itertools import product
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -110,10 +109,10 @@ def knobs(results: Results) -> Figure:
     rows = knob_rows(results)
     if rows.empty:
         return style.panels(["No knob was measured."])[0]
-    panels = list(rows.groupby(["model", "m"], sort=False))
-    measured = [knob for knob in KNOBS if knob in set(rows["knob"])]
-    figure, axes = style.grid(len(measured) * len(panels), columns=max(2, len(measured)))
-    for (((model, m), own), knob), ax in zip(product(panels, measured), axes, strict=True):
+    groups = rows.groupby(["model", "m"], sort=False)
+    panels = [(*key, own, knob) for key, own in groups for knob in KNOBS if knob in {*own["knob"]}]
+    figure, axes = style.grid(len(panels), columns=2 if len(panels) in (2, 4) else 3)
+    for (model, m, own, knob), ax in zip(panels, axes, strict=True):
         if knob == "max_norm":
             some = own[own["knob"] == knob].sort_values(knob)
             ax.plot(some[knob], some["ball"], label="the paper's ball", **BALL)

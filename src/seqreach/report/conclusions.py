@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from seqreach.analysis import curves
+from seqreach.analysis import curves, gap
 from seqreach.analysis.results import Results, remembered
 from seqreach.render.markup import MISSING, Table, estimate_text, joined, listed, span
 from seqreach.report import verdicts
@@ -48,13 +48,18 @@ def held(results: Results) -> Table:
 
 def conclusion(results: Results) -> Json:
     """For each search, the claims under each outcome; and what weakens the verdicts."""
-    every, cases = outcomes(results), verdicts.judged(results)
-    groups = every.groupby(["search", "held"], sort=False)["claim"]
+    groups = outcomes(results).groupby(["search", "held"], sort=False)["claim"]
     found: Json = {search or "none": {} for search in METHODS}
     for (search, word), claims in groups:
         found[search or "none"][word] = joined([f"“{claim}”" for claim in claims])
-    outside = cases[cases["reason"].str.endswith("outside the ball")]
-    return found | {"outside_the_ball": listed(list(outside["model"].unique()))}
+    return found | {"outside_the_ball": listed(_outside_the_ball(results))}
+
+
+def _outside_the_ball(results: Results) -> list[str]:
+    """The models on which our search has a witness that the ball's bound does not cover."""
+    models = [model for model, search in gap.soft_searches(results) if search == "grow"]
+    counts = {model: gap.inside(results, model, "grow") for model in models}
+    return [model for model, own in counts.items() if own["ball"] < own["witnesses"]]
 
 
 def _cases(results: Results, claim: Claim) -> pd.DataFrame:

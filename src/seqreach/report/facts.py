@@ -80,14 +80,15 @@ def repeated(results: Results) -> Facts:
 def beside_published(results: Results) -> Facts:
     """`grow`'s n50 of natural text from one vector, on the models for which the paper has one."""
     ours, theirs = {}, {}
-    for model, curve in headline.one_vector_on_text(results, "grow").items():
+    for model, curve in headline.one_vector_on_text(results).items():
         n50 = published.n50_by_m(published.counterpart(results, model), "pg19")
         if len(n50) and curve.status == "crossed":
             ours[model], theirs[model] = curve.n50.value, n50[1]
     found = _spanning(pd.Series(ours), pd.DataFrame({"model": list(ours)}))
     if not found:
         return {}
-    key = curves.first_key(results, next(iter(ours)), "grow", "text")
+    first = next(iter(ours))
+    key = curves.first_key(results, first, curves.our_search(results, first), "text")
     assert key
     found["dtype"] = curves.rows(results, key)["dtype"].iloc[0]
     return found | {"published": span(pd.Series(theirs))}
@@ -220,7 +221,7 @@ def criteria(results: Results) -> Table:
 def related(results: Results) -> Table:
     """The published reaches of one vector on PG19, for the models of this run that have any."""
     rows = []
-    for model, curve in headline.one_vector_on_text(results, "grow").items():
+    for model, curve in headline.one_vector_on_text(results).items():
         theirs = published.related()
         theirs = theirs[theirs["model"] == published.listed_as(results, model)]
         row = {"model": model} | dict(
@@ -229,7 +230,9 @@ def related(results: Results) -> Table:
         if len(n50 := published.n50_by_m(published.counterpart(results, model), "pg19")):
             row["Meyer et al."] = number(n50[1])
         if len(row) > 1:
-            rows.append(row | {"our grow": n50_text(pd.Series(curve.columns()))})
+            ours, search = n50_text(pd.Series(curve.columns())), curves.our_search(results, model)
+            steps = results.description.cramming.steps[search]
+            rows.append(row | {"our grow": ours + f", in {steps} steps" * (search != "grow")})
     names = ["model", "Kuratov et al.", "Meyer et al.", "Tarasov et al.", "our grow"]
     caption = (
         "Tokens of natural text from one vector. The first three columns are published, for PG19. "

@@ -11,6 +11,7 @@ import yaml
 from seqreach import bundle
 from seqreach.errors import SeqreachError
 from seqreach.runs.description import Description
+from seqreach.search import sweeps
 
 if TYPE_CHECKING:
     from seqreach.analysis.results import Results
@@ -29,6 +30,7 @@ CONDITIONS: dict[str, Callable[[Description], bool]] = {
         not run.cramming.conditions[name].is_first for name in run.growing
     ),
     "models with an x": lambda run: any(model.x is not None for model in run.models),
+    "a sweep of one setting": lambda run: bool(sweeps.among(run.cramming.searches)),
     "uniform targets": lambda run: any(s.kind == "random" and not s.subset for s in run.sources),
 }
 

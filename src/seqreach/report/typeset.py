@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 import typst
 
-from seqreach.analysis import curves, headline, law, published
+from seqreach.analysis import audits, curves, headline, law, published, tuning
 from seqreach.analysis.results import Results
 from seqreach.bundle import ROOT
 from seqreach.render import labels
-from seqreach.render.markup import span
+from seqreach.render.markup import joined, span
 from seqreach.report import conclusions, facts, products
 from seqreach.runs.description import Description
 from seqreach.settings import Json
@@ -57,6 +57,7 @@ def _products(results: Results, run: Path) -> Json:
     if is_reproduction(results):
         makers = (facts.criteria, facts.related)
         tables = {make.__name__: make(results) for make in makers}
+        tables |= {"audits": trials} if (trials := audits.counts(results.folder)) else {}
         found |= {name: {"caption": t.caption, "grid": t.grid()} for name, t in tables.items()}
     for table in (each for each in found.values() if "grid" in each):
         table["grid"] = [list(map(labels.readable, row)) for row in table["grid"]]
@@ -85,7 +86,7 @@ def _about(results: Results) -> Json:
     if "cramming" in results.stages:
         keys = list(curves.families(results))
     firsts = (name for _, _, name in keys if curves.is_first(results, name))
-    steps = {name: curves.steps_of(results, name) for name in firsts}
+    steps = {_short_name(results, name): curves.steps_of(results, name) for name in firsts}
     counts = (curves.rows(results, key).groupby("m")["target"].nunique() for key in keys)
     return {
         "settings": described.plain(),
@@ -101,9 +102,26 @@ def _about(results: Results) -> Json:
         "caveats": curves.caveats(results),
         "is_cut_short": "paper" in steps and curves.is_cut_short(results, "paper"),
         "steps": {name: _span_of_steps(list(by_m.values())) for name, by_m in steps.items()},
+        "search_versions": _search_versions(results),
+        "sweeps": tuning.summaries(results) if keys else [],
         "targets": span(pd.concat(counts), str) if keys else "",
         **provenance(results),
     }
+
+
+def _short_name(results: Results, search: str) -> str:
+    sweep = curves.sweep_of(results, search)
+    return f"the sweep of {sweep.title}" if sweep else search
+
+
+def _search_versions(results: Results) -> list[str]:
+    """Each curve is of one version, but the curves of merged runs may differ in theirs."""
+    uses: dict[int, dict[str, None]] = {}
+    for record in (each for each in results.records if "search" in each.settings):
+        search, is_knob = record.settings["search"], record.kind == "confined"
+        use = f"the knobs on {record.name}" if is_knob else _short_name(results, search)
+        uses.setdefault(record.settings["search_version"], {})[use] = None
+    return [f"{version} for {joined(list(uses[version]))}" for version in sorted(uses)]
 
 
 def _span_of_steps(steps: list[int | str]) -> str:

@@ -53,7 +53,8 @@ def require_agreement(records: Iterable[Provenance]) -> None:
     for record in records:
         own: Json = {f"the revision of {record.name}": record.revision}
         if search := record.settings.get("search"):
-            use = " for the knobs" if record.kind == "confined" else ""
+            # A knob is compared only with the same model's reach under no knob.
+            use = f" for the knobs of {record.name}" if record.kind == "confined" else ""
             own[f"the version of the {search} search{use}"] = record.settings["search_version"]
             if not use:
                 own[f"the steps of {search} at m = {record.settings['m']}"] = record.settings[
