@@ -5,7 +5,7 @@ $defs:
     properties:
       cells:
         default: 7
-        description: Points a curve
+        description: With `auto` lengths, how many are tried for each curve
         ge: 2
         le: 50
         maximum: 1000000
@@ -14,7 +14,7 @@ $defs:
         type: integer
       spread:
         default: 1.6
-        description: They run from centre / spread to centre × spread
+        description: Those lengths lie within this factor of the pilot's result
         exclusiveMinimum: 0
         gt: 1
         le: 100
@@ -34,7 +34,8 @@ $defs:
     properties:
       rule:
         default: argmax
-        description: '`nearest` assigns a point as the authors'' code does'
+        description: '`nearest` gives a point to the nearest output row, as the released
+          code does'
         enum:
         - argmax
         - nearest
@@ -42,14 +43,14 @@ $defs:
         type: string
       points:
         default: 50000000
-        description: Counted points
+        description: How many points are drawn to count the cells
         maximum: 1000000000000
         minimum: 1000
         title: Points
         type: integer
       shards:
         default: 10
-        description: The jobs that share them
+        description: How many jobs share those points
         le: 1000
         maximum: 1000000
         minimum: 1
@@ -57,7 +58,7 @@ $defs:
         type: integer
       sampled_tokens:
         default: 2000
-        description: Cells whose volume importance sampling estimates
+        description: How many cells are measured by importance sampling
         ge: 2
         maximum: 1000000
         minimum: 1
@@ -65,7 +66,7 @@ $defs:
         type: integer
       points_per_token:
         default: 512
-        description: Its points for each
+        description: The points for each of those cells
         ge: 16
         le: 65536
         maximum: 1000000
@@ -74,7 +75,7 @@ $defs:
         type: integer
       floor:
         default: -60
-        description: The least `ln p`; changing it measures nothing
+        description: The least `ln p` of a cell. A change needs no new measurement.
         exclusiveMaximum: 0
         minimum: -700
         title: Floor
@@ -189,7 +190,8 @@ $defs:
     properties:
       vocabulary:
         default: first_rows
-        description: The rows that the symbols start from; the authors took the first
+        description: 'The symbols'' first embeddings: the model''s `first_rows`, as
+          in the authors'' code, or those of its `letters`'
         enum:
         - first_rows
         - letters
@@ -205,7 +207,7 @@ $defs:
         type: integer
       max_length:
         default: 50
-        description: The longest
+        description: The longest training string
         le: 4096
         maximum: 1000000
         minimum: 1
@@ -213,13 +215,13 @@ $defs:
         type: integer
       learning_rate:
         default: 1.0e-05
-        description: AdamW's, after warm-up
+        description: AdamW's rate after the warm-up
         exclusiveMinimum: 0
         title: Learning Rate
         type: number
       weight_decay:
         default: 0.1
-        description: AdamW's
+        description: AdamW's weight decay
         minimum: 0
         title: Weight Decay
         type: number
@@ -238,7 +240,7 @@ $defs:
         type: integer
       rows:
         default: 2
-        description: Rows a batch
+        description: Rows in a batch
         maximum: 1000000
         minimum: 1
         title: Rows
@@ -250,7 +252,7 @@ $defs:
           type: integer
         - type: 'null'
         default: 2048
-        description: Tokens a row; `null` for one string a row
+        description: Strings are packed into rows of this many tokens, or not if `null`
         title: Row Tokens
       check_every:
         default: 500
@@ -285,7 +287,7 @@ $defs:
         - 800
         - 900
         - 1000
-        description: Of the fresh strings; changing them trains nothing
+        description: The lengths to test. A change needs no new training.
         items:
           maximum: 1000000
           minimum: 1
@@ -296,7 +298,7 @@ $defs:
         type: array
       strings:
         default: 100
-        description: Fresh strings a length
+        description: Strings to test at each length
         maximum: 1000000
         minimum: 1
         title: Strings
@@ -321,12 +323,12 @@ $defs:
         - type: boolean
         - type: string
         default: false
-        description: Put all three in a user's turn of the chat template; text is
-          a system message
+        description: Put the prompt, `before` and `after` in a user's turn of the
+          chat template. Give `true`, or a system message.
         title: Chat
       prompt_first:
         default: false
-        description: Put the prompt before all of that, where PEFT has it
+        description: Put the prompt before everything else, as PEFT does
         title: Prompt First
         type: boolean
       bits:
@@ -355,11 +357,12 @@ $defs:
           type: number
         - type: 'null'
         default: null
-        description: No vector of a prompt is longer than this many median token embeddings
+        description: The largest norm of a prompt's vectors, where the median token's
+          is 1
         title: Max Norm
       targets:
         default: 20
-        description: Targets a curve
+        description: The number of targets in each curve
         le: 10000
         maximum: 1000000
         minimum: 1
@@ -367,7 +370,7 @@ $defs:
         type: integer
       first_target:
         default: 0
-        description: The first one's number, to [measure in pieces](../docs/outputs.md#extending-a-run)
+        description: The number of the first target, to [measure in pieces](../docs/outputs.md#extending-a-run)
         le: 10000
         minimum: 0
         title: First Target
@@ -398,7 +401,7 @@ $defs:
         - 3
         - 4
         - 5
-        description: 'Prompt lengths: one list, or one for each search'
+        description: The numbers of vectors to try
         title: M
       searches:
         default:
@@ -436,7 +439,8 @@ $defs:
             minimum: 1
             type: integer
         default: {}
-        description: Step limits by search, in place of its own; or `auto` if it grows
+        description: 'Step limits, as in `{grow: 600}`. A growing search also takes
+          `auto`.'
         title: Steps
         type: object
       lengths:
@@ -471,8 +475,8 @@ $defs:
               type: array
           type: object
         default: auto
-        description: 'For fixed-length searches: `auto`, a list such as `[auto, 64]`,
-          or one of those for each search'
+        description: The lengths that a fixed-length search tries. `auto` finds them
+          with a pilot, and `[auto, 64]` adds 64 to those.
         title: Lengths
       auto:
         $ref: '#/$defs/Auto'
@@ -482,7 +486,7 @@ $defs:
           pilot_targets: 2
       targets_per_job:
         default: 20
-        description: For growing searches
+        description: How many targets one job of a growing search takes
         maximum: 1000000
         minimum: 1
         title: Targets Per Job
@@ -500,11 +504,11 @@ $defs:
             type: string
           type: object
         default: predicted
-        description: '`given` supplies it as a cue: for all searches, or for each'
+        description: With `given`, the model gets each target's first token as a cue
         title: First Token
       autocast:
         default: none
-        description: Half precision for a float32 model's body, during search alone
+        description: '`fp16` or `bf16` runs the steps of a float32 model under autocast'
         enum:
         - none
         - bf16
@@ -621,8 +625,8 @@ $defs:
         type: array
       max_norm:
         default: []
-        description: Longest vectors, in token embeddings. Empty all three to only
-          predict.
+        description: Limits on the norm. If these three lists are empty, the stage
+          only predicts.
         items:
           exclusiveMinimum: 0
           le: 1000000000.0
@@ -631,7 +635,7 @@ $defs:
         type: array
       m:
         default: 2
-        description: The prompt length for all knobs
+        description: The number of vectors under every knob
         le: 256
         maximum: 1000000
         minimum: 1
@@ -647,7 +651,7 @@ $defs:
         type: integer
       steps:
         default: 300
-        description: Of `grow`, for each of them
+        description: The steps of `grow` for each of those targets
         maximum: 1000000
         minimum: 1
         title: Steps
@@ -942,7 +946,7 @@ $defs:
         type: array
       angle_states:
         default: 20000
-        description: States whose pairs are compared
+        description: How many states are compared in pairs, for the largest angle
         ge: 2
         maximum: 1000000
         minimum: 1
@@ -996,7 +1000,7 @@ properties:
     type: integer
   epsilon:
     default: 0.0009765625
-    description: The bounds' precision; changing it measures nothing
+    description: The bounds' precision. A change needs no new measurement.
     exclusiveMinimum: 0
     ge: 1.0e-30
     le: 1.0e+30

@@ -4,7 +4,6 @@ A part stands between `<!-- name -->` and `<!-- end -->`. A test fails when one 
 """
 
 import contextlib
-import json
 import re
 import tempfile
 import textwrap
@@ -29,6 +28,7 @@ from seqreach.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "results/recorded/main"
+ON_ONE_LINE = {"default_flow_style": True, "sort_keys": False, "width": 1000}
 SHOWN_PRODUCTS = {"figure2", "table1", "figure10", "figure4"}
 
 
@@ -42,13 +42,22 @@ def key_rows(kind: type[Settings], prefix: str = "") -> Iterator[str]:
         if isinstance(field.default, Settings):
             yield from key_rows(type(field.default), f"{prefix}{name}.")
             continue
-        default = json.dumps(defaults.get(name, field.default)).replace('"', "")
-        text = "" if default in ("null", "", "{}", "[]") else f"`{default}`"
+        default = yaml.safe_dump([defaults.get(name, field.default)], **ON_ONE_LINE).strip()[1:-1]
+        text = "" if default in ("null", "''", "{}", "[]") else f"`{default}`"
         yield f"| `{prefix}{name}` | {text} | {field.description} |"
 
 
 def keys() -> str:
     return "\n".join(["| key | default | meaning |", "|---|---|---|", *key_rows(Config)])
+
+
+def targets() -> str:
+    lines = ["| target | shows | needs |", "|---|---|---|"]
+    for name, product in PRODUCTS.items():
+        needs = filter(None, [" and ".join(f"`{stage}`" for stage in product.needs), product.given])
+        kind = "A figure" if product.is_figure else "A table"
+        lines.append(f"| `{name}` | {kind}. {product.summary} | {', with '.join(needs)} |")
+    return "\n".join(lines)
 
 
 def schema() -> str:
@@ -146,10 +155,8 @@ def rule_graph() -> str:
 
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
-    parts = {
-        part.__name__: part
-        for part in (keys, findings, held, audits, verdicts, criteria, blocked_tokens, rule_graph)
-    }
+    of_the_record = (findings, held, audits, verdicts, criteria, blocked_tokens)
+    parts = {part.__name__: part for part in (keys, targets, rule_graph, *of_the_record)}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
     def filled(page: Path) -> str:

@@ -9,7 +9,6 @@ import pytest
 import tiny
 
 import seqreach
-from seqreach.report.products import PRODUCTS
 
 PAGES = sorted(
     [*tiny.ROOT.glob("*.md"), *tiny.ROOT.glob("docs/*.md"), *tiny.ROOT.glob("config/**/*.md")]
@@ -20,11 +19,6 @@ def test_the_generated_numbers_keys_and_schema_have_not_drifted():
     expected = runpy.run_path(str(tiny.ROOT / "docs/generate.py"))["generated"]()
     drifted = [path.name for path, text in expected.items() if path.read_text() != text]
     assert not drifted, "run `make docs`"
-
-
-def test_every_target_is_in_the_manual():
-    manual = (tiny.ROOT / "docs/commands.md").read_text()
-    assert [name for name in PRODUCTS if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -110,9 +110,9 @@ def knobs(results: Results) -> Figure:
     if rows.empty:
         return style.panels(["No knob was measured."])[0]
     groups = rows.groupby(["model", "m"], sort=False)
-    panels = [(*key, own, knob) for key, own in groups for knob in KNOBS if knob in {*own["knob"]}]
+    panels = [(key, own, knob) for key, own in groups for knob in KNOBS if knob in {*own["knob"]}]
     figure, axes = style.grid(len(panels), columns=2 if len(panels) in (2, 4) else 3)
-    for (model, m, own, knob), ax in zip(panels, axes, strict=True):
+    for ((model, m), own, knob), ax in zip(panels, axes, strict=True):
         if knob == "max_norm":
             some = own[own["knob"] == knob].sort_values(knob)
             ax.plot(some[knob], some["ball"], label="the paper's ball", **BALL)

@@ -49,11 +49,13 @@ def blocked(results: Results) -> Table:
             row[f"n50_{name}"] = bounds.n50_ceiling(blocked_share(results, model, lead))
         rows.append(row | {"hard": len(tokens)})
     columns: dict[str, ColumnSpec] = {"model": "model", "never win": "never_wins"}
-    columns |= {"never by 0.001": "blocked_fp32", "by 0.5": "blocked_half", "by 1": "hard"}
-    columns |= {"most n50 in fp32": "n50_fp32", "in half precision": "n50_half"}
+    columns |= {"lead below 0.001": "blocked_fp32", "below 0.5": "blocked_half"}
+    columns |= {"below 1": "hard", "ceiling on n50, for a lead of 0.001": "n50_fp32"}
+    columns |= {"for 0.5": "n50_half"}
     caption = (
-        "Token ids that never win greedy decoding in exact arithmetic, or never lead by this many "
-        "logits, for any prompt of any length. Rounding can still let such a token win. "
+        "How many token ids never win greedy decoding in exact arithmetic, and how many always "
+        "lead by less than these logits, for any prompt of any length. "
+        "Rounding can still let such a token win. "
         "A witness needs a lead of 0.001 in fp32 and of 0.5 in half precision, so "
         "the ordinary tokens among them limit the n50 of uniform targets. A dash means that no "
         "limit is proved. None holds for a model with a repetition penalty or the like."

@@ -236,7 +236,7 @@ CLAIMS = [
     Claim(
         "Natural text reaches further",
         "Section 5, Figure 2c",
-        Test("its slope over that of random targets", (1, math.inf), _natural_over_random),
+        Test("its slope divided by that of random targets", (1, math.inf), _natural_over_random),
         (Test("the same ratio", (1, math.inf), _natural_over_random, True),),
         "Natural text is reached further than random text",
         "ratio of their reaches",
@@ -246,12 +246,12 @@ CLAIMS = [
         "The bound is within a factor of 10",
         "Section 5, Table 1",
         Test(
-            "the ball's bound over the paper's search's slope",
+            "the ball's bound divided by the slope of the paper's search",
             (-math.inf, 10),
             _ball_ratio(True),
             True,
         ),
-        (Test("the same over our search's slope", (-math.inf, 10), _ball_ratio(False), True),),
+        (Test("the same with the slope of our search", (-math.inf, 10), _ball_ratio(False), True),),
         "The theory's upper bound is at most 10 times what search reaches",
         "bound over reach",
         lambda: span(published.models()["ball"]),
@@ -259,9 +259,13 @@ CLAIMS = [
     Claim(
         "Tighter supports shrink the gap",
         "Sections 5.2 and 5.3, Table 1",
-        Test("the largest tighter bound over the ball's", (-math.inf, 1), _tighter_over_ball),
+        Test(
+            "the loosest of the tighter bounds divided by the ball's",
+            (-math.inf, 1),
+            _tighter_over_ball,
+        ),
         # No search was kept inside these sets, so this tests no claim.
-        (Test("the share of witnesses in the cone, and in the box", None, _witnesses_inside),),
+        (Test("the share of witnesses in the cone and in the box", None, _witnesses_inside),),
         "Counting only the region that hidden states really fill lowers that bound",
         "new bound over old",
         lambda: span(published.models().eval("cone / ball")),

@@ -101,7 +101,7 @@ class Shared(Settings):
     preset: Name = Field("quick", description="A file of `config/presets/`")
     seed: Seed = Field(0, description="Seeds every measurement")
     epsilon: Annotated[Positive, Field(ge=1e-30, le=1e30)] = Field(
-        DEFAULT_EPSILON, description="The bounds' precision; changing it measures nothing"
+        DEFAULT_EPSILON, description="The bounds' precision. A change needs no new measurement."
     )
     stages: list[Name] = Field(
         ["cramming", "support", "cells", "copying"],

@@ -53,23 +53,23 @@ class Part(Settings):
 
 
 class Auto(Settings):
-    cells: Annotated[Count, Field(ge=2, le=50)] = Field(7, description="Points a curve")
+    cells: Annotated[Count, Field(ge=2, le=50)] = Field(
+        7, description="With `auto` lengths, how many are tried for each curve"
+    )
     spread: Annotated[Positive, Field(gt=1, le=100)] = Field(
-        1.6, description="They run from centre / spread to centre × spread"
+        1.6, description="Those lengths lie within this factor of the pilot's result"
     )
     pilot_targets: Count = Field(2, description="Targets that the pilot tries")
 
 
 class Cramming(SpaceOptions, Context):
-    targets: TargetCount = Field(20, description="Targets a curve")
+    targets: TargetCount = Field(20, description="The number of targets in each curve")
     first_target: Annotated[Whole, Field(le=MAX_TARGETS)] = Field(
         0,
-        description="The first one's number, "
+        description="The number of the first target, "
         "to [measure in pieces](../docs/outputs.md#extending-a-run)",
     )
-    m: Vectors | dict[Name, Vectors] = Field(
-        DEFAULT_M, description="Prompt lengths: one list, or one for each search"
-    )
+    m: Vectors | dict[Name, Vectors] = Field(DEFAULT_M, description="The numbers of vectors to try")
     searches: Annotated[Distinct[Variant], NAMED] = Field(
         [Variant(name="paper"), Variant(name="tuned")],
         description="Names of [searches, or variants of them](../docs/own-search.md)",
@@ -80,20 +80,22 @@ class Cramming(SpaceOptions, Context):
         "has a `dtype`, and may have a `temperature`",
     )
     steps: dict[Name, Literal["auto"] | Count] = Field(
-        {}, description="Step limits by search, in place of its own; or `auto` if it grows"
+        {}, description="Step limits, as in `{grow: 600}`. A growing search also takes `auto`."
     )
     lengths: Lengths | dict[Name, Lengths] = Field(
         "auto",
-        description="For fixed-length searches: `auto`, a list such as `[auto, 64]`, or one of "
-        "those for each search",
+        description="The lengths that a fixed-length search tries. `auto` finds them with a pilot, "
+        "and `[auto, 64]` adds 64 to those.",
     )
     auto: Auto = Auto()
-    targets_per_job: Count = Field(20, description="For growing searches")
+    targets_per_job: Count = Field(
+        20, description="How many targets one job of a growing search takes"
+    )
     first_token: FirstToken | dict[Name, FirstToken] = Field(
-        "predicted", description="`given` supplies it as a cue: for all searches, or for each"
+        "predicted", description="With `given`, the model gets each target's first token as a cue"
     )
     autocast: Autocast = Field(
-        "none", description="Half precision for a float32 model's body, during search alone"
+        "none", description="`fp16` or `bf16` runs the steps of a float32 model under autocast"
     )
 
     parts: list[Part] = Field(

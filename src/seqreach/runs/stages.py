@@ -44,24 +44,29 @@ class Support(Settings):
         description="Groups of uniform prompts; lengths stop at the context window",
     )
     angle_states: Annotated[Count, Field(ge=2)] = Field(
-        20_000, description="States whose pairs are compared"
+        20_000, description="How many states are compared in pairs, for the largest angle"
     )
 
 
 class Cells(Settings):
-    rule: Rule = Field("argmax", description="`nearest` assigns a point as the authors' code does")
-    points: Annotated[int, Field(ge=1000, le=10**12), AS_NUMBER] = Field(
-        50_000_000, description="Counted points"
+    rule: Rule = Field(
+        "argmax",
+        description="`nearest` gives a point to the nearest output row, as the released code does",
     )
-    shards: Annotated[Count, Field(le=1000)] = Field(10, description="The jobs that share them")
+    points: Annotated[int, Field(ge=1000, le=10**12), AS_NUMBER] = Field(
+        50_000_000, description="How many points are drawn to count the cells"
+    )
+    shards: Annotated[Count, Field(le=1000)] = Field(
+        10, description="How many jobs share those points"
+    )
     sampled_tokens: Annotated[Count, Field(ge=2)] = Field(
-        2000, description="Cells whose volume importance sampling estimates"
+        2000, description="How many cells are measured by importance sampling"
     )
     points_per_token: Annotated[Count, Field(ge=16, le=65_536)] = Field(
-        512, description="Its points for each"
+        512, description="The points for each of those cells"
     )
     floor: Annotated[float, Field(ge=-700, lt=0), AS_NUMBER] = Field(
-        -60, description="The least `ln p`; changing it measures nothing"
+        -60, description="The least `ln p` of a cell. A change needs no new measurement."
     )
     plane: Annotated[
         Distinct[Annotated[Text, Field(max_length=1000)]], Field(min_length=3, max_length=3)
@@ -73,17 +78,20 @@ class Cells(Settings):
 
 class Training(Settings):
     vocabulary: Literal["first_rows", "letters"] = Field(
-        "first_rows", description="The rows that the symbols start from; the authors took the first"
+        "first_rows",
+        description="The symbols' first embeddings: the model's `first_rows`, as in the authors' "
+        "code, or those of its `letters`",
     )
     min_length: Length = Field(5, description="The shortest training string")
-    max_length: Length = Field(50, description="The longest")
-    learning_rate: Positive = Field(1e-5, description="AdamW's, after warm-up")
-    weight_decay: NonNegative = Field(0.1, description="AdamW's")
+    max_length: Length = Field(50, description="The longest training string")
+    learning_rate: Positive = Field(1e-5, description="AdamW's rate after the warm-up")
+    weight_decay: NonNegative = Field(0.1, description="AdamW's weight decay")
     warmup_steps: Whole = Field(100, description="After them the rate falls linearly")
     steps: Count = Field(10_000, description="The most training steps")
-    rows: Count = Field(2, description="Rows a batch")
+    rows: Count = Field(2, description="Rows in a batch")
     row_tokens: Annotated[Count | None, OR_NULL] = Field(
-        2048, description="Tokens a row; `null` for one string a row"
+        2048,
+        description="Strings are packed into rows of this many tokens, or not if `null`",
     )
     check_every: Count = Field(500, description="Steps between the checks that stop training")
     check_strings: Count = Field(12, description="Strings that a check must all copy")
@@ -100,9 +108,9 @@ class Training(Settings):
 class CopyTest(Settings):
     lengths: Distinct[Count] = Field(
         [10, 25, 50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 600, 700, 800, 900, 1000],
-        description="Of the fresh strings; changing them trains nothing",
+        description="The lengths to test. A change needs no new training.",
     )
-    strings: Count = Field(100, description="Fresh strings a length")
+    strings: Count = Field(100, description="Strings to test at each length")
 
 
 class Copying(CopyTest, Training):
@@ -119,10 +127,13 @@ class Law(Settings):
     bits: list[Bits] = Field([1, 2, 3, 4, 8], description="Grids of 2^bits levels a coordinate")
     free: list[Count] = Field([32, 64, 128], description="Free coordinates, at most `m·d`")
     max_norm: list[Norm] = Field(
-        [], description="Longest vectors, in token embeddings. Empty all three to only predict."
+        [],
+        description="Limits on the norm. If these three lists are empty, the stage only predicts.",
     )
-    m: Annotated[Count, Field(le=256)] = Field(2, description="The prompt length for all knobs")
+    m: Annotated[Count, Field(le=256)] = Field(
+        2, description="The number of vectors under every knob"
+    )
     targets: Annotated[Count, Field(le=MAX_TARGETS)] = Field(
         12, description="Uniform targets for each value of a knob"
     )
-    steps: Count = Field(300, description="Of `grow`, for each of them")
+    steps: Count = Field(300, description="The steps of `grow` for each of those targets")

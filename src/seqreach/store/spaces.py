@@ -23,7 +23,7 @@ class SpaceOptions(Settings):
     )
     max_norm: Annotated[Norm | None, OR_NULL] = Field(
         None,
-        description="No vector of a prompt is longer than this many median token embeddings",
+        description="The largest norm of a prompt's vectors, where the median token's is 1",
         exclude_if=lambda limit: limit is None,
     )
 

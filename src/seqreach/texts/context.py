@@ -22,11 +22,12 @@ class Context(Settings):
     after: str = Field("", description="Text between the prompt and the target")
     chat: bool | str = Field(
         False,
-        description="Put all three in a user's turn of the chat template; text is a system message",
+        description="Put the prompt, `before` and `after` in a user's turn of the chat template. "
+        "Give `true`, or a system message.",
     )
     prompt_first: bool = Field(
         False,
-        description="Put the prompt before all of that, where PEFT has it",
+        description="Put the prompt before everything else, as PEFT does",
         exclude_if=lambda first: not first,
     )
 
