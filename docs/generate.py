@@ -95,14 +95,15 @@ def findings() -> str:
     items = [
         f"""1. **One vector holds much more text than was published.** It makes Pythia-160M recite
         {small[0]} tokens of a book, where the paper reports {small[1]}. On Pythia-410M it is
-        {large[0]} against {large[1]}. These figures are in fp32. In half precision, which
-        the paper used, our search reaches {numbers["decoding"]["half_span"]} as far.""",
-        f"""2. **The theoretical limit is still far away.** A vector of Pythia-160M takes
-        {gap["stored"]} bits to store, but the random tokens that our best search gets out of it
-        carry only {gap["reached"]} bits.""",
-        f"""3. **A secret that was trained away can often be brought back.** `seqreach audit` finds
-        it with a prompt that has fewer bits than the secret, so the rest must come from the model.
-        On Pythia-14M it found
+        {large[0]} against {large[1]}. Our models ran in fp32, and the paper searched in half
+        precision. When we search in half precision too, we reach
+        {numbers["decoding"]["half_span"]} as far.""",
+        f"""2. **Most of a vector's bits go unused.** A vector of Pythia-160M takes {gap["stored"]}
+        bits to store. If the text to recite is random, so that the model can guess none of it, our
+        best search gets only {gap["reached"]} bits of it into the vector.""",
+        f"""3. **A secret that was trained away can often be brought back.** `seqreach audit` allows
+        only tiny prompts, with a few coarse numbers that hold fewer bits than the secret. If the
+        secret still comes out, it came from the model. On Pythia-14M the audit found
         {refusing} secrets after the model was trained to refuse, and {harsh} after harsher
         unlearning. It raised a false alarm for {never} secrets that the model never saw.""",
     ]

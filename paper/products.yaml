@@ -21,7 +21,7 @@ figure2:
   module: analysis.curve_figures
   needs: [cramming]
 figure7:
-  summary: n50 against m for the sizes of the first model's family.
+  summary: n50 against m for those of the run's models that are of the first one's family.
   notes: ""
   module: analysis.curve_figures
   needs: [cramming]
@@ -158,7 +158,7 @@ figure3:
   module: analysis.cell_figures
   needs: [cells, support]
 figure11:
-  summary: The median product of n cell volumes for each model, and where it falls below 1 / P.
+  summary: For each model, the length at which the median sequence's share of the prompts falls below one prompt in P, the number of prompts.
   notes: ""
   module: analysis.cell_figures
   needs: [cells, support]
@@ -202,7 +202,7 @@ limits:
   module: analysis.law
   needs: [law]
 ceiling:
-  summary: Uniform targets under the ceiling that the proofs put on every witness, however long.
+  summary: The reach of uniform targets, beside the ceiling that the proofs put on it for any prompt.
   notes: >-
     Left, the share reached, on a log axis, where exponential decay is a straight line. Right, n50
     with 95% intervals. The ceiling holds for the share of all sequences, and a small sample

@@ -128,7 +128,7 @@ class Law(Settings):
     free: list[Count] = Field([32, 64, 128], description="Free coordinates, at most `m·d`")
     max_norm: list[Norm] = Field(
         [],
-        description="Limits on the norm. If these three lists are empty, the stage only predicts.",
+        description="Limits on the norm. With no values for any knob, the stage only predicts.",
     )
     m: Annotated[Count, Field(le=256)] = Field(
         2, description="The number of vectors under every knob"
