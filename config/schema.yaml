@@ -625,8 +625,8 @@ $defs:
         type: array
       max_norm:
         default: []
-        description: Limits on the norm. If these three lists are empty, the stage
-          only predicts.
+        description: Limits on the norm. With no values for any knob, the stage only
+          predicts.
         items:
           exclusiveMinimum: 0
           le: 1000000000.0
