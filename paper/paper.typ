@@ -8,7 +8,9 @@
 #let is-short(name) = rows-of(name) <= 14
 #let in-the-paper = ("held", first-figure, "figure4", "headline", "related", "overview", "decoding", "tuning")
 #let in-the-paper = in-the-paper + ("beside_published",).filter(is-short)
-#let in-the-paper = in-the-paper + if facts.with_lines.len() > 1 or not facts.is_cut_short { ("figure8",) }
+// With one model, figure2 already holds the lines of figure8.
+#let has-lines = facts.with_lines.len() > 1 or not facts.is_cut_short
+#let in-the-paper = in-the-paper + ("figure8",)
 
 #let named(models) = if models.len() == 1 { models.first() } else [#models.len() models]
 
@@ -19,8 +21,10 @@
 
 #pad(x: 1cm)[
   *Abstract.* A transformer of finite precision can emit only so many sequences, whatever its prompt. We test
-  the claims of the paper that proves this on #named(facts.searched), and repeat its own search on
-  #named(facts.repeated). @held says which claims held.
+  the claims of the paper that proves this on #named(facts.searched). #if facts.is_cut_short [
+    We use a search of our own, and the paper's only with fewer steps than its recipe.
+  ] else [We repeat its own search on #named(facts.repeated).]
+  @held says which claims held.
   #given("beside_published", it => [
     We also bring a search of our own. On #it.models, it makes one prompt vector emit a median of #it.span tokens of natural
     text, where the paper reports #it.published. Ours are in #it.dtype, and the paper searched in half precision.
@@ -81,10 +85,10 @@ we give no verdict.
     On #it.models it reaches #it.span times as far, on the curves that both measured#if facts.is_cut_short [, though
     the paper's had fewer steps here than its recipe gives it].
   ])
-  #if "headline" in products [@headline has the reaches of one vector#if "figure8" in in-the-paper and "figure8" in products [, and @figure8 those of more].]
+  #if "headline" in products [@headline has the reaches of one vector#if has-lines and "figure8" in products [, and @figure8 those of more].]
 ]
 #show-product("headline", tallest: 7cm)
-#if "figure8" in in-the-paper { show-product("figure8") }
+#if has-lines { show-product("figure8") }
 
 #if facts.sweeps != () [
   *How much is only a larger step?* #for it in facts.sweeps [
@@ -101,7 +105,7 @@ we give no verdict.
 
 #given("gap", it => [
   *The gap, like for like.* The paper divides its bound by the slope on natural text. But the bound counts uniformly
-  random sequences, and natural text carries fewer bits a token. A bound also limits only the prompts in the set
+  random sequences, and natural text carries fewer bits per token. A bound also limits only the prompts in the set
   that it counts. So we take the tightest bound whose set holds every witness, and divide it by the most bits of
   uniform tokens that a vector carried. On #it.models the bound is #it.span times as large#see("gap").
 ])
@@ -133,7 +137,8 @@ we give no verdict.
   #given("stopped", it => [At $m$ = #it.m, #it.ended of #it.targets searches end just before such an id#see("ceiling").])
 ]
 
-#if "knobs" in facts.numbers or "predicted" in facts.numbers [
+#let has-law = ("knobs", "norms", "predicted").any(name => name in facts.numbers)
+#if has-law [
   *What limits a reach.* The bounds put the limit down to precision. The _dimension law_ puts it down to dimension: each target token
   confines the model's state to a cone, and uses up some of the prompt's $m d$ coordinates (Cover, 1965; Amelunxen et
   al., 2014).
@@ -141,9 +146,9 @@ we give no verdict.
     On #it.models, half of the coordinates keep #it.span of the reach. As the bits of each coordinate fall from 16, the reach keeps
     #it.bits#see("knobs").
   ])
-  #given("norms", it => [On #it.models, vectors no longer than a token's embedding keep #it.span of the reach.])
+  #given("norms", it => [On #it.models, vectors with the norm of a token's embedding keep #it.span of the reach on random tokens.])
   #given("predicted", it => [
-    A text's surprisal predicts its reach with a median error of #it.span a model#see("predicted"), given a budget of
+    A text's surprisal predicts its reach with a median error of #it.span, depending on the model#see("predicted"), given a budget of
     bits that we fitted on Pythia-14M, 70M and 160M and SmolLM2-135M. The search uses that prediction to size its first window and to choose
     which reaches it tries again, so the error may look smaller than it is.
   ])
@@ -178,7 +183,7 @@ memorisation. Grivas et al. (2022) look for tokens that never win with a linear 
 
 - A search that fails does not show that no prompt exists. The true limit may lie anywhere between a reach and a bound.
   #given("effort", it => [Of #it.searches growing searches, #it.ended ended because their steps ran out.])
-- The verdicts speak of this run alone, with its #facts.targets targets a curve.
+- The verdicts speak of this run alone, with its #facts.targets targets per curve.
   #if settings.preset != "paper" [It is not the paper's experiment, which has eleven models of up to 3 billion parameters.]
 - The paper's bounds rest on a sampled support of output states, while its theorem packs input prompts.
 - We had the paper's main text and its code, but not its appendices. Its $n_50$ are read off its figures, and we have
@@ -217,13 +222,13 @@ A cone or a box lies inside the ball by construction, so a tighter bound can har
   set text(8.5pt)
   set par(hanging-indent: 1.2em, spacing: 0.55em, leading: 0.45em)
   [
-    Amelunxen, Lotz, McCoy and Tropp (2014). Living on the edge: phase transitions in convex programs with random data. _Information and Inference_ 3(3).
+    #if has-law [Amelunxen, Lotz, McCoy and Tropp (2014). Living on the edge: phase transitions in convex programs with random data. _Information and Inference_ 3(3).]
 
-    Carlini, Liu, Erlingsson, Kos and Song (2019). The secret sharer: evaluating and testing unintended memorization in neural networks. _USENIX Security_.
+    #if "audits" in products [Carlini, Liu, Erlingsson, Kos and Song (2019). The secret sharer: evaluating and testing unintended memorization in neural networks. _USENIX Security_.]
 
-    Chen, Szyller, Xu and Himayat (2025). Soft token attacks cannot reliably audit unlearning in large language models. arXiv 2502.15836.
+    #if "audits" in products [Chen, Szyller, Xu and Himayat (2025). Soft token attacks cannot reliably audit unlearning in large language models. arXiv 2502.15836.]
 
-    Cover (1965). Geometrical and statistical properties of systems of linear inequalities with applications in pattern recognition. _IEEE Transactions on Electronic Computers_ EC-14(3).
+    #if has-law [Cover (1965). Geometrical and statistical properties of systems of linear inequalities with applications in pattern recognition. _IEEE Transactions on Electronic Computers_ EC-14(3).]
 
     Grivas, Bogoychev and Lopez (2022). Low-rank softmax can have unargmaxable classes in theory but rarely in practice. _ACL_.
 
@@ -231,7 +236,7 @@ A cone or a box lies inside the ball by construction, so a tighter bound can har
 
     Kuratov, Arkhipov, Bulatov and Burtsev (2025). Cramming 1568 tokens into a single vector and back again: exploring the limits of embedding space capacity. _ACL_.
 
-    Land and Bartolo (2024). Fishing for Magikarp: automatically detecting under-trained tokens in large language models. arXiv 2405.05417.
+    #if ran("proofs") [Land and Bartolo (2024). Fishing for Magikarp: automatically detecting under-trained tokens in large language models. arXiv 2405.05417.]
 
     Meyer, Michelessa, Chaux and Tan (2026). How many different outputs can a transformer generate? _ICML_. arXiv 2605.22223.
 

@@ -75,7 +75,7 @@
   *Hardware:* #listed(facts.devices)\; #facts.measurements measurements took #facts.hours job-hours.
   *Software:* #listed(facts.versions). *Seed:* #settings.seed. *Stages:* #listed(settings.stages).
   #if ran("cramming") [
-    *Targets:* #facts.targets a curve, from #listed(facts.sources). *Steps:*
+    *Targets:* #facts.targets per curve, from #listed(facts.sources). *Steps:*
     #listed(facts.steps.pairs().map(((name, steps)) => steps + " for " + name)).
     *Versions of the searches:* #facts.search_versions.join("; ").
     *Decoding:* #facts.decoding.join("; ").

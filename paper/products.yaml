@@ -194,7 +194,7 @@ knobs:
   summary: The mean reach of uniform targets when the prompt is restricted.
   notes: >-
     The count is an exact bound. The law is an estimate that knows only the free coordinates. Where
-    the vectors' length is limited, the paper's ball is its bound for that radius.
+    the vectors' norm is limited, the paper's ball is its bound for that radius.
   module: analysis.law
   needs: [law]
 limits:

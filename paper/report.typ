@@ -29,14 +29,14 @@ that half the texts reach. A search that fails proves nothing, so each reach is 
 
 #section("Upper bounds", (..if facts.searched.len() > 1 { ("overview",) }, "upper_bounds", "gap", "cell_volumes", "exact_count"))[
   A model of finite precision can tell only so many prompts apart, which limits how many uniformly random
-  tokens a vector can add. Natural text carries fewer bits a token, and may pass such a bound.
+  tokens a vector can add. Natural text carries fewer bits per token, and may pass such a bound.
   #given("gap", it => [Counting allows a vector #it.span times the bits that search put in one.])
 ]
 
 #section("What limits a reach", ("predicted", "knobs"))[
   #given("predicted", it => [A text's surprisal predicts its reach with a median error of #it.span. The prediction also sizes the search's first window, so the two are not independent.])
   #given("knobs", it => [Half of a prompt's coordinates keep #it.span of the reach. By the bits of each coordinate, it keeps #it.bits.])
-  #given("norms", it => [Vectors no longer than a token's embedding keep #it.span.])
+  #given("norms", it => [Vectors with the norm of a token's embedding keep #it.span.])
 ]
 
 #section("Tokens that no witness can hold", ("blocked", "blocked_tokens", "ceiling"))[

@@ -148,7 +148,7 @@ def precision(results: Results) -> Table:
             | {f"paid_{name}": value / states["dim"] / np.log(2) for name, value in paid.items()}
         )
     caption = (
-        "The bits a coordinate that witnesses need, as a median and a range, beside the bits that "
+        "The bits per coordinate that witnesses need, as a median and a range, beside those that "
         f"each bound pays for. {MAX_BITS + 1} means more than {MAX_BITS}."
     )
     paying = {bounds.NAMES[name]: f"paid_{name}" for name in PAYING_BOUNDS}

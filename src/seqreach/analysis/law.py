@@ -15,8 +15,8 @@ from seqreach.stats import bounds, cones, paired
 from seqreach.stats.families import FAMILY
 from seqreach.stats.prediction import Error
 
-KNOBS = {"bits": "bits a coordinate", "free": "free coordinates"}
-KNOBS["max_norm"] = "longest vector (token embeddings)"
+KNOBS = {"bits": "bits per coordinate", "free": "free coordinates"}
+KNOBS["max_norm"] = "largest norm (token embeddings)"
 BALL: Look = {"color": "black", "linestyle": "--"}
 UNLIMITED: Look = {"color": "0.6", "linewidth": 0.8}
 

@@ -94,7 +94,7 @@ def exact_bounds(results: Results) -> Table:
     for name, title in titles.items():
         columns |= {f"{kind} {title}": f"{kind}_{name}" for kind in ("sampled", "exact")}
     caption = (
-        "The paper's bounds in tokens a vector, on the sampled support and on the exact one. The "
+        "The paper's bounds in tokens per vector, on the sampled support and on the exact one. The "
         "final norm keeps every last state inside the exact one."
     )
     return Table(caption, rows, columns)

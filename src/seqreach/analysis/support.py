@@ -71,7 +71,7 @@ def figure9(results: Results) -> Figure:
             slopes = [bounds.slope(each[name], support["vocab"].iloc[0]) for each in counts]
             ax.plot(support["length"], slopes, label=bounds.NAMES[name], **style.look(index))
         style.log_axis(ax, "x", base=2)
-        ax.set(xlabel=LENGTH_LABEL, ylabel="tokens a vector", ylim=(0, 1.1 * ax.dataLim.ymax))
+        ax.set(xlabel=LENGTH_LABEL, ylabel="tokens per vector", ylim=(0, 1.1 * ax.dataLim.ymax))
     style.share(axes.values())
     style.legend_of(ax)
     return figure

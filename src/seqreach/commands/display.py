@@ -18,7 +18,9 @@ def export(answer: Json) -> str:
 
 
 def bound(answer: Json) -> str:
-    slopes = [{"bound": name, "tokens a vector": value} for name, value in answer["slopes"].items()]
+    slopes = [
+        {"bound": name, "tokens per vector": value} for name, value in answer["slopes"].items()
+    ]
     notes = [f"For prompts of any length the limit is 10^{answer['log10_any_length']:.0f} tokens."]
     if cells := answer.get("log_cell_share"):
         notes.append(
