@@ -58,7 +58,11 @@ def rules_run(printed):
 
 def test_three_models_reach_every_figure_and_table_and_the_pdf(finished):
     run = finished[0] / "results/tiny"
-    assert {path.stem for path in run.glob("figures/*.png")} == FIGURES - {"decoding", "reproduced"}
+    assert {path.stem for path in run.glob("figures/*.png")} == FIGURES - {
+        "decoding",
+        "reproduced",
+        "tuning",
+    }
     assert {path.stem for path in run.glob("tables/*.tex")} == PRODUCTS.keys() - FIGURES
     text = tiny.pdf_text(run / "paper.pdf")
     assert text.startswith("What these models can reach") and "Figure 1. n50 against each" in text

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -179,18 +180,22 @@ def test_the_record_holds_what_its_config_asks_for_and_no_more(here):
     (here / "results/recorded").symlink_to(RECORDED)
     (here / "config").symlink_to(tiny.ROOT / "config")
     config, run = resolve(design), seqreach.load(RECORDED / "main")
-    curves = config.cramming.curves(
-        *([e.name for e in es] for es in (config.models, config.sources))
-    )
+    parts = [Path(each).name for each in design["include"] if "parts" in each]
+    designs = [yaml.safe_load((here / f"config/record/{name}.yaml").read_text()) for name in parts]
     asked = [
-        (c.model, c.source, c.condition.name, c.m, target) for c in curves for target in c.numbers
+        (c.model, c.source, c.condition.name, c.m, target)
+        for each in [config, *(resolve(part) for part in designs if "law" not in part)]
+        for c in each.cramming.curves(*([e.name for e in es] for es in (each.models, each.sources)))
+        for target in c.numbers
     ]
     found = run.data["reaches"][["model", "source", "search", "m", "target"]]
     assert sorted(asked) == sorted(found.itertuples(index=False, name=None))
     stored = description.read(RECORDED / "main")
     assert (stored.seed, stored.support) == (config.seed, config.support)
-    for name, frozen in seqreach.load(RECORDED / "frozen").data.items():
-        assert frozen.empty or len(frozen.merge(run.data[name][frozen.columns])) == len(frozen)
+    for included in design["include"]:
+        for name, rows in seqreach.load(included).data.items():
+            rows = rows.dropna(axis=1, how="all")
+            assert rows.empty or len(rows.merge(run.data[name][rows.columns])) == len(rows), name
 
 
 def test_every_reach_of_our_own_texts_has_its_witness_and_no_other_is_shipped():
