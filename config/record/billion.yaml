@@ -2,7 +2,7 @@
 # longer too, so the search has a third of its usual steps.
 preset: survey
 run: billion
-stages: [cramming, support]
+stages: [cramming]
 models:
   - {name: pythia-1b, path: EleutherAI/pythia-1b, revision: f73d7dcc545c8bd326d8559c8ef84ffe92fea6b2, billions: 1}
 sources: [pg19-excerpts]

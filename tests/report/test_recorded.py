@@ -17,6 +17,8 @@ import yaml
 from pypdf import PdfReader
 
 import seqreach
+from seqreach.analysis import headline
+from seqreach.analysis.results import Results
 from seqreach.report import typeset
 from seqreach.runs import description
 from seqreach.runs.config import resolve
@@ -111,6 +113,19 @@ def test_the_order_in_which_runs_were_merged_does_not_order_the_tables(tmp_path)
     ours, recorded = (seqreach.load(at).tables for at in (tmp_path, tiny.recorded("typed")))
     for name in ("n50", "typed_prompts"):
         pd.testing.assert_frame_equal(ours[name], recorded[name])
+
+
+def test_a_search_that_had_other_texts_gets_no_bar_beside_ours(tmp_path):
+    shutil.copytree(RECORDED / "main/data", tmp_path / "data")
+    for name in ("cramming.csv", "reaches.csv"):
+        rows = pd.read_csv(tmp_path / "data" / name, dtype=str, keep_default_na=False)
+        rows.loc[(rows["search"] == "paper") & (rows["source"] != "words"), "source"] = "prose"
+        rows.to_csv(tmp_path / "data" / name, index=False)
+    before, after = (
+        list(headline.bars(Results(at / "data", description.read(at)))["pythia-160m"])
+        for at in (RECORDED / "main", tmp_path)
+    )
+    assert set(before) - set(after) == {headline.TITLES["paper"]} and "our search" in after
 
 
 def test_a_run_of_format_1_is_redrawn_whole_for_another_epsilon(here):

@@ -15,13 +15,24 @@ TITLES = {"paper": "the paper's search, as we ran it", "grow": "our search"}
 
 
 def one_vector_on_text(results: Results, search: str | None = None) -> dict[str, Curve]:
-    """Each model's curve on its first source of natural text, by this search or by ours."""
+    """Each model's curve on its first source of natural text, by this search or by ours.
+
+    A search that had only other texts is left out, since a bar does not name its source.
+    """
     found = {}
     for model in results.models("cramming"):
-        key = curves.first_key(results, model, search or curves.our_search(results, model), "text")
-        if key and (curve := curves.families(results)[key].curves.get(1)):
+        key = (model, _first_text(results, model), search or curves.our_search(results, model))
+        family = curves.families(results).get(key)
+        if family and (curve := family.curves.get(1)):
             found[model] = curve
     return found
+
+
+def _first_text(results: Results, model: str) -> str:
+    """Of our search, or else of any."""
+    searches = [curves.our_search(results, model), *curves.soft_searches(results, model)]
+    keys = (curves.first_key(results, model, search, "text") for search in searches)
+    return next((key[1] for key in keys if key), "")
 
 
 def bars(results: Results) -> dict[str, dict[str, Curve | float]]:
