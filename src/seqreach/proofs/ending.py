@@ -141,6 +141,8 @@ def _computes(module: nn.Module, ending: Ending) -> bool:
     u = noise.double().numpy()[0]
     u = u - u.mean(1, keepdims=True) * ending.is_centred
     expected = ending.gain * u / np.sqrt((u**2).mean(1, keepdims=True))
+    if not expected.any():  # a gain of zero, which no state could show
+        return False
     tolerance = 1e-5 * (abs(expected).max() + abs(ending.shift).max())
     for size in (1e4, 30, 1, 0.03, 1e-3):
         try:

@@ -37,13 +37,8 @@ def read(path: Path) -> pd.DataFrame:
 def _read_csv(path: Path) -> pd.DataFrame:
     if not path.read_bytes().endswith(b"\n"):
         raise ValueError("its last row is cut short")
-    table = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(TEXT_COLUMNS, "str"),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    )
+    as_text = dict.fromkeys(TEXT_COLUMNS, "str")
+    table = pd.read_csv(path, dtype=as_text, keep_default_na=False, na_values=[""])
     if "model" not in table:
         raise ValueError("it has no column named model, with commas between its columns")
     return table
