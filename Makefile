@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Snakefile rules workflow/Snakefile
 
-.PHONY: reproduce record paper-search setup test lint test-slow test-slurm test-install test-gpu bench-gpu pack-gpu bench docs transcripts pictures format
+.PHONY: reproduce record paper-search long-witnesses setup test lint test-slow test-slurm test-install test-gpu bench-gpu pack-gpu bench docs transcripts pictures format
 
 reproduce: setup
 	$(BIN)/seqreach run --cores all
@@ -31,6 +31,15 @@ results/recorded/paper-search/%: | setup
 	set -- $(subst -, ,$*); $(BIN)/snakemake tidy_cramming --cores 1 --configfile config/record/paper-search.yaml \
 		--config run=paper-search-$* "cramming={m: [$$1], lengths: [$$2], first_target: $$3}"
 	mkdir -p $@ && cp -r results/paper-search-$*/data $@
+
+# Witnesses for the largest models, named model.dtype.passage. Each has the steps of its headline.
+LONG := $(foreach model,pythia-410m pythia-1b,$(addprefix $(model).,float32.clocks float32.orchard float16.clocks))
+long-witnesses: $(LONG:%=results/recorded/long/%.safetensors)
+results/recorded/long/pythia-1b.%: STEPS := --steps 100
+results/recorded/long/%.safetensors: | setup
+	mkdir -p $(@D)
+	set -- $(subst ., ,$*); $(BIN)/seqreach limit EleutherAI/$$1 --dtype $$2 $(STEPS) \
+		--text config/long-prose/$$3.txt --out $@
 
 setup: .venv/installed
 

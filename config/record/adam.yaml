@@ -12,6 +12,9 @@ cramming:
     - {name: adam-0.1, class: "config.record.adam:Adam", learning_rate: 0.1}
     - {name: adam-0.3, class: "config.record.adam:Adam", learning_rate: 0.3}
     - {name: adam-1, class: "config.record.adam:Adam", learning_rate: 1}
+    # Added when the best of the rates above proved to be the largest.
+    - {name: adam-3, class: "config.record.adam:Adam", learning_rate: 3}
+    - {name: adam-10, class: "config.record.adam:Adam", learning_rate: 10}
   decoding: [{dtype: float32}]
   m: [1]
   targets: 6
