@@ -18,6 +18,7 @@
   billions: 0.41
 - name: pythia-1b
   path: EleutherAI/pythia-1b
+  revision: f73d7dcc545c8bd326d8559c8ef84ffe92fea6b2
   billions: 1
 - name: pythia-1.4b
   path: EleutherAI/pythia-1.4b

@@ -2,8 +2,13 @@
 preset: survey
 run: main
 stages: [cramming, support, law, proofs]
-# The paper's search, the cells, copying, the knobs and the census, as they were measured.
-include: [results/recorded/frozen]
+include:
+  # The paper's search, the cells, copying, the knobs and the census, as they were measured.
+  - results/recorded/frozen
+  # Each of these has its design in config/record/.
+  - results/recorded/parts/adam
+  - results/recorded/parts/billion
+  - results/recorded/parts/norms
 
 models: [pythia-160m, pythia-14m, pythia-70m, pythia-410m, smollm2-135m, gpt2]
 sources:

@@ -21,7 +21,7 @@
 
 #pad(x: 1cm)[
   *Abstract.* A transformer of finite precision can emit only so many sequences, whatever its prompt. We test
-  the claims of the paper that proves this on #named(facts.searched). #if facts.is_cut_short [
+  the claims of the paper that proves this on #named(facts.judged). #if facts.is_cut_short [
     We use a search of our own, and the paper's only with fewer steps than its recipe.
   ] else [We repeat its own search on #named(facts.repeated).]
   @held says which claims held.
@@ -95,7 +95,7 @@ we give no verdict.
     #if it.origin == "config.record.adam:Adam" [
       We kept the loss and the window of `grow`, put Adam in place of its step,
     ] else [We took the search #raw(it.title)]
-    and tried each #it.setting from #it.first to #it.last on #it.model#see("tuning"). Its $n_50$ is #it.first_n50 at #it.first,
+    and varied its #it.setting from #it.first to #it.last on #it.model#see("tuning"). Its $n_50$ is #it.first_n50 at #it.first,
     and #it.best_n50 at the best, #it.best.
     #if "ratio" in it [On the same #it.pairs texts, that is #it.ratio times the mean reach of `grow`.]
   ]

@@ -3,8 +3,7 @@
 preset: survey
 run: billion
 stages: [cramming]
-models:
-  - {name: pythia-1b, path: EleutherAI/pythia-1b, revision: f73d7dcc545c8bd326d8559c8ef84ffe92fea6b2, billions: 1}
+models: [pythia-1b]
 sources: [pg19-excerpts]
 
 cramming:

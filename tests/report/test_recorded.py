@@ -36,7 +36,7 @@ def test_effort_leaves_out_a_search_that_tried_each_target_at_one_length():
     def drawn(run):
         return [text.get_text() for text in seqreach.load(run).figures["effort"].legends[0].texts]
 
-    assert drawn(RECORDED / "main") == ["grow search"]
+    assert "grow search" in (ours := drawn(RECORDED / "main")) and "paper search" not in ours
     assert drawn(tiny.recorded("cpu")) == ["paper search", "tuned search"]
 
 
@@ -83,6 +83,14 @@ def test_the_longest_witnesses_claim_what_the_manual_says(name):
     witnesses = Witnesses.load(RECORDED / f"{name}.safetensors")
     assert list(witnesses.claimed_lengths) == list(map(int, re.findall(r"\d+", said)))
     assert witnesses.prompts.shape[1:] == (1, 768)
+
+
+def test_the_manual_lists_each_long_witness_with_its_reach():
+    manual, paths = (tiny.ROOT / "docs/results.md").read_text(), sorted(RECORDED.glob("long/*"))
+    listed = re.findall(r"\| `long/(.*)` \| (\d+) tokens", manual)
+    assert paths and sorted(listed) == [
+        (path.name, str(Witnesses.load(path).claimed_lengths[0])) for path in paths
+    ]
 
 
 def test_the_recorded_gap_is_the_bit_count_over_what_one_vector_reached():
@@ -156,7 +164,7 @@ def test_the_paper_is_short_leads_with_the_reproduced_curves_and_numbers_in_orde
     assert length <= 6 and "Figure 1. The share of targets that the paper" in " ".join(pages[:2])
     assert "Table 1. Whether each of the paper" in pages[0] and "6 Conclusion" in " ".join(pages)
     abstract = pages[0].partition("Abstract.")[2].partition("Table 1. ")[0]
-    assert "88.9 to 94.2" in abstract  # the published reaches of Pythia-160M and 410M
+    assert "88.9 to 210" in abstract  # the published reaches of Pythia-160M and 1B
     assert "on 6 models" in abstract and "Ours are in float32" in abstract
     assert "excludes the published" in " ".join(pages) and "grow@" not in " ".join(pages)
     paper = " ".join(pages[:length])

@@ -13,6 +13,7 @@ from seqreach.analysis import audits, tuning
 from seqreach.analysis.gap_tables import table1
 from seqreach.analysis.results import Results
 from seqreach.report import facts
+from seqreach.report.verdicts import claims
 from seqreach.runs import description, merging
 from seqreach.runs.description import Provenance
 from seqreach.search import sweeps
@@ -89,7 +90,8 @@ def test_a_sweep_crowds_no_other_figure_and_keeps_its_rows(swept):
     assert len(run.figures["headline"].axes[0].patches) == 1
     assert not [ax for ax in run.figures["figure2"].axes if "size-" in ax.get_title()]
     assert run.tables["n50"]["search"].nunique() == run.tables["table1"]["search"].nunique() == 4
-    assert "size-" not in table1(swept).markdown()
+    assert "size-" not in table1(swept).markdown() + claims(swept).markdown()
+    assert "size-4" in set(claims(swept).numbers["search"])
 
 
 def test_grow_with_fewer_steps_stands_beside_the_published_numbers_and_says_so(here):

@@ -88,10 +88,12 @@ def _about(results: Results) -> Json:
     firsts = (name for _, _, name in keys if curves.is_first(results, name))
     steps = {_short_name(results, name): curves.steps_of(results, name) for name in firsts}
     counts = (curves.rows(results, key).groupby("m")["target"].nunique() for key in keys)
+    judged = dict.fromkeys(model for model, _, search in keys if search in ("paper", "grow"))
     return {
         "settings": described.plain(),
         "names": results.models(),
         "searched": results.models("cramming"),
+        "judged": list(judged) or results.models("cramming"),
         "with_lines": _with_lines(results),
         "repeated": list(dict.fromkeys(model for model, _, search in keys if search == "paper")),
         "sources": [labels.readable(source.title) for source in results.sources.values()],

@@ -65,10 +65,10 @@ def judged(results: Results) -> pd.DataFrame:
 def claims(results: Results) -> Table:
     """The file has one row a case. People are shown the two tests side by side."""
     every, shown_rows = judged(results), []
+    shown = curves.outside_sweeps(results, [name for name in set(every["search"]) if name])
     for claim, rows in every[every["verdict"] != ""].groupby("claim", sort=False):
-        for search in sorted(
-            set(rows["search"]), key=lambda name: (name not in ("", "paper"), name)
-        ):
+        searches = [name for name in set(rows["search"]) if not name or name in shown]
+        for search in sorted(searches, key=lambda name: (name not in ("", "paper"), name)):
             own = rows[rows["search"] == search]
             sides = {title: tally(own[own["test"] == kind]) for kind, title in TESTS.items()}
             shown_rows.append({"claim": claim, "search": search} | sides)
