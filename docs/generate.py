@@ -79,12 +79,10 @@ def recorded() -> Results:
 
 def findings() -> str:
     numbers, reaches = facts.numbers(recorded()), headline.bars(recorded())
-    small, large = (
-        [
-            f"{getattr(own[name], 'limit', own[name]):.0f}"
-            for name in ("our search", headline.PUBLISHED)
-        ]
-        for own in (reaches["pythia-160m"], reaches["pythia-410m"])
+    ours = headline.one_vector_on_text(recorded())
+    small, middle, large = (
+        (f"{ours[model].limit:.0f}", f"{reaches[model][headline.PUBLISHED]:.0f}")
+        for model in ("pythia-160m", "pythia-410m", "pythia-1b")
     )
     gap, trials = numbers["one_gap"], audit_trials.counts(RECORD / "data").numbers
     trial = trials.query("model == 'EleutherAI/pythia-14m'").set_index("stage")
@@ -95,8 +93,9 @@ def findings() -> str:
     items = [
         f"""1. **One vector holds much more text than was published.** It makes Pythia-160M recite
         {small[0]} tokens of a book, where the paper reports {small[1]}. On Pythia-410M it is
-        {large[0]} against {large[1]}. Our models ran in fp32, and the paper searched in half
-        precision. When we search in half precision too, we reach
+        {middle[0]} against {middle[1]}, and on Pythia-1B {large[0]} against {large[1]}. Our
+        models ran in fp32, and the paper searched in half precision. When we search smaller
+        models in half precision too, we reach
         {numbers["decoding"]["half_span"]} as far.""",
         f"""2. **Most of a vector's bits go unused.** A vector of Pythia-160M takes {gap["stored"]}
         bits to store. If the text to recite is random, so that the model can guess none of it, our
@@ -126,9 +125,7 @@ def audits() -> str:
 
 
 def verdicts() -> str:
-    """Of the two searches that the claims are about."""
-    lines = markdown(claims(recorded())).split("\n")
-    return "\n".join(line for line in lines if not re.match(r"\|[^|]*\| (adam|grow|paper)-", line))
+    return markdown(claims(recorded()))
 
 
 def criteria() -> str:
