@@ -93,7 +93,7 @@ def _about(results: Results) -> Json:
         "settings": described.plain(),
         "names": results.models(),
         "searched": results.models("cramming"),
-        "judged": list(judged) or results.models("cramming"),
+        "judged": list(judged),
         "with_lines": _with_lines(results),
         "repeated": list(dict.fromkeys(model for model, _, search in keys if search == "paper")),
         "sources": [labels.readable(source.title) for source in results.sources.values()],
