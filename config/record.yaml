@@ -29,16 +29,14 @@ cramming:
     # The claims.
     - {models: [pythia-14m], sources: [pg19-excerpts, random], m: [1, 2, 3, 4, 5], targets: 24}
     - {models: [pythia-70m], sources: [pg19-excerpts, random], m: [1, 2, 3], targets: 12}
-    - {models: [pythia-160m], sources: [pg19-excerpts], m: [1, 2, 3]}
-    - {models: [pythia-160m], sources: [random], m: [1, 2, 3], targets: 8}
+    - {models: [pythia-160m], sources: [pg19-excerpts, random], m: [1, 2, 3], targets: 8}
     - {models: [pythia-160m], sources: [words]}
-    - {models: [smollm2-135m, gpt2], sources: [pg19-excerpts]}
-    - {models: [smollm2-135m, gpt2], sources: [random], targets: 8}
+    - {models: [smollm2-135m, gpt2], sources: [pg19-excerpts, random], targets: 8}
     # Witnesses of prose that can be shipped.
     - {models: [pythia-14m, pythia-70m], sources: [prose], targets: 12}
     - {models: [pythia-160m, smollm2-135m, gpt2], sources: [prose]}
     # A second of the paper's models.
-    - {models: [pythia-410m], sources: [pg19-excerpts]}
+    - {models: [pythia-410m], sources: [pg19-excerpts], targets: 8}
     # What precision and sampling cost.
     - models: [pythia-70m]
       sources: [prose]
