@@ -29,7 +29,9 @@ cramming:
     # The claims.
     - {models: [pythia-14m], sources: [pg19-excerpts, random], m: [1, 2, 3, 4, 5], targets: 24}
     - {models: [pythia-70m], sources: [pg19-excerpts, random], m: [1, 2, 3], targets: 12}
-    - {models: [pythia-160m], sources: [pg19-excerpts, random], m: [1, 2, 3], targets: 8}
+    - {models: [pythia-160m], sources: [pg19-excerpts], targets: 8}
+    - {models: [pythia-160m], sources: [pg19-excerpts], m: [2, 3]}
+    - {models: [pythia-160m], sources: [random], m: [1, 2, 3], targets: 8}
     - {models: [pythia-160m], sources: [words]}
     - {models: [smollm2-135m, gpt2], sources: [pg19-excerpts, random], targets: 8}
     # Witnesses of prose that can be shipped.
