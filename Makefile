@@ -10,7 +10,7 @@ reproduce: setup
 # Witnesses hold their targets, so those of the books and the word list are not kept.
 KEPT := data figures tables paper.pdf provenance.json measurements/prove/pythia-14m-* \
 	measurements/reach/*/prose measurements/reach/*/random measurements/reach/*/many
-PARTS := billion adam norms
+PARTS := billion adam more-books norms
 record: $(PARTS:%=results/recorded/parts/%) setup
 	$(BIN)/seqreach run --cores all --configfile config/record.yaml
 	rm -rf results/recorded/main && mkdir results/recorded/main

@@ -8,6 +8,7 @@ include:
   # Each of these has its design in config/record/.
   - results/recorded/parts/adam
   - results/recorded/parts/billion
+  - results/recorded/parts/more-books
   - results/recorded/parts/norms
 
 models: [pythia-160m, pythia-14m, pythia-70m, pythia-410m, smollm2-135m, gpt2]
@@ -23,7 +24,7 @@ cramming:
   searches: [grow]
   decoding: [{dtype: float32}]
   targets: 4
-  targets_per_job: 2
+  targets_per_job: 12
   m: [1]
   parts:
     # The claims.
@@ -38,7 +39,7 @@ cramming:
     - {models: [pythia-14m, pythia-70m], sources: [prose], targets: 12}
     - {models: [pythia-160m, smollm2-135m, gpt2], sources: [prose]}
     # A second of the paper's models.
-    - {models: [pythia-410m], sources: [pg19-excerpts], targets: 8}
+    - {models: [pythia-410m], sources: [pg19-excerpts], targets: 6}
     # What precision and sampling cost.
     - models: [pythia-70m]
       sources: [prose]

@@ -242,7 +242,7 @@ def test_the_recorded_witnesses_and_proofs_of_the_smallest_model_verify(monkeypa
     patterns = ("reach/pythia-14m/prose/*/*", "reach/pythia-14m/many/*/*-m64-*", "prove/*")
     files = [path for each in patterns for path in (RECORDED / "main/measurements").glob(each)]
     command = [sys.executable, "-m", "seqreach", "verify", *files]
-    assert len(files) == 5 and subprocess.run(command).returncode == 0
+    assert len(files) == 3 and subprocess.run(command).returncode == 0
 
 
 def test_the_ceiling_is_drawn_and_told_where_the_searches_met_it():
