@@ -23,13 +23,14 @@ results/recorded/parts/%: | setup
 	$(BIN)/seqreach run $(TARGETS) --cores all --configfile config/record/$*.yaml
 	mkdir -p $@ && cp -r results/$*/data $@
 
-# Each point is m-n-first target. Its four trials have targets of their own, so all are independent.
+# Each point is m-n-first target-targets. No two points share a target, so all trials are independent.
 # The lengths lie about 5% and 15% on each side of the published n50, which is 102.7 and 194.8.
-POINTS := 2-88-24 2-98-28 2-108-32 2-118-36 4-165-40 4-185-44 4-205-48 4-225-52
+# If more than half are reached at the longest, one more length follows, as far again above it.
+POINTS := 2-88-24-4 2-98-28-4 2-108-32-2 2-118-36-2 4-165-40-2 4-185-44-2 4-205-48-2 4-225-52-2
 paper-search: $(POINTS:%=results/recorded/paper-search/%)
 results/recorded/paper-search/%: | setup
 	set -- $(subst -, ,$*); $(BIN)/snakemake tidy_cramming --cores 1 --configfile config/record/paper-search.yaml \
-		--config run=paper-search-$* "cramming={m: [$$1], lengths: [$$2], first_target: $$3}"
+		--config run=paper-search-$* "cramming={m: [$$1], lengths: [$$2], first_target: $$3, targets: $$4}"
 	mkdir -p $@ && cp -r results/paper-search-$*/data $@
 
 # Witnesses for the largest models, named model.dtype.passage. Each has the steps of its headline.

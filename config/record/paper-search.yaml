@@ -9,4 +9,3 @@ cramming:
   searches: [paper]
   decoding: [{dtype: float32}]
   first_token: {paper: given}
-  targets: 4
