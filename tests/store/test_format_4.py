@@ -11,6 +11,7 @@ import seqreach
 from seqreach.lm.handle import ModelHandle
 
 RESULTS = ["limit", "blocked", "typed", "sweep", "cram", "shortest"]
+FITTED = ["n50_least_squares", "r2"]
 
 
 @pytest.fixture
@@ -39,6 +40,8 @@ def test_a_result_opens_with_all_that_it_showed(settings, name):
         assert {column: new[column] for column in old} == old
     if name == "sweep":  # which targets were solved at each length was not stored
         then = {key: then[key] for key in ("n50", "cells", "status")}
+    # The sigmoid is fitted again on opening, and its last digits depend on the processor.
+    then |= {key: pytest.approx(then[key], rel=1e-7) for key in FITTED if then.get(key)}
     assert {key: now[key] for key in then} == then
 
 
