@@ -15,4 +15,4 @@ cramming:
   m: [1]
   targets: 4
   # A rate that still reaches half the books at its longest length gets one more, half as long again.
-  lengths: [24, 36, 54]
+  lengths: {paper-0.01: [24, 36, 54], paper-0.1: [24, 36, 54, 81], paper-1: [24, 36, 54, 81]}
