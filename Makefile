@@ -10,8 +10,8 @@ reproduce: setup
 # Witnesses hold their targets, so those of the books and the word list are not kept.
 KEPT := data figures tables paper.pdf provenance.json measurements/prove/pythia-14m-* \
 	measurements/reach/*/prose measurements/reach/*/random measurements/reach/*/many
-PARTS := billion adam more-books norms
-record: $(PARTS:%=results/recorded/parts/%) setup
+INCLUDED := $(filter results/recorded/%,$(shell grep '^  - ' config/record.yaml))
+record: $(INCLUDED) setup
 	$(BIN)/seqreach run --cores all --configfile config/record.yaml
 	rm -rf results/recorded/main && mkdir results/recorded/main
 	cd results/main && tar -c $(KEPT) | tar -x -C ../recorded/main
@@ -23,11 +23,8 @@ results/recorded/parts/%: | setup
 	$(BIN)/seqreach run $(TARGETS) --cores all --configfile config/record/$*.yaml
 	mkdir -p $@ && cp -r results/$*/data $@
 
-# Each point is m-n-first target-targets. No two points share a target, so all trials are independent.
-# The lengths lie about 5% and 15% on each side of the published n50, which is 102.7 and 194.8.
-# If more than half are reached at the longest, one more length follows, as far again above it.
-POINTS := 2-88-24-4 2-98-28-4 2-108-32-2 2-118-36-2 4-165-40-2 4-185-44-2 4-205-48-2 4-225-52-2
-paper-search: $(POINTS:%=results/recorded/paper-search/%)
+# A point's folder is named m-n-first target-targets.
+paper-search: $(filter results/recorded/paper-search/%,$(INCLUDED))
 results/recorded/paper-search/%: | setup
 	set -- $(subst -, ,$*); $(BIN)/snakemake tidy_cramming --cores 1 --configfile config/record/paper-search.yaml \
 		--config run=paper-search-$* "cramming={m: [$$1], lengths: [$$2], first_target: $$3, targets: $$4}"

@@ -96,10 +96,11 @@ we give no verdict.
       We kept the loss and the window of `grow`, put Adam in place of its step,
     ] else [We took the search #raw(it.title)]
     and varied its #it.setting from #it.first to #it.last on #it.model#see("tuning"). Its $n_50$ is #it.first_n50 at #it.first,
-    and #it.best_n50 at the best, #it.best.
+    and #it.best_n50 at the best, #it.best#if it.best == it.last [, which is the largest that we tried].
     #if "ratio" in it [On the same #it.pairs texts, that is #it.ratio times the mean reach of `grow`.]
+    #if "grow_n50" in it [On the same #it.pairs texts, `grow` has #it.grow_n50.]
   ]
-  The best value was chosen on the texts that it is shown for, which favours it.
+  A best value is chosen on the texts that it is shown for, which favours it.
 ]
 #show-product("tuning", tallest: 5cm)
 

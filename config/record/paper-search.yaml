@@ -1,5 +1,5 @@
 # The paper's search at m = 2 and 4, with the settings of results/recorded/frozen at m = 1.
-# `make paper-search` measures its points, and the Makefile lists them.
+# `make paper-search` measures its points, and config/record.yaml lists them.
 preset: paper
 stages: [cramming]
 models: [{name: pythia-160m, path: EleutherAI/pythia-160m, revision: 50f5173d932e8e61f858120bcb800b97af589f46}]

@@ -15,4 +15,8 @@ cramming:
   m: [1]
   targets: 4
   # A rate that still reaches half the books at its longest length gets one more, half as long again.
-  lengths: {paper-0.01: [24, 36, 54], paper-0.1: [24, 36, 54, 81], paper-1: [24, 36, 54, 81]}
+  # We then added 44 and 66, to halve the gap in which each rate's curve falls.
+  lengths:
+    paper-0.01: [24, 36, 44, 54]
+    paper-0.1: [24, 36, 54, 66, 81]
+    paper-1: [24, 36, 54, 66, 81]

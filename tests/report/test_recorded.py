@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -198,22 +199,44 @@ def test_the_design_of_the_record_fits_the_frozen_tables(here):
     assert described.cells.points == 200_000 and described.cramming.cued[0] == "paper"
 
 
+def design_of(folder):
+    """The config that the Makefile measures a folder of the record with."""
+    if folder.parent.name == "parts":
+        return yaml.safe_load(Path(f"config/record/{folder.name}.yaml").read_text())
+    design = yaml.safe_load(Path("config/record/paper-search.yaml").read_text())
+    m, n, first, targets = map(int, folder.name.split("-"))
+    design["cramming"] |= {"m": [m], "lengths": [n], "first_target": first, "targets": targets}
+    return design
+
+
+def trials_of(config):
+    """The length of a growing search's trial is 0."""
+    names = ([each.name for each in entries] for entries in (config.models, config.sources))
+    growing = description.Description.of(config).growing
+    for curve in config.cramming.curves(*names) if "cramming" in config.stages else []:
+        search = curve.condition.name
+        lengths = [0] if search in growing else config.cramming.lengths_of(curve.condition.variant)
+        for n, target in product(lengths, curve.numbers):
+            yield curve.model, curve.source, search, curve.m, n, target
+
+
+def trials_in(run):
+    rows = pd.concat([run.data["cramming"], run.data["reaches"].assign(n=0)])
+    columns = ["model", "source", "search", "m", "n", "target"]
+    return list(rows[columns].itertuples(index=False, name=None))
+
+
 def test_the_record_holds_what_its_config_asks_for_and_no_more(here):
     design = yaml.safe_load((tiny.ROOT / "config/record.yaml").read_text())
     (here / "results").mkdir()
     (here / "results/recorded").symlink_to(RECORDED)
     (here / "config").symlink_to(tiny.ROOT / "config")
     config, run = resolve(design), seqreach.load(RECORDED / "main")
-    parts = [Path(each).name for each in design["include"] if "parts" in each]
-    designs = [yaml.safe_load((here / f"config/record/{name}.yaml").read_text()) for name in parts]
-    asked = [
-        (c.model, c.source, c.condition.name, c.m, target)
-        for each in [config, *(resolve(part) for part in designs if "law" not in part)]
-        for c in each.cramming.curves(*([e.name for e in es] for es in (each.models, each.sources)))
-        for target in c.numbers
-    ]
-    found = run.data["reaches"][["model", "source", "search", "m", "target"]]
-    assert sorted(asked) == sorted(found.itertuples(index=False, name=None))
+    frozen, *folders = map(Path, design["include"])
+    assert sorted(folders) == sorted(Path("results/recorded").glob("pa*/*"))
+    parts = [resolve(part) for part in map(design_of, folders) if "law" not in part]
+    asked = [trial for each in [config, *parts] for trial in trials_of(each)]
+    assert sorted(asked + trials_in(seqreach.load(frozen))) == sorted(trials_in(run))
     stored = description.read(RECORDED / "main")
     assert (stored.seed, stored.support) == (config.seed, config.support)
     for included in design["include"]:

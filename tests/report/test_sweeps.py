@@ -85,6 +85,23 @@ def test_a_sweeps_best_value_is_paired_with_grow(swept):
     assert float(found["ratio"].split()[0]) == pytest.approx(0.8, abs=0.01)
 
 
+@pytest.mark.parametrize(("first", "expected"), [(0, {"pairs": "5"}), (1, {})])
+def test_a_sweep_of_fixed_lengths_is_set_beside_grow_on_the_same_targets(here, first, expected):
+    rates = [{"name": f"rate-{rate}", "base": "paper", "learning_rate": rate} for rate in (1, 2, 3)]
+    names = [each["name"] for each in rates]
+    data = here / "a/data"
+    invented.run(here / "a", searches=["grow", *names], cramming={"searches": ["grow", *rates]})
+    pd.read_csv(data / "cramming.csv").query("target < 5").to_csv(
+        data / "cramming.csv", index=False
+    )
+    reaches = pd.read_csv(data / "reaches.csv").query(f"target >= {first}")
+    reaches.assign(reach=10 * (reaches["target"] + 1)).to_csv(data / "reaches.csv", index=False)
+    (found,) = tuning.summaries(Results(data, description.read(here / "a")))
+    assert {name: found[name] for name in found.keys() & {"pairs", "ratio"}} == expected
+    # The middle of five reaches is 30, which fails between 30 and 31.
+    assert found.get("grow_n50", "none").split()[0] == ("30.5" if expected else "none")
+
+
 def test_a_sweep_crowds_no_other_figure_and_keeps_its_rows(swept):
     run = seqreach.load("a")
     assert len(run.figures["headline"].axes[0].patches) == 1

@@ -103,7 +103,7 @@ def _compare(results: Results, models: list[str]) -> Figure:
     )
     places = {key: (curves.is_typed(results, key[2]), key[1]) for key in keys}
     panels = sorted(dict.fromkeys(places.values()), key=lambda place: place[0])
-    figure, axes = style.grid(len(panels), columns=min(max(len(panels), 2), 3))
+    figure, axes = style.grid(len(panels), columns=2 if len(panels) in (0, 1, 2, 4) else 3)
     every_model = results.models("cramming")
     has_published = False
     for key, place in places.items():

@@ -9,7 +9,7 @@ from seqreach.analysis.results import Results
 from seqreach.render import labels, style
 from seqreach.render.markup import n50_text, shown
 from seqreach.search import sweeps
-from seqreach.stats.families import curve_rows
+from seqreach.stats.families import curve_rows, of_table
 
 PANEL = ["model", "source", "m", "setting"]
 
@@ -60,7 +60,7 @@ def summaries(results: Results) -> list[dict[str, str]]:
         facts |= {"setting": best["setting"].replace("_", " "), "last": f"{own['x'].iloc[-1]:g}"}
         for name, row in [("first", first), ("best", best)]:
             facts |= {name: f"{row['x']:g}", f"{name}_n50": n50_text(row)}
-        found.append(facts | _over_grow(results, best))
+        found.append(facts | (_over_grow(results, best) or _grow_on_its_targets(results, best)))
     return found
 
 
@@ -73,3 +73,20 @@ def _over_grow(results: Results, curve: pd.Series) -> dict[str, str]:
     if pairs.empty:
         return {}
     return {"ratio": shown(pairs.iloc[0], "ratio"), "pairs": str(pairs["pairs"].iloc[0])}
+
+
+def _grow_on_its_targets(results: Results, curve: pd.Series) -> dict[str, str]:
+    """The n50 of `grow`, if it had every target of this curve."""
+
+    def rows_of(search: str) -> pd.DataFrame:
+        rows = curves.rows(results, (curve["model"], curve["source"], search))
+        return rows[rows["m"] == curve["m"]]
+
+    if (curve["model"], curve["source"], "grow") not in curves.families(results):
+        return {}
+    targets, grown = rows_of(curve["search"])["target"].unique(), rows_of("grow")
+    shared = grown[grown["target"].isin(targets)]
+    if len(shared) < len(targets):
+        return {}
+    fitted = curve_rows(of_table(shared, results.description.cramming.cued)).iloc[0]
+    return {"grow_n50": n50_text(fitted), "pairs": str(len(targets))}
