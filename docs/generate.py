@@ -15,7 +15,7 @@ import networkx
 import yaml
 
 from seqreach.analysis import audits as audit_trials
-from seqreach.analysis import headline, proofs
+from seqreach.analysis import headline, proofs, tuning
 from seqreach.analysis.results import Results
 from seqreach.pipeline import remaining
 from seqreach.render.markup import Table
@@ -111,6 +111,19 @@ def findings() -> str:
     return "\n".join(lines.fill(" ".join(item.split())) for item in items)
 
 
+def larger_step() -> str:
+    (sweep,) = (each for each in tuning.summaries(recorded()) if each["origin"] == "paper")
+    published, best, ours = (
+        f"{float(sweep[f'{name}_n50'].split()[0]):.0f}" for name in ("first", "best", "grow")
+    )
+    assert sweep["model"] == "pythia-70m"
+    return (
+        "Part of our lead in the first finding is only a larger step. "
+        f"On Pythia-70M and {sweep['pairs']} books, the paper's search reaches {published} tokens\n"
+        f"at its own learning rate, and {best} at the best rate that we tried. Ours reaches {ours}."
+    )
+
+
 def held() -> str:
     """The table of the paper's first page, without its numbers."""
     _, *rows = conclusions.held(recorded()).grid()
@@ -153,7 +166,7 @@ def rule_graph() -> str:
 
 def generated() -> dict[Path, str]:
     """Each file's text as it should be."""
-    of_the_record = (findings, held, audits, verdicts, criteria, blocked_tokens)
+    of_the_record = (findings, larger_step, held, audits, verdicts, criteria, blocked_tokens)
     parts = {part.__name__: part for part in (keys, targets, rule_graph, *of_the_record)}
     pattern = re.compile(rf"<!-- ({'|'.join(parts)}) -->\n.*?<!-- end -->", re.DOTALL)
 
