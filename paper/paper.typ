@@ -203,7 +203,7 @@ memorisation. Grivas et al. (2022) look for tokens that never win with a linear 
 
 #outcomes([*With the paper's own search*], facts.conclusion.paper)
 #given("repeated", it => [
-  #if "agreeing" in it [Our $n_50$ agrees with the published one on #it.agreeing.]
+  #if "agreeing" in it [Our interval holds the published $n_50$ on #it.agreeing.]
   #if "differing" in it [
     Our interval excludes the published $n_50$ on #it.differing. We do not know why. Our texts and precision may differ from the paper's, and we decode each success.
   ]

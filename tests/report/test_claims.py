@@ -134,6 +134,21 @@ def test_many_vectors_have_more_steps_in_their_recipe(tmp_path, steps, is_judged
     assert (NOT_JUDGED not in set(seqreach.load(folder).tables["claims"]["verdict"])) == is_judged
 
 
+@pytest.mark.parametrize(("each", "expected"), [(2, TOO_LITTLE), (20, SUPPORTED)])
+def test_a_line_through_an_n50_that_its_trials_do_not_limit_decides_nothing(here, each, expected):
+    def with_few_trials(rows):
+        trials = pd.DataFrame({"n": np.repeat([240, 260, 280, 300], each)})
+        trials = trials.assign(target=trials.index, success=trials.index < 3.5 * each)
+        last = (rows["source"] == "prose") & (rows["m"] == 3)
+        shared = rows[last].drop(columns=list(trials)).head(1)
+        return pd.concat([rows[~last], shared.merge(trials, how="cross")])
+
+    rewrite(invented.run(here / "run"), "cramming", with_few_trials)
+    rows = cases(seqreach.load(here / "run").tables["claims"], LINEAR, "paper")
+    (row,) = rows.query("on == 'prose'").itertuples()
+    assert row.value > 0.99 and row.verdict == expected
+
+
 def test_a_bend_on_random_targets_counts_against_linearity(tmp_path):
     rows = cases(
         tables(tmp_path, searches=["grow"], random=(50, 100, 105))["claims"], LINEAR, "stricter"

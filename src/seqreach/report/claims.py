@@ -104,9 +104,15 @@ def _of_lines(ours: Callable[[Family], Estimate], theirs: Callable[..., Any]) ->
             if len(family.curves) >= 3:
                 n50 = curves.published_n50(results, *key[:2]).reindex(family.m)
                 known = theirs(family.m, n50.to_numpy()) if n50.notna().all() else math.nan
-                yield _case(results, key, ours(family), float(known))
+                lack = "an n50's interval is open on both sides" if _has_open_n50(family) else ""
+                yield _case(results, key, ours(family), float(known), lack)
 
     return cases
+
+
+def _has_open_n50(family: Family) -> bool:
+    rows = (curve.columns() for curve in family.crossing.values())
+    return any((row["n50_low"], row["n50_high"]) == (-math.inf, math.inf) for row in rows)
 
 
 def _line_r2(family: Family) -> Estimate:
