@@ -38,7 +38,9 @@ def test_effort_leaves_out_a_search_that_tried_each_target_at_one_length():
         return [text.get_text() for text in seqreach.load(run).figures["effort"].legends[0].texts]
 
     adams = [f"adam-{rate}" for rate in (0.01, 0.03, 0.1, 0.3, 1, 3, 10)]
-    assert drawn(RECORDED / "main") == [f"{name} search" for name in ("grow", *adams, "grow-100")]
+    rates = [f"paper-{rate}" for rate in (0.01, 0.1, 1)]  # each book at every length
+    names = ("grow", *adams, *rates, "grow-100")
+    assert drawn(RECORDED / "main") == [f"{name} search" for name in names]
     assert drawn(tiny.recorded("cpu")) == ["paper search", "tuned search"]
 
 
