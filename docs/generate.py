@@ -118,7 +118,7 @@ def larger_step() -> str:
     )
     assert sweep["model"] == "pythia-70m"
     return (
-        "Part of our lead in the first finding is only a larger step. "
+        "Part of our lead in the first finding comes only from larger optimisation steps. "
         f"On Pythia-70M and {sweep['pairs']} books, the paper's search reaches {published} tokens\n"
         f"at its own learning rate, and {best} at the best rate that we tried. Ours reaches {ours}."
     )
