@@ -197,7 +197,8 @@ def _draw_curves(ax: Axes, results: Results, key: Key, all_m: list[int]) -> bool
         ends = curves.rows(results, key).query("m == @m and censored")["reach"]
         ax.plot(ends, np.interp(ends, curve.lengths, curve.rates), "x", color=look["color"])
         style.name_lines(ax, f"m = {m}, measured")
-    ax.set(xlabel="target length n (tokens)", ylabel="share reached", ylim=(-0.04, 1.04))
+    ax.set_xlabel(style.within(ax, "target length n (tokens)"))
+    ax.set(ylabel="share reached", ylim=(-0.04, 1.04))
     ax.set_xlim(left=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     return bool(theirs.keys() & curves.families(results)[key].curves.keys())

@@ -132,10 +132,15 @@ def wrapped(text: str, inches: float, as_is: bool = False) -> str:
     return textwrap.fill(text if as_is else labels.readable(text), characters)
 
 
-def title(ax: Axes, *lines: str) -> None:
+def within(ax: Axes, text: str) -> str:
+    """Wrapped to the panel's width."""
     figure: Any = ax.figure
     inches = figure.get_figwidth() / ax.get_gridspec().ncols - 4.5 * font_inches()  # type: ignore[union-attr]
-    ax.set_title("\n".join(wrapped(line, inches) for line in lines if line))
+    return wrapped(text, inches)
+
+
+def title(ax: Axes, *lines: str) -> None:
+    ax.set_title("\n".join(within(ax, line) for line in lines if line))
 
 
 def legend(figure: Figure, entries: Sequence[tuple[str, Look | Artist]]) -> None:
