@@ -108,7 +108,7 @@ def grid(count: int, columns: int = 3, height: float = 2.3) -> tuple[Figure, lis
 
 
 def columns_for(count: int) -> int:
-    return 4 if count > 9 or count % 4 == 0 else 3
+    return 4 if count > 9 or count == 4 else 3
 
 
 def panels(titles: list[str], height: float = 2.6) -> tuple[Figure, dict[str, Axes]]:
