@@ -14,15 +14,25 @@ include:
   - results/recorded/parts/rates
   # The paper's search with more vectors: m-n-first target-targets. No two points share a target.
   # The lengths lie about 5% and 15% on each side of the published n50, which is 102.7 and 194.8.
-  # If more than half are reached at the longest, one more length follows, as far again above it.
+  # A fifth length, about 25% above it, was added after the first trials at the other four.
   - results/recorded/paper-search/2-88-24-4
   - results/recorded/paper-search/2-98-28-4
   - results/recorded/paper-search/2-108-32-2
+  - results/recorded/paper-search/2-108-34-2
   - results/recorded/paper-search/2-118-36-2
+  - results/recorded/paper-search/2-118-38-2
+  - results/recorded/paper-search/2-128-56-2
+  - results/recorded/paper-search/2-128-58-2
   - results/recorded/paper-search/4-165-40-2
+  - results/recorded/paper-search/4-165-42-2
   - results/recorded/paper-search/4-185-44-2
+  - results/recorded/paper-search/4-185-46-2
   - results/recorded/paper-search/4-205-48-2
+  - results/recorded/paper-search/4-205-50-2
   - results/recorded/paper-search/4-225-52-2
+  - results/recorded/paper-search/4-225-54-2
+  - results/recorded/paper-search/4-245-60-2
+  - results/recorded/paper-search/4-245-62-2
 
 models: [pythia-160m, pythia-14m, pythia-70m, pythia-410m, smollm2-135m, gpt2]
 sources:
